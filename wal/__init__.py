@@ -1,0 +1,1 @@
+"""A write-ahead log and snapshot files that survive power loss."""

@@ -1,0 +1,1 @@
+"""XCE, a workload manager on Raft-replicated controllers."""

@@ -1,0 +1,1 @@
+"""Typed records, commands, messages, units and errors. Pure, and private to XCE."""

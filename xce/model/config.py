@@ -1,0 +1,46 @@
+"""The settings of `cluster.toml`, with their defaults."""
+
+from xce.model.limits import MIB
+from xce.model.record import Record
+
+
+class WorkerSettings(Record):
+    heartbeat_interval_ms: int = 2000
+    inactive_heartbeat_count: int = 5
+
+    @property
+    def silence_ms(self) -> int:
+        """How long a worker may be silent before it is unavailable."""
+        return self.heartbeat_interval_ms * self.inactive_heartbeat_count
+
+
+class PersistSettings(Record):
+    wal_sync_ms: int = 10
+    sync_timeout_ms: int = 50
+    snapshot_interval_ms: int = 60_000
+    snapshot_wal_bytes: int = 64 * MIB
+    snapshots_kept: int = 2
+    finished_retain_ms: int = 3_600_000
+    worker_retain_ms: int = 24 * 3_600_000
+    transient_job_timeout_ms: int = 300_000
+
+
+class Queue(Record):
+    name: str
+    priority: int = 30
+    default: bool = False
+
+
+class Settings(Record):
+    workers: WorkerSettings = WorkerSettings()
+    persist: PersistSettings = PersistSettings()
+    queues: tuple[Queue, ...] = (Queue("normal", default=True),)  # Exactly one is the default.
+
+
+class Config(Record):
+    """A configuration as the cluster holds it."""
+
+    version: int
+    checksum: str  # SHA-256 of the UTF-8 text, in hexadecimal.
+    text: str
+    settings: Settings

@@ -1,0 +1,58 @@
+"""Why a request can fail: as a value on the wire and in the state, and as an exception."""
+
+from enum import IntEnum
+
+from xce.model.record import Record
+
+
+class Status(IntEnum):
+    """The `status` of a reply. The numbers are part of the protocol."""
+
+    OK = 0
+    NOT_PRIMARY = 1  # Not carried out. Ask the primary.
+    OUTCOME_UNKNOWN = 2  # The primary lost its role with the write in flight. Resend it.
+    FENCED = 3  # Not carried out. This controller has no quorum, or a damaged disk.
+    OVERLOADED = 4  # Not carried out. Resend after a pause.
+    UNAUTHENTICATED = 5
+    WRONG_CLUSTER = 6
+    FORBIDDEN = 7
+    INVALID = 8
+    NOT_FOUND = 9
+    CONFLICT = 10
+    CLIENT_FORGOTTEN = 11  # This copy was not carried out. An earlier one may have been.
+    WORKER_UNREACHABLE = 12
+    UNSUPPORTED = 13
+
+
+class Refusal(Record, tag="refusal"):
+    status: Status
+    message: str
+    redirect: str = ""  # The primary's `host:port`, where it is known.
+
+
+class XceError(Exception):
+    """The base of XCE's errors. The message names the cause and the next step."""
+
+
+class InvalidInput(XceError, ValueError):
+    """An argument or a file is wrong. Nothing was sent or changed."""
+
+
+class Refused(XceError):
+    """The cluster answered, and the answer was no."""
+
+    def __init__(self, status: Status, message: str) -> None:
+        super().__init__(status, message)
+        self.status = status
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class NoPrimary(XceError):
+    """No primary answered in time."""
+
+    def __init__(self, message: str, may_have_taken_effect: bool = False) -> None:
+        super().__init__(message)
+        self.may_have_taken_effect = may_have_taken_effect
