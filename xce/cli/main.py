@@ -1,0 +1,167 @@
+"""The entry point: finds the command, and turns every error into a message and an exit code."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NamedTuple, NoReturn
+
+import click
+
+from xce.cli.options import connection_options
+from xce.cli.render import print_notice
+from xce.model.errors import NoPrimary, XceError
+from xce.model.version import RELEASE
+
+EXIT_FAILED = 1
+EXIT_NO_PRIMARY = 3
+# What a shell reports for a program that SIGINT or SIGPIPE ended.
+EXIT_INTERRUPTED = 130
+EXIT_BROKEN_PIPE = 141
+
+
+class Entry(NamedTuple):
+    module: str
+    attribute: str
+    section: str
+
+
+JOBS = "Jobs"
+CLUSTER = "The cluster"
+SET_UP = "Running a cluster"
+
+# A module is imported only when its command is used, which keeps `xce submit` quick to start.
+COMMANDS = {
+    "submit": Entry("xce.cli.submit", "submit", JOBS),
+    "run": Entry("xce.cli.run", "run", JOBS),
+    "jobs": Entry("xce.cli.jobs", "jobs", JOBS),
+    "show": Entry("xce.cli.jobs", "show", JOBS),
+    "logs": Entry("xce.cli.logs", "logs", JOBS),
+    "wait": Entry("xce.cli.wait", "wait", JOBS),
+    "kill": Entry("xce.cli.control", "kill", JOBS),
+    "hold": Entry("xce.cli.control", "hold", JOBS),
+    "release": Entry("xce.cli.control", "release", JOBS),
+    "ctrlstatus": Entry("xce.cli.status", "ctrlstatus", CLUSTER),
+    "status": Entry("xce.cli.status", "ctrlstatus", CLUSTER),
+    "workers": Entry("xce.cli.inventory", "workers", CLUSTER),
+    "queues": Entry("xce.cli.inventory", "queues", CLUSTER),
+    "config": Entry("xce.cli.config", "config", CLUSTER),
+    "demo": Entry("xce.cli.demo", "demo", SET_UP),
+    "up": Entry("xce.cli.local", "up", SET_UP),
+    "down": Entry("xce.cli.local", "down", SET_UP),
+    "init": Entry("xce.cli.init", "init", SET_UP),
+    "controller": Entry("xce.cli.daemons", "controller", SET_UP),
+    "worker": Entry("xce.cli.daemons", "worker", SET_UP),
+}
+
+# What other tools call the same thing.
+OTHER_NAMES = {"cancel": "kill", "stop": "kill", "ls": "jobs", "list": "jobs", "ps": "jobs"}
+
+
+def _load(entry: Entry) -> click.Command:
+    command: click.Command = getattr(import_module(entry.module), entry.attribute)
+    return command
+
+
+def _no_such_command(name: str) -> str:
+    from difflib import get_close_matches
+
+    wanted = OTHER_NAMES.get(name.lower(), name.lower())
+    near = [wanted] if wanted in COMMANDS else get_close_matches(wanted, COMMANDS, n=3)
+    hint = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+    return f"No such command {name!r}.{hint}"
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _load(COMMANDS[cmd_name]) if cmd_name in COMMANDS else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        if name not in COMMANDS and not name.startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(_no_such_command(name))
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        names: dict[Entry, list[str]] = {}
+        for name, entry in COMMANDS.items():
+            names.setdefault(entry, []).append(name)
+        width = max(len(", ".join(aliases)) for aliases in names.values())
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for entry, aliases in names.items():
+            summary = _load(entry).get_short_help_str(limit=120)
+            row = (", ".join(aliases).ljust(width), summary)
+            sections.setdefault(entry.section, []).append(row)
+        for section, rows in sections.items():
+            with formatter.section(section):
+                formatter.write_dl(rows)
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            try:
+                super().invoke(ctx)
+            finally:
+                # Left to the interpreter's exit, a failure to write would print a traceback.
+                sys.stdout.flush()
+        except BrokenPipeError:
+            _discard_output()
+            ctx.exit(EXIT_BROKEN_PIPE)
+
+
+@click.group(
+    cls=LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit codes: 0 done; 1 refused, or what was waited for failed; 2 wrong usage; "
+    "3 no primary answered in time.",
+)
+@connection_options
+@click.version_option(RELEASE, "--version", message="xce %(version)s")
+def xce() -> None:
+    """Run jobs on a cluster that keeps going when a controller dies.
+
+    Start with `xce demo`, or with `xce up` and then `xce run -- hostname`.
+    """
+
+
+def _discard_output() -> None:
+    """Point stdout at nothing, so that what is still buffered can't fail again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    print_notice(f"Error: {message}")
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _discard_output()
+    sys.exit(code)
+
+
+def _describe(error: OSError) -> str:
+    cause = error.strerror or str(error)
+    return f"{os.fsdecode(error.filename)}: {cause}." if error.filename else f"{cause}."
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    if sys.stdout is None:  # Started with its stdout closed.
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+    try:
+        code = xce.main(arguments, prog_name="xce", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
+        print_notice("Interrupted.")
+        sys.exit(EXIT_INTERRUPTED)
+    except NoPrimary as error:
+        _fail(str(error), EXIT_NO_PRIMARY)
+    except XceError as error:
+        _fail(str(error), EXIT_FAILED)
+    except OSError as error:
+        _fail(_describe(error), EXIT_FAILED)
+    sys.exit(code or 0)

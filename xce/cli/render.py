@@ -1,0 +1,65 @@
+"""Tables for people and JSON for scripts. Users' text never reaches a terminal unescaped."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from xce.model.text import printable
+
+GAP = "  "
+
+
+def _write(text: str) -> None:
+    # A job's name may hold characters that this locale lacks.
+    encoding = sys.stdout.encoding or "utf-8"
+    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _cell(value: object) -> str:
+    if value is None or value == "":
+        return "-"
+    return printable(value if isinstance(value, str | bytes) else str(value))
+
+
+def _width(text: str) -> int:
+    """How many columns of a terminal the text takes."""
+    if text.isascii():
+        return len(text)
+    from unicodedata import combining, east_asian_width
+
+    return sum(
+        0 if combining(character) else 2 if east_asian_width(character) in "WF" else 1
+        for character in text
+    )
+
+
+def _print_columns(rows: Iterable[Sequence[object]]) -> None:
+    cells = [[_cell(value) for value in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (
+            text + " " * (size - _width(text)) for text, size in zip(row, widths, strict=True)
+        )
+        _write(GAP.join(padded).rstrip() + "\n")
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print aligned columns, one line a row. None and empty text show as `-`."""
+    _print_columns([headers, *rows])
+
+
+def print_fields(fields: Iterable[tuple[str, object]]) -> None:
+    """Print one label and value a line, leaving out those with no value."""
+    _print_columns((f"{label}:", value) for label, value in fields if value not in (None, ""))
+
+
+def print_json(value: object) -> None:
+    """Print ASCII-only JSON, which is safe on a terminal and in any locale."""
+    import json
+
+    sys.stdout.write(json.dumps(value, indent=2) + "\n")
+
+
+def print_notice(message: str) -> None:
+    """Print progress, a warning or an error on stderr."""
+    if sys.stderr is not None:
+        print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""The clients. Their public names are the ones that `xce` itself exports."""
