@@ -1,0 +1,49 @@
+"""Users' text: making it safe to show, and checking names."""
+
+import re
+
+from xce.model import limits
+from xce.model.errors import InvalidInput
+
+# Controls, bidirectional marks and overrides, line separators, the BOM, and lone surrogates.
+_UNSAFE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]"
+)
+_SHORT_ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+_QUOTED_CHARACTERS = 80
+
+
+def printable(text: str | bytes) -> str:
+    """Return one line that can't steer a terminal or forge a line of a log."""
+    if isinstance(text, bytes):
+        text = text.decode("utf-8", "surrogateescape")
+    return _UNSAFE.sub(_escape, text)
+
+
+def quoted(text: str | bytes) -> str:
+    """Return the start of a user's text, in quotes, for an error message."""
+    more = "..." if len(text) > _QUOTED_CHARACTERS else ""
+    return f"'{printable(text[:_QUOTED_CHARACTERS])}{more}'"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def check_name(name: str, what: str, longest: int = limits.NAME_CHARACTERS) -> None:
+    """Refuse a name that would need quoting in a shell, a path or a URL."""
+    if len(name) > longest or not _NAME.fullmatch(name):
+        raise InvalidInput(
+            f"{quoted(name)} can't be a {what} name. Use 1 to {longest} of A-Z, a-z, 0-9, "
+            "'.', '_' and '-', starting with a letter or a digit."
+        )
+
+
+def _escape(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    if 0xDC80 <= code <= 0xDCFF:  # How Python carries a byte that is not UTF-8.
+        return f"\\x{code - 0xDC00:02x}"
+    if code < 0x80:
+        return _SHORT_ESCAPES.get(match[0], f"\\x{code:02x}")
+    return f"\\u{code:04x}"

@@ -1,0 +1,191 @@
+"""TOML as editors save it, with errors that name the line.
+
+No message repeats a line or a value, since the role files hold secrets.
+"""
+
+import codecs
+import re
+import tomllib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from xce.model.errors import InvalidInput
+from xce.model.text import printable, quoted
+
+# `tomllib` recurses into brackets, and takes quadratic time over a dotted key.
+DEPTH = 16
+TOKENS = 100_000  # Words, strings and punctuation.
+
+KeyPath = tuple[str, ...]
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # Before UTF-16's, with which it begins.
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+# A string that is never closed runs to the end, so that no text is scanned twice.
+_TOKEN = re.compile(
+    r'''
+      """(?:[^"\\]++|\\.|"(?!""))*+"{0,5}
+    | \'\'\'(?:[^']++|'(?!\'\'))*+'{0,5}
+    | "(?:[^"\\\n]++|\\[^\n])*+"?
+    | '[^'\n]*+'?
+    | \#[^\n]*+
+    | \n\s*+
+    | [\[\]{}=.,]
+    | [^\s\[\]{}=.,"'\#]++
+    ''',
+    re.VERBOSE | re.DOTALL,
+)
+_POSITION = re.compile(r"(.*) \(at (?:line (\d+), column (\d+)|end of document)\)", re.DOTALL)
+_QUOTING_ADVICE = 'Text needs straight quotes, as in "10s"; true and false are in lower case.'
+
+
+def decode_text(data: bytes) -> str:
+    """Return a file's text, without a byte order mark and with Unix line ends."""
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise InvalidInput(
+            f"line {line}: this is not {encoding.upper()} text. Save the file as UTF-8."
+        ) from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InvalidInput(f"line {line}: this holds a NUL byte. Save the file as UTF-8 text.")
+    return _plain(text)
+
+
+class Table:
+    """A TOML table that knows the line of each key."""
+
+    def __init__(self, values: dict[str, Any], path: KeyPath, text: str) -> None:
+        self.values = values
+        self._path = path
+        self._text = text
+
+    def known_keys(self, known: Collection[str]) -> dict[str, str]:
+        """Map each known key that is present to its spelling here, and refuse any other."""
+        found: dict[str, str] = {}
+        for written in self.values:
+            key = written.strip().lower().replace("-", "_").replace(" ", "_")
+            if key not in known:
+                raise self.error(written, self._unknown(written, key, known))
+            if key in found:
+                raise self.error(written, f"{key} is given twice. Keep one of them.")
+            found[key] = written
+        return found
+
+    def table(self, key: str) -> "Table":
+        path = (*self._path, key)
+        if not isinstance(self.values[key], dict):
+            name = printable(".".join(path))
+            raise self.error(key, f"{quoted(key)} must be a table. Write [{name}] above its keys.")
+        return Table(self.values[key], path, self._text)
+
+    def error(self, key: str, message: str) -> InvalidInput:
+        return InvalidInput(f"line {_line_of(self._text, (*self._path, key))}: {message}")
+
+    @contextmanager
+    def blaming(self, key: str) -> Iterator[None]:
+        """Add the key and its line to the errors raised inside."""
+        try:
+            yield
+        except InvalidInput as error:
+            raise self.error(key, f"{printable(key[:80])}: {error}") from None
+
+    def _unknown(self, written: str, key: str, known: Collection[str]) -> str:
+        import difflib  # Slow to import, and every command reads a file.
+
+        place = f" in [{printable('.'.join(self._path))}]" if self._path else ""
+        nearest = difflib.get_close_matches(key[:80], known, n=1, cutoff=0)[0]
+        return (
+            f"unknown key {quoted(written)}{place}. The nearest known key is '{nearest}'; "
+            f"the keys here are {', '.join(known)}."
+        )
+
+
+def parse_toml(text: str) -> Table:
+    text = _plain(text)
+    _check_bounds(text)
+    try:
+        return Table(tomllib.loads(text), (), text)
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInput(_explain(str(error), text)) from None
+
+
+def _plain(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def _check_bounds(text: str) -> None:
+    depth = dots = 0
+    for count, match in enumerate(_TOKEN.finditer(text)):
+        first = match[0][0]
+        depth = max(0, depth + (first in "[{") - (first in "]}"))
+        dots = 0 if first in "\n=," else dots + (first == ".")
+        if depth > DEPTH or dots > DEPTH:
+            problem = f"this nests more than {DEPTH} levels deep. Flatten it."
+        elif count >= TOKENS:
+            problem = f"the file has more than {TOKENS:,} words and marks. Shorten it."
+        elif first not in "\"'#\n" and len(match[0]) > 256:  # Python refuses huge integers.
+            problem = "a key or a number is longer than 256 characters. Text needs quotes."
+        else:
+            continue
+        raise InvalidInput(f"line {_line_at(text, match.start())}: {problem}")
+
+
+def _explain(message: str, text: str) -> str:
+    match = _POSITION.fullmatch(message)
+    cause = printable((match[1] if match else message)[:200])
+    if match and match[2]:
+        place = f"line {match[2]}, column {match[3]}"
+    else:
+        place = f"line {_line_at(text, len(text.rstrip()))}"
+    if cause.startswith(("Cannot overwrite", "Cannot declare", "Duplicate")):
+        advice = "Give each key and each table once."
+    elif cause.startswith(("Invalid value", "Expected newline")):
+        advice = _QUOTING_ADVICE
+    else:
+        advice = "A line is `key = value`, `[table]` or a `# comment`, with its quotes closed."
+    return f"{place}: not valid TOML ({cause[:1].lower()}{cause[1:]}). {advice}"
+
+
+def _line_of(text: str, path: KeyPath) -> int:
+    """Find the first statement of a valid document that names most of `path`."""
+    best_length = best_offset = 0
+    for offset, named in _statements(text):
+        length = min(len(named), len(path))
+        if length > best_length and named[:length] == path[:length]:
+            best_length, best_offset = length, offset
+    return _line_at(text, best_offset)
+
+
+def _statements(text: str) -> Iterator[tuple[int, KeyPath]]:
+    """Yield where each header and assignment is, and its full key. `tomllib` does not tell."""
+    table: KeyPath = ()
+    words: list[str] = []
+    depth = 0
+    in_key = True
+    for match in _TOKEN.finditer(text):
+        token = match[0]
+        depth += (token in ("[", "{")) - (token in ("]", "}"))
+        if token[0] == "\n" and depth == 0:
+            words, in_key = [], True
+        elif not in_key or token[0] in "[.#":
+            continue
+        elif token == "]":
+            table, in_key = tuple(words), False
+            yield match.start(), table
+        elif token == "=":
+            in_key = False
+            yield match.start(), (*table, *words)
+        else:
+            words.append(tomllib.loads(f"key = {token}")["key"] if token[0] in "\"'" else token)
