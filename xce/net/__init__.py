@@ -1,0 +1,1 @@
+"""TLS connections, credentials, and the files that hold them."""

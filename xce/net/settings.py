@@ -1,0 +1,290 @@
+"""Reading the role files that `xce init` writes: client.toml, worker.toml and controller.toml."""
+
+import os
+import re
+import ssl
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from xce.model import limits
+from xce.model.addresses import join_address, split_address
+from xce.model.errors import InvalidInput
+from xce.model.identity import Identity, Role
+from xce.model.text import check_name, printable, quoted
+from xce.model.toml_text import Table, parse_toml
+from xce.net.local_paths import current_local_directory
+from xce.net.text_files import FilePath, blaming_file, read_text
+from xce.net.tokens import CLIENT_PREFIX, WORKER_PREFIX
+
+CONTROLLERS = 9
+SYSTEM_CLIENT_FILE = "/etc/xce/client.toml"
+
+_CONNECTION_KEYS = ("controllers", "ca", "token", "cluster_id")
+_CONTROLLER_KEYS = ("cluster_name", "cluster_id", "controllers", "ca", "ca_key", "tokens")
+_COPY_AGAIN = "Copy the file again from where `xce init` wrote it."
+_HOST_NAME = re.compile(r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*\.?")
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True)
+class ConnectionSettings:
+    """What a client or a worker needs to reach a cluster."""
+
+    controllers: tuple[str, ...]  # Each is `host:port`.
+    ca: str = field(repr=False)
+    token: str = field(repr=False)
+    cluster_id: str = ""  # Empty skips the check.
+
+
+@dataclass(frozen=True)
+class ControllerSettings:
+    cluster_name: str
+    cluster_id: str
+    controllers: dict[str, str]  # The founders' addresses by name, in founding order.
+    ca: str = field(repr=False)
+    ca_key: str = field(repr=False)
+    tokens: dict[str, Identity] = field(repr=False)  # By SHA-256, in hexadecimal.
+
+
+def load_connection_settings(path: FilePath) -> ConnectionSettings:
+    """Read a client.toml or a worker.toml."""
+    return _load_connection(path, "client.toml or worker.toml")
+
+
+def load_worker_settings(path: FilePath) -> ConnectionSettings:
+    return _load_connection(path, "worker.toml")
+
+
+def find_client_settings(explicit: FilePath | None) -> ConnectionSettings:
+    return _load_connection(find_client_file(explicit), "client.toml")
+
+
+def find_client_file(explicit: FilePath | None) -> str:
+    """A file that is named but missing is an error: the next one may be another cluster's."""
+    if explicit is not None:
+        return os.path.expanduser(explicit)
+    if named := os.path.expanduser(os.environ.get("XCE_CONFIG", "")):
+        if not os.path.exists(named):
+            raise InvalidInput(
+                f"$XCE_CONFIG names {printable(named)}, which does not exist. "
+                "Point it at a client.toml, or unset it."
+            )
+        return named
+    places = (
+        os.path.expanduser("~/.config/xce/client.toml"),
+        SYSTEM_CLIENT_FILE,
+        os.path.join(current_local_directory(), "client.toml"),
+    )
+    for place in places:
+        if os.path.lexists(place):
+            return place
+    raise InvalidInput(
+        "No cluster is configured: $XCE_CONFIG is not set, and there is no client.toml at\n"
+        + "".join(f"  {printable(place)}\n" for place in places)
+        + "Start a local cluster with `xce up --detach`, or name a client.toml with --config."
+    )
+
+
+def load_controller_settings(path: FilePath) -> ControllerSettings:
+    # Imported here, since clients have no use for `cryptography` and it is slow to load.
+    from xce.net.certificates import CertifiedKey, load_authority
+
+    with blaming_file(path):
+        file = _open(path, "controller.toml", _CONTROLLER_KEYS)
+        ca = file.read("ca", _certificate)
+
+        def key_of_ca(value: object) -> str:
+            authority = CertifiedKey(ca, _pem(value))
+            load_authority(authority)
+            return authority.key
+
+        return ControllerSettings(
+            cluster_name=file.read("cluster_name", _cluster_name),
+            cluster_id=file.read("cluster_id", _cluster_id),
+            controllers=file.read("controllers", lambda value: parse_founders(_strings(value))),
+            ca=ca,
+            ca_key=file.read("ca_key", key_of_ca),
+            tokens=_identities(file.table("tokens")),
+        )
+
+
+def parse_founders(entries: Iterable[str]) -> dict[str, str]:
+    """Read `NAME=HOST:PORT` entries into addresses by name."""
+    founders: dict[str, str] = {}
+    for entry in entries:
+        name, equals, address = (part.strip() for part in entry.partition("="))
+        if not equals:
+            raise InvalidInput(
+                f"{quoted(entry)} lacks a name or an address. Write it like c1=node1:7301."
+            )
+        check_name(name, "controller")
+        address = _address(address)
+        for other, other_address in founders.items():
+            if other.lower() == name.lower():
+                raise InvalidInput(f"Two controllers are named {name}. Rename one of them.")
+            if other_address.lower() == address.lower():
+                raise InvalidInput(
+                    f"{other} and {name} are both at {address}. Give each its own host or port."
+                )
+        founders[name] = address
+        if len(founders) > CONTROLLERS:
+            raise InvalidInput(f"A cluster has at most {CONTROLLERS} controllers. Use 3 or 5.")
+    return founders
+
+
+class _Fields:
+    """The keys of one table, each of which must be there when it is read."""
+
+    def __init__(self, table: Table, known: tuple[str, ...]) -> None:
+        self._table = table
+        self.present = table.known_keys(known)
+
+    def read(self, key: str, convert: Callable[[object], _Value]) -> _Value:
+        written = self._written(key)
+        with self._table.blaming(written):
+            return convert(self._table.values[written])
+
+    def table(self, key: str) -> Table:
+        return self._table.table(self._written(key))
+
+    def _written(self, key: str) -> str:
+        if key not in self.present:
+            raise InvalidInput(f"the key '{key}' is missing. {_COPY_AGAIN}")
+        return self.present[key]
+
+
+def _open(path: FilePath, wanted: str, known: tuple[str, ...]) -> _Fields:
+    table = parse_toml(read_text(path))
+    kind = _kind_of_file(table)
+    if kind is not None and not set(kind.split(" or ")) & set(wanted.split(" or ")):
+        raise InvalidInput(
+            f"this is a {kind}, but a {wanted} is needed here. "
+            f"Use the {wanted} that `xce init` wrote with it."
+        )
+    return _Fields(table, known)
+
+
+def _kind_of_file(table: Table) -> str | None:
+    values = {key.lower(): value for key, value in table.values.items()}
+    if "ca_key" in values:
+        return "controller.toml"
+    if "token" in values and "cluster_name" not in values:
+        token = str(values["token"]).strip()
+        if token.startswith((WORKER_PREFIX, CLIENT_PREFIX)):
+            return "worker.toml" if token.startswith(WORKER_PREFIX) else "client.toml"
+        return "client.toml or worker.toml"
+    if values and values.keys() <= {"workers", "persist", "queues"}:
+        return "cluster.toml"
+    return None
+
+
+def _load_connection(path: FilePath, wanted: str) -> ConnectionSettings:
+    with blaming_file(path):
+        file = _open(path, wanted, _CONNECTION_KEYS)
+        return ConnectionSettings(
+            controllers=file.read("controllers", _addresses),
+            ca=file.read("ca", _certificate),
+            token=file.read("token", _token),
+            cluster_id=file.read("cluster_id", _cluster_id) if "cluster_id" in file.present else "",
+        )
+
+
+def _identities(table: Table) -> dict[str, Identity]:
+    identities = {}
+    for digest in table.values:
+        # Not repeated in the message, since it may be a token that was pasted in unhashed.
+        if not re.fullmatch(r"[0-9a-fA-F]{64}", digest):
+            raise table.error(digest, "name each token by its SHA-256: 64 hexadecimal digits.")
+        entry = _Fields(table.table(digest), ("user", "role"))
+        identities[digest.lower()] = Identity(entry.read("user", _user), entry.read("role", _role))
+    return identities
+
+
+def _string(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise InvalidInput("this must be text in quotes, and not empty.")
+    return value.strip()
+
+
+def _strings(value: object) -> list[str]:
+    items = value.split(",") if isinstance(value, str) else value
+    if not isinstance(items, list) or not items or not all(isinstance(item, str) for item in items):
+        raise InvalidInput("this must be a list of one or more controllers, each in quotes.")
+    return items
+
+
+def _address(text: str) -> str:
+    host, port = split_address(text)
+    if ":" in host or re.fullmatch(r"[0-9.]+", host):
+        import ipaddress
+
+        try:
+            unspecified = ipaddress.ip_address(host).is_unspecified
+        except ValueError:
+            raise InvalidInput(f"{quoted(host)} is not an IP address. Check it.") from None
+        if unspecified:
+            raise InvalidInput(
+                f"Other hosts can't dial {host}. Give the controller's own name or address; "
+                "`xce controller --listen` binds every interface."
+            )
+    elif not _HOST_NAME.fullmatch(host):
+        raise InvalidInput(
+            f"{quoted(host)} is not a host name. Use ASCII letters, digits, '-' and '.'."
+        )
+    return join_address(host, port)
+
+
+def _addresses(value: object) -> tuple[str, ...]:
+    addresses = tuple(dict.fromkeys(map(_address, _strings(value))))
+    if len(addresses) > 4 * CONTROLLERS:  # A controller may be listed under several addresses.
+        raise InvalidInput(f"there are more than {4 * CONTROLLERS} addresses. Remove some.")
+    return addresses
+
+
+def _pem(value: object) -> str:
+    """Undo the indentation and blank lines that pasting adds."""
+    return "".join(f"{line.strip()}\n" for line in _string(value).splitlines() if line.strip())
+
+
+def _certificate(value: object) -> str:
+    text = _pem(value)
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
+    except (ssl.SSLError, TypeError, ValueError):
+        raise InvalidInput(f"this is not a whole certificate in PEM. {_COPY_AGAIN}") from None
+    return text
+
+
+def _token(value: object) -> str:
+    token = _string(value)
+    if not re.fullmatch(r"[!-~]{1,1024}", token):
+        raise InvalidInput(f"a token is one word of at most 1024 ASCII characters. {_COPY_AGAIN}")
+    return token
+
+
+def _cluster_id(value: object) -> str:
+    cluster_id = _string(value).lower()
+    if not re.fullmatch(r"[0-9a-f]{1,64}", cluster_id):
+        raise InvalidInput(f"this must be up to 64 hexadecimal digits. {_COPY_AGAIN}")
+    return cluster_id
+
+
+def _cluster_name(value: object) -> str:
+    check_name(name := _string(value), "cluster")
+    return name
+
+
+def _user(value: object) -> str:
+    user = _string(value)
+    if len(user) > limits.HOST_NAME_CHARACTERS or not user.isprintable():
+        raise InvalidInput(f"use at most {limits.HOST_NAME_CHARACTERS} printable characters.")
+    return user
+
+
+def _role(value: object) -> Role:
+    name = _string(value).upper()
+    if name not in Role.__members__:
+        raise InvalidInput(f"use one of {', '.join(Role.__members__).lower()}.")
+    return Role[name]
