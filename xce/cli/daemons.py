@@ -1,0 +1,119 @@
+"""`xce controller` and `xce worker`: the daemons, which stay in the foreground."""
+
+import logging
+import os
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from xce.cli.options import SIZE
+from xce.model import limits
+from xce.model.addresses import split_address
+from xce.model.errors import InvalidInput
+from xce.model.text import check_name, printable
+from xce.net.local_paths import state_directory
+from xce.net.settings import ConnectionSettings, load_controller_settings, load_worker_settings
+from xce.net.tokens import hash_token
+
+DIRECTORY = click.Path(file_okay=False, path_type=Path)
+CPUS = click.IntRange(1, limits.MILLICPUS // 1000)
+
+log_level_option = click.option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+    default="info",
+    show_default=True,
+    help="The least that is logged to stderr.",
+)
+
+
+class LogFormatter(logging.Formatter):
+    """One line for each record, so that no job's or peer's text can forge another."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created).astimezone()
+        stamp = time.isoformat(timespec="milliseconds")
+        return f"{stamp} {record.levelname:<7} {printable(record.message)}"
+
+
+def _log_to_stderr(level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(LogFormatter())
+    logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
+
+
+@click.command()
+@click.option("--config", metavar="FILE", required=True, help="The cluster's controller.toml.")
+@click.option("--name", metavar="NAME", required=True, help="Which of its controllers this is.")
+@click.option(
+    "--data-dir",
+    type=DIRECTORY,
+    required=True,
+    help="Where its log and snapshots go: on a local disk, and for this controller alone.",
+)
+@click.option(
+    "--listen",
+    metavar="HOST:PORT",
+    help="The address to bind, if not the one that others dial, such as 0.0.0.0:7301.",
+)
+@log_level_option
+def controller(config: str, name: str, data_dir: Path, listen: str | None, log_level: str) -> None:
+    """Run a controller, until SIGTERM or Ctrl-C."""
+    try:
+        if listen is not None:
+            split_address(listen)
+    except InvalidInput as error:
+        raise click.BadParameter(str(error), param_hint="'--listen'") from None
+    settings = load_controller_settings(config)
+
+    from xce.controller.daemon import run_controller
+
+    _log_to_stderr(log_level)
+    run_controller(settings, name=name, data_dir=data_dir.absolute(), listen=listen)
+
+
+@click.command()
+@click.option("--config", metavar="FILE", required=True, help="The cluster's worker.toml.")
+@click.option("--name", metavar="NAME", help="Its name in the cluster.  [default: the host's]")
+@click.option(
+    "--data-dir",
+    type=DIRECTORY,
+    help="Where its journal and jobs' output go.  "
+    "[default: ~/.local/state/xce/workers/CLUSTER/NAME]",
+)
+@click.option("--cpus", type=CPUS, metavar="N", help="The CPUs to offer.  [default: all]")
+@click.option("--mem", type=SIZE, help="The memory to offer.  [default: all]")
+@log_level_option
+def worker(
+    config: str,
+    name: str | None,
+    data_dir: Path | None,
+    cpus: int | None,
+    mem: int | None,
+    log_level: str,
+) -> None:
+    """Run jobs on this host, until SIGTERM or Ctrl-C.
+
+    Jobs keep running when the worker stops, and it picks them up when it starts again.
+    """
+    name = os.uname().nodename if name is None else name
+    try:
+        check_name(name, "worker", limits.HOST_NAME_CHARACTERS)
+    except InvalidInput as error:
+        raise click.BadParameter(str(error), param_hint="'--name'") from None
+    if mem == 0:
+        raise click.BadParameter("Offer more than 0, or leave it out.", param_hint="'--mem'")
+    settings = load_worker_settings(config)
+
+    from xce.worker.agent import run_worker
+
+    _log_to_stderr(log_level)
+    data_dir = data_dir.absolute() if data_dir else _default_data_directory(settings, name)
+    run_worker(settings, name=name, data_dir=data_dir, cpus=cpus, memory_bytes=mem)
+
+
+def _default_data_directory(settings: ConnectionSettings, name: str) -> Path:
+    """Apart by name too, since hosts often share a home directory."""
+    cluster = settings.cluster_id or hash_token(settings.ca)
+    return Path(state_directory(), "workers", cluster[:12], name)
