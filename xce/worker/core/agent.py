@@ -1,0 +1,278 @@
+"""The agent's decisions: stay joined to the primary, pass its orders on, deliver results.
+
+The agent stores nothing that matters. When it loses the keeper it also leaves the primary, and
+joins again with the next inventory; the primary then repeats whatever is missing.
+"""
+
+from random import Random
+
+from xce.model.errors import Refusal, Status
+from xce.model.jobs import AttemptId
+from xce.model.messages import (
+    ControllerStatus,
+    Credentials,
+    Done,
+    Frame,
+    Probe,
+    ReadOutput,
+    Reply,
+)
+from xce.model.worker_messages import Contact, Heartbeat, Join, Report, StartAttempt
+from xce.model.workers import HostFacts
+from xce.worker.core.agent_effects import (
+    AgentEffect,
+    Answer,
+    Dial,
+    GiveUp,
+    HangUp,
+    Log,
+    Remember,
+    RetainOutput,
+    ToKeeper,
+)
+from xce.worker.core.finder import Finder
+from xce.worker.core.history import attempt_of
+from xce.worker.core.keeper_messages import (
+    Contacted,
+    Forget,
+    Inventory,
+    JournalHealth,
+    KeeperMessage,
+    Results,
+    Signal,
+)
+from xce.worker.core.link import Link
+from xce.worker.core.orders import Order, for_keeper
+from xce.worker.core.outbox import Outbox
+from xce.worker.core.supervision import NEVER
+
+PROBE_INTERVAL_MS = 60_000
+QUIET_OUTAGE_MS = 1000  # An ordinary failover is over before it is worth a warning.
+ELSEWHERE = frozenset({Status.NOT_PRIMARY, Status.FENCED, Status.OUTCOME_UNKNOWN})
+WRONG_SETTINGS = frozenset(
+    {Status.UNAUTHENTICATED, Status.FORBIDDEN, Status.WRONG_CLUSTER, Status.INVALID}
+)
+
+
+class AgentCore:
+    def __init__(
+        self,
+        credentials: Credentials,
+        facts: HostFacts,
+        controllers: tuple[str, ...],
+        learned: tuple[str, ...],
+        random: Random,
+    ) -> None:
+        self.has_joined = False
+        self._credentials = credentials
+        self._facts = facts
+        self._finder = Finder(controllers, learned, random)
+        self._journal = ""  # Empty while there is no inventory to join with.
+        self._term = 0
+        self._attempts: set[AttemptId] = set()  # All that the keeper has, or is being sent.
+        self._outbox = Outbox()
+        self._link: Link | None = None
+        self._links = 0
+        self._retain_ms = 0
+        self._warn_of_outage_ms = 0
+        self._warned: set[str] = set()  # The kinds of trouble logged since the last join.
+
+    def holds(self, attempt: AttemptId) -> bool:
+        """Whether the attempt is here and its result is not yet acknowledged."""
+        return attempt in self._attempts
+
+    def runs(self, attempt: AttemptId) -> bool:
+        """Whether the attempt may still write output."""
+        return attempt in self._attempts and attempt not in self._outbox
+
+    def next_deadline(self) -> int | None:
+        link = self._link
+        if link is None:
+            return self._finder.due_ms if self._journal else None
+        if not link.joined:
+            return link.give_up_ms
+        return min(link.give_up_ms, self._heartbeat_due_ms(link), self._outbox.next_deadline())
+
+    def on_timer(self, now_ms: int) -> list[AgentEffect]:
+        if self._link is not None and self._link.give_up_ms <= now_ms:
+            return self._leave(self._link, "it does not answer", now_ms, silent=True)
+        return self._advance(now_ms)
+
+    def on_keeper_message(self, message: KeeperMessage, now_ms: int) -> list[AgentEffect]:
+        match message:
+            case Inventory():
+                self._journal, self._term = message.journal, max(self._term, message.term)
+                self._attempts = {*message.running, *map(attempt_of, message.results)}
+                self._outbox.add(message.results)
+            case Results(results):
+                self._attempts.update(map(attempt_of, results))
+                self._outbox.add(results)
+            case JournalHealth(""):
+                return [Log("the journal can be written again")]
+            case JournalHealth(problem):
+                text = (
+                    f"the journal can't be written: {problem}. Running jobs go on, but none starts "
+                    "and no result is reported until there is room on a working disk"
+                )
+                return [Log(text, warning=True)]
+        return self._advance(now_ms)
+
+    def on_keeper_lost(self) -> list[AgentEffect]:
+        link, self._link = self._link, None
+        self._journal, self._outbox = "", Outbox()
+        return [HangUp(link.id)] if link else []
+
+    def on_connected(self, link_id: int, now_ms: int) -> list[AgentEffect]:
+        if (link := self._current(link_id)) is None:
+            return []
+        join = Join(self._facts, self._journal, tuple(sorted(self._attempts)))
+        patience_ms = self._finder.patience_with(link.address)
+        return [link.ask_for_contact(join, now_ms, patience_ms, self._credentials)]
+
+    def on_closed(
+        self, link_id: int, reason: str, now_ms: int, untrusted: bool = False
+    ) -> list[AgentEffect]:
+        """The dial failed, or the connection ended. `untrusted`: its certificate was refused."""
+        if (link := self._current(link_id)) is None:
+            return []
+        if untrusted:
+            problem = f"{link.address} is not a controller of this cluster: {reason}"
+            return self._misconfigured(link, problem, now_ms)
+        return self._leave(link, reason, now_ms)
+
+    def on_frame(self, link_id: int, frame: Frame, now_ms: int) -> list[AgentEffect]:
+        if (link := self._current(link_id)) is None:
+            return []
+        link.heard(now_ms, self._finder.patience_ms)
+        body = frame.body
+        if isinstance(frame, Reply):
+            return self._on_reply(link, frame, now_ms) + self._advance(now_ms)
+        if isinstance(body, ReadOutput):
+            return [Answer(link.id, frame.seq, body)]
+        # An order that overtakes the answer to the join is repeated after that answer.
+        if isinstance(body, Order) and link.joined and body.term >= self._term:
+            return self._pass_on(body)
+        return []
+
+    def _pass_on(self, order: Order) -> list[AgentEffect]:
+        message = for_keeper(order)
+        if isinstance(order, StartAttempt) and (
+            order.journal != self._journal or message.attempt in self._attempts
+        ):
+            return []
+        if not isinstance(message, Signal):
+            self._attempts.add(message.attempt)
+        return [ToKeeper(message)]
+
+    def _on_reply(self, link: Link, reply: Reply, now_ms: int) -> list[AgentEffect]:
+        match reply.body:
+            case Done() if self._outbox.awaits(reply.seq):
+                attempts = self._outbox.acknowledged(reply.seq)
+                self._attempts.difference_update(attempts)
+                return [RetainOutput(attempts, self._retain_ms), ToKeeper(Forget(attempts))]
+            case Contact() as contact if reply.seq == link.contact_seq:
+                return self._on_contact(link, contact, now_ms)
+            case ControllerStatus(members=members):
+                if self._finder.learn(tuple(member.address for member in members)):
+                    return [Remember(self._finder.learned)]
+            case Refusal() as refusal:
+                return self._on_refusal(link, reply.seq, refusal, now_ms)
+        return []
+
+    def _on_contact(self, link: Link, contact: Contact, now_ms: int) -> list[AgentEffect]:
+        if contact.term < self._term:
+            return self._leave(link, f"its term, {contact.term}, is past", now_ms)
+        self._term, self._retain_ms = contact.term, contact.output_retain_ms
+        self._finder.interval_ms = contact.heartbeat_interval_ms
+        effects: list[AgentEffect] = [
+            ToKeeper(Contacted(contact.term, link.contact_sent_ms, contact.lease_ms))
+        ]
+        if not link.joined:
+            self.has_joined = True
+            self._warned.clear()
+            self._finder.found(link.address, now_ms)
+            effects.append(Log(f"joined the primary at {link.address} in term {contact.term}"))
+        link.contacted(min(contact.heartbeat_interval_ms, contact.lease_ms // 3))
+        if link.probe_ms <= now_ms:
+            link.probe_ms = now_ms + PROBE_INTERVAL_MS
+            effects.append(link.send(Probe()))
+        return effects
+
+    def _on_refusal(self, link: Link, seq: int, refusal: Refusal, now_ms: int) -> list[AgentEffect]:
+        if refusal.status in ELSEWHERE:
+            return self._leave(link, refusal.message, now_ms, refusal.redirect)
+        problem = f"the controller at {link.address} refused this worker: {refusal.message}"
+        if link.joined:
+            if seq == link.contact_seq:
+                return self._leave(link, refusal.message, now_ms)
+            if not self._outbox.awaits(seq):
+                return []
+            self._outbox.refused(seq, now_ms)
+            return self._warn_once("report", f"results will be sent again, since {problem}")
+        if refusal.status in WRONG_SETTINGS:
+            return self._misconfigured(link, problem, now_ms)
+        self._link = None
+        self._finder.pause(self._finder.patience_ms, now_ms)
+        return [HangUp(link.id), *self._warn_once(refusal.status.name, f"{problem} (still trying)")]
+
+    def _misconfigured(self, link: Link, problem: str, now_ms: int) -> list[AgentEffect]:
+        # An address that was only learned may since have gone to another cluster.
+        if not self.has_joined and link.address in self._finder.configured:
+            return [*self.on_keeper_lost(), GiveUp(problem)]
+        warning = self._warn_once(link.address, f"{problem} (still trying)")
+        return warning + self._leave(link, problem, now_ms)
+
+    def _leave(
+        self, link: Link, reason: str, now_ms: int, redirect: str = "", silent: bool = False
+    ) -> list[AgentEffect]:
+        self._link = None
+        self._outbox.disconnected()
+        effects: list[AgentEffect] = [HangUp(link.id)]
+        if link.joined:
+            self._warn_of_outage_ms = now_ms + QUIET_OUTAGE_MS
+            effects.append(Log(f"left the primary at {link.address}: {reason}"))
+        round_ended = self._finder.missed(link.address, now_ms, redirect, silent)
+        if round_ended and self._warn_of_outage_ms <= now_ms:
+            effects += self._warn_once(
+                "outage",
+                f"no primary among {', '.join(self._finder.addresses)} ({link.address}: {reason}). "
+                "Jobs keep running, and this worker keeps trying",
+            )
+        return effects + self._advance(now_ms)
+
+    def _advance(self, now_ms: int) -> list[AgentEffect]:
+        """Do whatever is due, short of giving up on a controller."""
+        link = self._link
+        if link is None:
+            return self._dial(now_ms) if self._journal and self._finder.due_ms <= now_ms else []
+        effects: list[AgentEffect] = []
+        if link.joined:
+            while results := self._outbox.take(link.next_seq, now_ms):
+                effects.append(link.send(Report(results)))
+            if self._heartbeat_due_ms(link) <= now_ms:
+                effects.append(link.ask_for_contact(Heartbeat(), now_ms, self._finder.patience_ms))
+        return effects
+
+    def _dial(self, now_ms: int) -> list[AgentEffect]:
+        if not self._links:
+            self._warn_of_outage_ms = now_ms + QUIET_OUTAGE_MS
+        self._links += 1
+        address = self._finder.choose(now_ms)
+        self._link = Link(self._links, address, now_ms + self._finder.patience_with(address))
+        return [Dial(self._links, address)]
+
+    def _heartbeat_due_ms(self, link: Link) -> int:
+        if link.contact_seq:
+            return NEVER
+        # A report that stays unanswered is the first sign of a frozen primary, so ask early.
+        suspicious_ms = max(self._outbox.oldest_sent_ms, link.contact_sent_ms)
+        return min(link.heartbeat_ms, suspicious_ms + self._finder.patience_ms // 2)
+
+    def _warn_once(self, kind: str, text: str) -> list[AgentEffect]:
+        if kind in self._warned:
+            return []
+        self._warned.add(kind)
+        return [Log(text, warning=True)]
+
+    def _current(self, link_id: int) -> Link | None:
+        return self._link if self._link is not None and self._link.id == link_id else None

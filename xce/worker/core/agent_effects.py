@@ -1,0 +1,63 @@
+"""What the agent's core asks of its host. A link is one try at one connection."""
+
+from xce.model.jobs import AttemptId
+from xce.model.messages import ReadOutput, Request
+from xce.model.record import Record
+from xce.worker.core.keeper_messages import AgentMessage
+
+
+class Dial(Record):
+    """Answer with `on_connected` or `on_closed`. The core keeps the time-out."""
+
+    link: int
+    address: str
+
+
+class Send(Record):
+    link: int
+    frame: Request
+
+
+class HangUp(Record):
+    """Abandon the dial or the connection. Later events of this link are ignored."""
+
+    link: int
+
+
+class ToKeeper(Record):
+    message: AgentMessage
+
+
+class Answer(Record):
+    """Answer this request of the primary with `Output` or a `Refusal`."""
+
+    link: int
+    seq: int
+    request: ReadOutput
+
+
+class RetainOutput(Record):
+    """Remove these attempts' output once `retain_ms` has passed."""
+
+    attempts: tuple[AttemptId, ...]
+    retain_ms: int
+
+
+class Remember(Record):
+    """Store the cluster's controllers, for the next agent's `learned`."""
+
+    addresses: tuple[str, ...]
+
+
+class Log(Record):
+    text: str
+    warning: bool = False
+
+
+class GiveUp(Record):
+    """The settings are wrong, and trying again can't help. Exit with this message."""
+
+    message: str
+
+
+AgentEffect = Dial | Send | HangUp | ToKeeper | Answer | RetainOutput | Remember | Log | GiveUp

@@ -1,0 +1,83 @@
+"""The journal's records, and what replaying them gives."""
+
+from xce.model.jobs import AttemptId, AttemptResult
+from xce.model.record import Record
+
+# Terms and the order of frames already keep a start from arriving after its result was
+# acknowledged. Tombstones are a second line of defence, so recent ones are enough.
+TOMBSTONES = 4096
+
+
+class TermSeen(Record, tag="term"):
+    term: int
+
+
+class Started(Record, tag="started"):
+    """Durable before the spawn. From here on the attempt can never be started again."""
+
+    attempt: AttemptId
+    boot: str  # The kernel's boot id.
+
+
+class Spawned(Record, tag="spawned"):
+    """Names the job's first process, so that it is found even if it clears its environment."""
+
+    attempt: AttemptId
+    pid: int
+    start_ticks: int  # From boot. With the pid, it is unique until the next boot.
+
+
+class Ended(Record, tag="ended"):
+    result: AttemptResult
+
+
+class Forgotten(Record, tag="forgotten"):
+    attempts: tuple[AttemptId, ...]
+
+
+JournalRecord = TermSeen | Started | Spawned | Ended | Forgotten
+
+
+def attempt_of(result: AttemptResult) -> AttemptId:
+    return AttemptId(result.job_id, result.number)
+
+
+class History:
+    """What a worker must remember across a crash. An attempt is in one table at most."""
+
+    def __init__(self) -> None:
+        self.term = 0
+        self.started: dict[AttemptId, Started] = {}
+        self.results: dict[AttemptId, AttemptResult] = {}
+        self.tombstones: dict[AttemptId, AttemptResult] = {}  # Oldest first.
+        self.processes: dict[AttemptId, Spawned] = {}  # Of those in `started`.
+
+    def apply(self, record: JournalRecord) -> None:
+        match record:
+            case Started(attempt):
+                self.started[attempt] = record
+            case Spawned(attempt):
+                self.processes[attempt] = record
+            case Ended(result):
+                attempt = attempt_of(result)
+                self.started.pop(attempt, None)
+                self.processes.pop(attempt, None)
+                self.results[attempt] = result
+            case Forgotten(attempts):
+                for attempt in attempts:
+                    self.tombstones[attempt] = self.results.pop(attempt)
+                while len(self.tombstones) > TOMBSTONES:
+                    del self.tombstones[next(iter(self.tombstones))]
+            case TermSeen(term):
+                self.term = term
+
+    def records(self) -> list[JournalRecord]:
+        """The shortest list of records whose replay gives this history."""
+        return [
+            TermSeen(self.term),
+            *map(Ended, self.tombstones.values()),
+            Forgotten(tuple(self.tombstones)),
+            *map(Ended, self.results.values()),
+            *self.started.values(),
+            *self.processes.values(),
+        ]
