@@ -1,1 +1,1 @@
-"""TLS connections, credentials, and the files that hold them."""
+"""TLS connections and the credentials that they need. Private to XCE."""

@@ -1,0 +1,44 @@
+# Answers. The members that are set say what kind of answer it is, whatever was asked.
+
+@0xd26e8970746031b5;
+
+using Cluster = import "cluster.capnp";
+using Jobs = import "jobs.capnp";
+using Opcodes = import "opcodes.capnp";
+using Queries = import "queries.capnp";
+using Workers = import "workers.capnp";
+
+struct Reply {
+  seq @0 :UInt64;             # The request's.
+  opcode @1 :Opcodes.Opcode;  # The request's.
+  status @2 :Int32;           # Zero for success.
+
+  union {
+    none @3 :Void;                  # See `extension`.
+    message @4 :Text;               # Why the status is not zero, for people.
+    table @5 :Queries.Table;
+    jobId @6 :UInt64;
+    queueList @7 :Cluster.QueueList;
+    configText @8 :Cluster.ConfigText;
+    configCopied @9 :AnyPointer;    # Reserved.
+    configApplied @10 :Cluster.ConfigApplied;
+    peerWelcome @13 :AnyPointer;    # Reserved.
+    vote @14 :AnyPointer;           # Reserved.
+    peerState @15 :AnyPointer;      # Reserved.
+    appended @16 :AnyPointer;       # Reserved.
+    controllerStatus @17 :Cluster.ControllerStatus;
+  }
+
+  redirectHost @11 :Text;  # The primary, where a refusing controller knows it.
+  redirectPort @12 :UInt16;
+
+  extension :union {
+    # New kinds of answer go here, where a program that knows only the base protocol sees a
+    # plain success instead of a member that it cannot name.
+
+    done @18 :Void;
+    controlled @19 :Jobs.Controlled;
+    contact @20 :Workers.Contact;
+    output @21 :Jobs.Output;
+  }
+}

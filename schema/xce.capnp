@@ -1,0 +1,70 @@
+# The root of XCE's protocol: every frame, in either direction, is one `Request`.
+#
+# docs/protocol.md says how the messages are used. These rules hold in every file here:
+# - Ordinals, types and defaults are permanent. A new field takes the next ordinal.
+# - A field that a record in xce/model or xce/raft carries has that record field's name.
+# - A field marked "Reserved" keeps its place in the layout. Nothing writes it yet.
+# - A name that ends in Ms is in milliseconds; one that ends in Seconds, in seconds.
+
+@0xbdab5662a8001302;
+
+using Cluster = import "cluster.capnp";
+using Jobs = import "jobs.capnp";
+using Opcodes = import "opcodes.capnp";
+using Queries = import "queries.capnp";
+using Raft = import "raft.capnp";
+using Replies = import "replies.capnp";
+using Workers = import "workers.capnp";
+
+struct Request {
+  opcode @0 :Opcodes.Opcode;
+  seq @1 :UInt64;         # Chosen by the sender, and repeated by the answer.
+  from @2 :Credentials;   # In the first frame of a connection.
+
+  union {
+    none @3 :Void;
+    reply @4 :Replies.Reply;
+    greeting @5 :Text;
+    join @6 :Workers.Join;
+    configPush @7 :AnyPointer;            # Reserved.
+    tablePush @8 :AnyPointer;             # Reserved.
+    get @9 :Queries.Get;
+    dataset @10 :AnyPointer;              # Reserved.
+    dispatch @11 :AnyPointer;             # Reserved.
+    startAttempt @12 :Workers.StartAttempt;
+    notice @13 :Workers.Notice;
+    submit @14 :Jobs.Submit;
+    update @15 :AnyPointer;               # Reserved.
+    jobControl @16 :Jobs.JobControl;
+    queueControl @17 :AnyPointer;         # Reserved.
+    runTasks @18 :AnyPointer;             # Reserved.
+    setPendingReasons @19 :AnyPointer;    # Reserved.
+    clearPendingReasons @20 :AnyPointer;  # Reserved.
+    hostControl @21 :AnyPointer;          # Reserved.
+    showConfig @22 :Cluster.ShowConfig;
+    configCopy @23 :AnyPointer;           # Reserved.
+    applyConfig @24 :Cluster.ApplyConfig;
+    heartbeat @25 :Workers.Heartbeat;
+    peerHello @26 :Raft.PeerHello;
+    vote @27 :Raft.Vote;
+    append @28 :Raft.Append;
+    snapshotChunk @29 :Raft.SnapshotChunk;
+    appendReply @30 :Raft.AppendReply;
+    voteReply @31 :Raft.VoteReply;
+    takeOver @32 :Raft.TakeOver;
+    snapshotChunkReply @33 :Raft.SnapshotChunkReply;
+    survey @34 :Raft.Survey;
+    surveyReply @35 :Raft.SurveyReply;
+    listQueues @36 :Cluster.ListQueues;
+    waitJobs @37 :Queries.WaitJobs;
+    readOutput @38 :Jobs.ReadOutput;
+    stopAttempt @39 :Workers.StopAttempt;
+    signalAttempt @40 :Workers.SignalAttempt;
+  }
+}
+
+struct Credentials {
+  host @0 :Text;       # The sender's name. A worker joins under it.
+  key @1 :Text;        # The token.
+  clusterId @2 :Text;  # The cluster that the sender means to reach. Empty skips the check.
+}

@@ -1,0 +1,1 @@
+"""Frames and their Cap'n Proto encoding. Private to XCE."""

@@ -1,0 +1,72 @@
+"""Where each message goes in a frame.
+
+A new message needs a record, a struct in `schema/` with the same field names, and a line here.
+"""
+
+from typing import NamedTuple
+
+import msgspec
+
+from xce.model import messages, worker_messages
+from xce.raft import messages as raft
+
+JOBS_TABLE = 2
+WORKERS_TABLE = 3
+
+
+class Binding(NamedTuple):
+    record: type[msgspec.Struct]
+    path: str  # The union members that lead to it, from `Request` or from `Reply`.
+    opcode: str = "reply"
+    preset: tuple[str, int | str] | None = None  # A constant in the path's first struct.
+
+
+REQUESTS = (
+    # Clients.
+    Binding(messages.Ping, "none", "nop"),
+    Binding(messages.Probe, "none", "ctrlstatus"),
+    Binding(messages.Submit, "submit", "jobsub"),
+    Binding(messages.ControlJobs, "jobControl.several", "jobcontrol"),
+    Binding(messages.ListJobs, "get.jobs", "get", ("table", JOBS_TABLE)),
+    Binding(messages.ListWorkers, "get.workers", "get", ("table", WORKERS_TABLE)),
+    Binding(messages.ListQueues, "listQueues", "clusterconf"),
+    Binding(messages.WaitJobs, "waitJobs", "waitJobs"),
+    Binding(messages.ReadOutput, "readOutput", "readOutput"),
+    Binding(messages.ShowConfig, "showConfig", "replConfig"),
+    Binding(messages.ApplyConfig, "applyConfig", "upgradeConfig"),
+    # Workers.
+    Binding(worker_messages.Join, "join", "join", ("role", "worker")),
+    Binding(worker_messages.Heartbeat, "heartbeat", "heartbeat"),
+    Binding(worker_messages.StartAttempt, "startAttempt", "startjob"),
+    Binding(worker_messages.StopAttempt, "stopAttempt", "stopJob"),
+    Binding(worker_messages.SignalAttempt, "signalAttempt", "signalJob"),
+    Binding(worker_messages.Report, "notice.report", "notify"),
+    # Controllers.
+    Binding(messages.PeerHello, "peerHello", "hello"),
+    Binding(raft.Append, "append", "replEntry"),
+    Binding(raft.AppendReply, "appendReply", "replAck"),
+    Binding(raft.PreVote, "vote", "preVoteRequest"),
+    Binding(raft.PreVoteReply, "voteReply", "preVoteReply"),
+    Binding(raft.Vote, "vote", "requestVote"),
+    Binding(raft.VoteReply, "voteReply", "voteReply"),
+    Binding(raft.TakeOver, "takeOver", "steppingDown"),
+    Binding(raft.SnapshotChunk, "snapshotChunk", "snapshotTransfer"),
+    Binding(raft.SnapshotChunkReply, "snapshotChunkReply", "snapshotAck"),
+    Binding(raft.Survey, "survey", "survey"),
+    Binding(raft.SurveyReply, "surveyReply", "surveyReply"),
+)
+
+# A `Refusal` is not here: it is the reply's own status, message and redirect.
+REPLIES = (
+    Binding(messages.Done, "extension.done"),
+    Binding(messages.ControllerStatus, "controllerStatus"),
+    Binding(messages.Submitted, "jobId"),
+    Binding(messages.Controlled, "extension.controlled"),
+    Binding(messages.JobPage, "table.jobs"),
+    Binding(messages.WorkerPage, "table.workers"),
+    Binding(messages.QueueList, "queueList"),
+    Binding(messages.Output, "extension.output"),
+    Binding(messages.ConfigText, "configText"),
+    Binding(messages.ConfigApplied, "configApplied"),
+    Binding(worker_messages.Contact, "extension.contact"),
+)
