@@ -40,6 +40,9 @@ default = true                  # For jobs that name no queue.
 priority = 30
 """
 
+_HOMES = {key: section for section, keys in SECTIONS.items() for key in keys}
+_HOMES |= dict.fromkeys(QUEUE_KEYS, "queues.NAME")
+
 _Part = TypeVar("_Part", bound=Record)
 
 
@@ -56,7 +59,7 @@ def parse_settings(text: str) -> Settings:
     _check_size(text)
     document = parse_toml(text)
     settings = Settings()
-    for name, written in document.known_keys([*SECTIONS, "queues"]).items():
+    for name, written in document.known_keys([*SECTIONS, "queues"], _HOMES).items():
         table = document.table(written)
         if name in SECTIONS:
             section = _read(table, SECTIONS[name], getattr(settings, name))
@@ -100,7 +103,7 @@ def _check_size(text: str) -> None:
 
 def _read(table: Table, keys: Mapping[str, Key], defaults: _Part) -> _Part:
     fields = {}
-    for name, written in table.known_keys(keys).items():
+    for name, written in table.known_keys(keys, _HOMES).items():
         with table.blaming(written):
             fields[keys[name].field] = keys[name].read(table.values[written])
     return replace(defaults, **fields)

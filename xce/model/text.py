@@ -11,7 +11,6 @@ _UNSAFE = re.compile(
 )
 _SHORT_ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
-_QUOTED_CHARACTERS = 80
 
 
 def printable(text: str | bytes) -> str:
@@ -21,10 +20,10 @@ def printable(text: str | bytes) -> str:
     return _UNSAFE.sub(_escape, text)
 
 
-def quoted(text: str | bytes) -> str:
+def quoted(text: str | bytes, longest: int = 80) -> str:
     """Return the start of a user's text, in quotes, for an error message."""
-    more = "..." if len(text) > _QUOTED_CHARACTERS else ""
-    return f"'{printable(text[:_QUOTED_CHARACTERS])}{more}'"
+    more = "..." if len(text) > longest else ""
+    return f"'{printable(text[:longest])}{more}'"
 
 
 def counted(count: int, noun: str) -> str:

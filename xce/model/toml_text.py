@@ -6,7 +6,7 @@ No message repeats a line or a value, since the role files hold secrets.
 import codecs
 import re
 import tomllib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -67,12 +67,19 @@ class Table:
         self._path = path
         self._text = text
 
-    def known_keys(self, known: Collection[str]) -> dict[str, str]:
-        """Map each known key that is present to its spelling here, and refuse any other."""
+    def known_keys(
+        self, known: Collection[str], homes: Mapping[str, str] | None = None
+    ) -> dict[str, str]:
+        """Map each known key that is present to its spelling here, and refuse any other.
+
+        `homes` gives the table that a key belongs in, for one that has strayed from it.
+        """
         found: dict[str, str] = {}
         for written in self.values:
             key = written.strip().lower().replace("-", "_").replace(" ", "_")
             if key not in known:
+                if homes and key in homes:
+                    raise self.error(written, f"{key} belongs under [{homes[key]}]. Move it there.")
                 raise self.error(written, self._unknown(written, key, known))
             if key in found:
                 raise self.error(written, f"{key} is given twice. Keep one of them.")
@@ -103,8 +110,9 @@ class Table:
         place = f" in [{printable('.'.join(self._path))}]" if self._path else ""
         nearest = difflib.get_close_matches(key[:80], known, n=1, cutoff=0)[0]
         return (
-            f"unknown key {quoted(written)}{place}. The nearest known key is '{nearest}'; "
-            f"the keys here are {', '.join(known)}."
+            # Cut short, since it may be a secret that was pasted in the wrong place.
+            f"unknown key {quoted(written, longest=28)}{place}. "
+            f"The nearest known key is '{nearest}'; the keys here are {', '.join(known)}."
         )
 
 
