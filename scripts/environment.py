@@ -1,0 +1,59 @@
+"""Builds a virtual environment for environment.sh: DIRECTORY RECIPE PINS..."""
+
+import fcntl
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+SCRIPTS = Path(__file__).resolve().parent
+
+
+def prepare(directory: Path, recipe: str, pins: list[str]) -> None:
+    directory.mkdir(exist_ok=True)
+    ready, python = directory / "ready", directory / "bin" / "python"
+    with open(directory / "lock", "w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print(f"Waiting for another run to set up {directory.name}...", flush=True)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        if python.exists() and ready.exists() and ready.read_text() == recipe:
+            return
+
+        def run(*command: str | Path) -> None:
+            # The child shares the lock, so it stays held if only this process is killed.
+            subprocess.run(command, check=True, pass_fds=[lock.fileno()], cwd=SCRIPTS)
+
+        print(f"Setting up {directory.name} from the pinned versions. This is done once.")
+        sys.stdout.flush()
+        ready.unlink(missing_ok=True)  # It goes first and comes back last.
+        _empty(directory)
+        run(sys.executable, "-I", "-m", "venv", directory)
+        install = (python, "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
+        run(*install, *(f"--requirement={name}" for name in pins))
+        run(*install, "--no-deps", "--no-build-isolation", "--editable", SCRIPTS.parent)
+        ready.write_text(recipe)
+
+
+def _empty(directory: Path) -> None:
+    for entry in directory.iterdir():
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.rmtree(entry)
+        elif entry.name != "lock":
+            entry.unlink()
+
+
+if __name__ == "__main__":
+    try:
+        prepare(Path(sys.argv[1]), sys.argv[2], sys.argv[3:])
+    except subprocess.CalledProcessError:
+        sys.exit(
+            "Error: the set-up failed, as shown above. It needs pip to reach a package index. "
+            "Fix that cause and run this again."
+        )
+    except OSError as error:
+        sys.exit(f"Error: the set-up failed: {error}. It needs to write inside the checkout.")
+    except KeyboardInterrupt:
+        print("Interrupted. The next run starts the set-up again.")
+        sys.exit(130)
