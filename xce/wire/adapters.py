@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import shlex
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,12 +11,9 @@ from xce.model.limits import MIB
 from xce.model.messages import ConfigText, ControllerStatus, Credentials
 from xce.model.views import ControllerRole, JobView, MemberView, WorkerView
 from xce.model.workers import HostFacts, WorkerState
+from xce.wire import job_rows
 from xce.wire.bounds import NotServed
 from xce.wire.loading import Builder, Reader
-
-SHELL_PREFIX = (b"/bin/sh", b"-c")
-# A listing repeats a job's arguments as `cmdline`. Uncut, that could push a page past a frame.
-CMDLINE_BYTES = 2048
 
 
 class Adapter(NamedTuple):
@@ -86,45 +82,6 @@ def _write_digest(builder: Builder, config: ConfigText) -> None:
         builder.sha256 = bytes.fromhex(config.checksum)
 
 
-def _command_line(job: JobView) -> str:
-    arguments = job.arguments
-    if len(arguments) == 3 and arguments[:2] == SHELL_PREFIX and not job.has_script:
-        text = arguments[2][:CMDLINE_BYTES].decode(errors="replace")
-    else:
-        shown = arguments[: CMDLINE_BYTES // 2]
-        text = shlex.join([word[:CMDLINE_BYTES].decode(errors="replace") for word in shown])
-    return text.encode()[:CMDLINE_BYTES].decode(errors="ignore")
-
-
-def _write_job(builder: Builder, job: JobView) -> None:
-    description = builder.init("description")
-    put = description._set
-    put("name", job.name)
-    put("user", job.user)
-    put("queue", job.queue)
-    put("project", job.project)
-    description.init("launch")._set("cmdline", _command_line(job))
-
-    put = builder._set
-    put("submittedSeconds", job.submitted_ms // 1000)
-    put("queuedSeconds", job.submitted_ms // 1000)
-    if job.finished_ms:
-        put("finishedSeconds", job.finished_ms // 1000)
-    if job.attempts:
-        latest = job.attempts[-1]
-        put("startedSeconds", latest.started_ms // 1000)
-        if latest.finished_ms > latest.started_ms:
-            put("runSeconds", min((latest.finished_ms - latest.started_ms) // 1000, 2**32 - 1))
-        placement = builder.init("placement")
-        placement._set("jobId", job.id)
-        placement.init("hosts", 1)._get(0)._set("host", latest.worker)
-
-
-def _read_job(reader: Reader) -> tuple[str, str, str, str]:
-    get = reader._get("description")._get
-    return get("name"), get("user"), get("queue"), get("project")
-
-
 ADAPTERS: dict[type, Adapter] = {
     ConfigText: Adapter(_write_digest),
     ControllerStatus: Adapter(_write_status, ("role",), _read_role),
@@ -132,7 +89,7 @@ ADAPTERS: dict[type, Adapter] = {
         _write_credentials, ("name", "token"), lambda reader: (reader.host, reader.key)
     ),
     HostFacts: Adapter(_write_memory, ("memory_bytes",), _read_memory),
-    JobView: Adapter(_write_job, ("name", "user", "queue", "project"), _read_job),
+    JobView: Adapter(job_rows.write_job, job_rows.DESCRIBED, job_rows.read_described),
     MemberView: Adapter(
         _write_member, ("address",), lambda reader: (address_of(reader.host, reader.port),)
     ),

@@ -20,11 +20,16 @@ from xce.model.messages import (
 )
 from xce.model.worker_messages import Heartbeat, Join
 from xce.model.workers import HostFacts
-from xce.wire.adapters import SHELL_PREFIX
 from xce.wire.bindings import JOBS_TABLE, WORKERS_TABLE
 from xce.wire.bounds import Allowance, NotServed
-from xce.wire.loading import Reader
+from xce.wire.job_rows import SHELL_PREFIX
+from xce.wire.loading import Reader, fields_at
 from xce.wire.routes import Read, member_of
+
+(_SUBMIT,) = fields_at("", "submit")
+_JOB_ID, _ARRAY_SIZE, _DESCRIPTION, _SPEC = fields_at(
+    "submit", "jobId", "arraySize", "description", "spec"
+)
 
 _CLIENT_ROLE, _WORKER_ROLE = 0, 1
 _ENDING_SIGNALS = (0, 9, 15)  # None, SIGKILL and SIGTERM.
@@ -45,15 +50,15 @@ _UNSERVED_IN_LAUNCH = {
 
 
 def read_submit(read_extended: Read, root: Reader, allowance: Allowance) -> object:
-    submit = root._get("submit")
+    submit = root._get_by_field(_SUBMIT)
     unserved = []
-    if submit._get("jobId"):
+    if submit._get_by_field(_JOB_ID):
         unserved.append("a chosen job id")
-    if submit._get("arraySize") > 1:
+    if submit._get_by_field(_ARRAY_SIZE) > 1:
         unserved.append("an array size above 1")
-    if not submit._has("spec"):
+    if not submit._has_by_field(_SPEC):
         return _described_submit(submit, unserved)
-    if submit._has("description"):
+    if submit._has_by_field(_DESCRIPTION):
         unserved.append("both a spec and a description")
     _refuse_submit(unserved)
     return read_extended(root, allowance)

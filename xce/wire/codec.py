@@ -12,20 +12,19 @@ from xce.wire import bindings
 from xce.wire.adapters import address_of, host_and_port
 from xce.wire.base_requests import BASE_FORMS, SHARED_FORMS
 from xce.wire.bounds import NESTING_DEPTH, Allowance, NotServed, traversal_words
-from xce.wire.frames import BadFrame, frame_size
-from xce.wire.loading import OPCODES, ROOT, Builder, Reader
-from xce.wire.plans import plan_for
+from xce.wire.frames import BadFrame, split_segments
+from xce.wire.loading import OPCODES, ROOT, Builder, Reader, fields_at
+from xce.wire.plans import UNENCODABLE, plan_for
 from xce.wire.routes import Read, Route, Tree, grow_tree, member_of, read_body
 
 # Most frames fit. The default of 1024 words is cleared anew for every message.
 _FIRST_SEGMENT_WORDS = 120
 
-_OPCODE, _SEQ, _FROM, _REPLY = (
-    ROOT.schema.fields[name] for name in ("opcode", "seq", "from", "reply")
+_OPCODE, _SEQ, _FROM, _REPLY = fields_at("", "opcode", "seq", "from", "reply")
+_REPLY_SEQ, _REPLY_OPCODE, _STATUS, _EXTENSION = fields_at(
+    "reply", "seq", "opcode", "status", "extension"
 )
-_REPLY_SEQ, _REPLY_OPCODE, _STATUS = (
-    _REPLY.schema.fields[name] for name in ("seq", "opcode", "status")
-)
+_CREDENTIALS = plan_for(Credentials, _FROM.schema)
 _REPLY_NUMBER = OPCODES["reply"]
 _OPCODE_NAMES = {number: name for name, number in OPCODES.items()}
 
@@ -64,12 +63,12 @@ def encode(frame: Frame) -> bytes:
             _write_request(root, frame)
         else:
             _write_reply(root, frame)
-    except UnicodeEncodeError as error:
-        around = error.object[max(0, error.start - 20) : error.end + 20]
+    except UnicodeEncodeError:
         raise InvalidInput(
-            f"The text {around!a} is not valid Unicode, so it cannot be sent. Write it in UTF-8."
+            f"This {type(frame.body).__name__} message holds text that is not valid Unicode. "
+            "Write it in UTF-8."
         ) from None
-    except (capnp.KjException, OverflowError, TypeError, msgspec.EncodeError) as error:
+    except UNENCODABLE as error:
         raise InvalidInput(
             f"This {type(frame.body).__name__} message holds a value that is out of range or of "
             f"the wrong type ({_summary(error)}). Correct the value and try again."
@@ -89,14 +88,12 @@ def decode(data: bytes) -> Frame:
     A well-formed frame that this build cannot act on has `Unsupported` as its body.
     """
     size = len(data)
-    if frame_size(data) != size:
-        raise BadFrame(f"the frame's header does not declare the {size} bytes that it has")
     try:
-        with ROOT.from_bytes(data, traversal_words(size), NESTING_DEPTH) as root:
-            seq, opcode = root._get_by_field(_SEQ), root._get_by_field(_OPCODE).raw
-            if opcode == _REPLY_NUMBER:
-                return _read_reply(root._get_by_field(_REPLY), seq, Allowance(size, False))
-            return _read_request(root, seq, opcode, Allowance(size, True))
+        root = ROOT.from_segments(split_segments(data), traversal_words(size), NESTING_DEPTH)
+        seq, opcode = root._get_by_field(_SEQ), root._get_by_field(_OPCODE).raw
+        if opcode == _REPLY_NUMBER:
+            return _read_reply(root._get_by_field(_REPLY), seq, Allowance(size, capped=False))
+        return _read_request(root, seq, opcode, Allowance(size, capped=True))
     except (capnp.KjException, RuntimeError, ValueError, msgspec.DecodeError) as error:
         raise BadFrame(f"the frame is malformed ({_summary(error)})") from None
 
@@ -113,7 +110,7 @@ def _write_request(root: Builder, request: Request) -> None:
     route = _route(_REQUEST_ROUTES, request)
     root._set_by_field(_OPCODE, route.opcode)
     if request.credentials is not None:
-        plan_for(Credentials, _FROM.schema).write(root._init_by_field(_FROM), request.credentials)
+        _CREDENTIALS.write(root._init_by_field(_FROM), request.credentials)
     route.write(root, request.body)
 
 
@@ -137,7 +134,7 @@ def _write_reply(root: Builder, frame: Reply) -> None:
 def _read_request(root: Reader, seq: int, opcode: int, allowance: Allowance) -> Request:
     credentials = None
     if root._has_by_field(_FROM):
-        credentials = plan_for(Credentials, _FROM.schema).read(root._get_by_field(_FROM), allowance)
+        credentials = _CREDENTIALS.read(root._get_by_field(_FROM), allowance)
     name = _OPCODE_NAMES.get(opcode) or str(opcode)
     body: object
     try:
@@ -156,7 +153,7 @@ def _read_reply(reply: Reader, seq: int, allowance: Allowance) -> Reply:
         return Reply(seq, _read_refusal(reply, status), opcode)
     body: object
     try:
-        holder = reply._get("extension") if member_of(reply) == "none" else reply
+        holder = reply._get_by_field(_EXTENSION) if member_of(reply) == "none" else reply
         body = read_body(_REPLY_TREE, holder, allowance, "reply")
     except NotServed as missing:
         body = Unsupported(str(missing))

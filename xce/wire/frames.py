@@ -15,7 +15,7 @@ class BadFrame(Exception):
     """Bytes that are not a frame, or a frame over a limit. The stream is of no further use."""
 
 
-def frame_size(head: bytes | bytearray) -> int | None:
+def _frame_size(head: bytes | bytearray) -> int | None:
     """The length of the frame that starts `head`, or None while its header is incomplete."""
     if len(head) < WORD_BYTES:
         return None
@@ -34,6 +34,20 @@ def frame_size(head: bytes | bytearray) -> int | None:
     return WORD_BYTES * (header_words + words)
 
 
+def split_segments(frame: bytes) -> list[bytes]:
+    """The segments of exactly one whole frame."""
+    if _frame_size(frame) != len(frame):
+        raise BadFrame(f"the frame's header does not declare the {len(frame)} bytes that it has")
+    count = 1 + _FIRST_WORD.unpack_from(frame)[0]
+    if count == 1:
+        return [frame[WORD_BYTES:]]
+    segments, start = [], WORD_BYTES * (1 + count // 2)
+    for words in struct.unpack_from(f"<{count}I", frame, 4):
+        segments.append(frame[start : start + WORD_BYTES * words])
+        start += WORD_BYTES * words
+    return segments
+
+
 class FrameReader:
     """Holds only bytes that have arrived: a declared length is checked, never allocated."""
 
@@ -48,7 +62,7 @@ class FrameReader:
 
     def _whole_frames(self) -> Iterator[bytes]:
         buffer = self._buffer
-        while (size := frame_size(buffer)) is not None:
+        while (size := _frame_size(buffer)) is not None:
             if size > self.limit:
                 raise BadFrame(f"the frame declares {size} bytes, and the limit is {self.limit}")
             if len(buffer) < size:

@@ -3,8 +3,6 @@
 `memory_bytes` in a record is `memoryBytes` in its struct. A field may be an int, float, bool,
 str, bytes, IntEnum, record, optional record, or a tuple of one of these. Where the schema says
 Data, a str travels as UTF-8 and a tuple as MessagePack.
-
-Fields are reached through pycapnp's `_by_field` methods, which skip its look-up by name.
 """
 
 import operator
@@ -13,8 +11,10 @@ from enum import IntEnum
 from types import UnionType
 from typing import Any, get_args, get_origin
 
+import capnp
 import msgspec
 
+from xce.model.errors import InvalidInput
 from xce.wire.adapters import ADAPTERS
 from xce.wire.bounds import Allowance, NotServed
 from xce.wire.loading import Builder, Field, Reader, Schema
@@ -22,7 +22,9 @@ from xce.wire.loading import Builder, Field, Reader, Schema
 Write = Callable[[Builder, Any], None]
 Convert = Callable[[Any, Allowance], Any]
 
-_EMPTY: dict[str, object] = {"text": "", "data": b"", "list": (), "struct": None}
+UNENCODABLE = (capnp.KjException, OverflowError, TypeError, UnicodeEncodeError, msgspec.EncodeError)
+
+_EMPTY: dict[str, object] = {"text": "", "data": b""}
 # pycapnp takes only exact types, and an int may well be a `signal.Signals`.
 _EXACT: dict[object, Callable[[Any], object]] = {int: operator.index, bool: bool, float: float}
 
@@ -54,10 +56,14 @@ class Plan:
     def write(self, builder: Builder, record: Any) -> None:
         values = msgspec.structs.astuple(record)
         put = builder._set_by_field
-        for position, field, default, exact in self._scalars:
-            value = values[position]
-            if value != default:
-                put(field, exact(value) if exact else value)
+        try:
+            for position, field, default, exact in self._scalars:
+                value = values[position]
+                if value != default:
+                    put(field, exact(value) if exact else value)
+        except UNENCODABLE as error:
+            name = f"{self._record.__name__}.{self._record.__struct_fields__[position]}"
+            raise _invalid(name, value, error) from None
         for position, write in self._compounds:
             value = values[position]
             if value is not None and value != ():
@@ -122,6 +128,18 @@ def plan_for(record: type[msgspec.Struct], schema: Schema) -> Plan:
 def camel_case(name: str) -> str:
     first, *others = name.split("_")
     return first + "".join(word.capitalize() for word in others)
+
+
+def _invalid(name: str, value: object, error: Exception) -> InvalidInput:
+    # Text is never quoted, since it may be a secret.
+    if isinstance(error, UnicodeEncodeError):
+        return InvalidInput(
+            f"{name} is not valid Unicode at character {error.start + 1}. Write it in UTF-8."
+        )
+    shown = f"a {type(value).__name__}"
+    if isinstance(value, int | float):
+        shown = repr(value) if abs(value) < 2**128 else "so large"
+    return InvalidInput(f"{name} cannot be {shown}. Give a value of its type and range.")
 
 
 def _scalar(annotation: Any, kind: str) -> tuple[Callable[[Any], object] | None, Convert | None]:
