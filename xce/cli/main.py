@@ -37,7 +37,7 @@ COMMANDS = {
     "jobs": Entry("xce.cli.jobs", "jobs", JOBS),
     "show": Entry("xce.cli.jobs", "show", JOBS),
     "logs": Entry("xce.cli.logs", "logs", JOBS),
-    "wait": Entry("xce.cli.wait", "wait", JOBS),
+    "wait": Entry("xce.cli.jobs", "wait", JOBS),
     "kill": Entry("xce.cli.control", "kill", JOBS),
     "hold": Entry("xce.cli.control", "hold", JOBS),
     "release": Entry("xce.cli.control", "release", JOBS),

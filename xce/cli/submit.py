@@ -1,0 +1,161 @@
+"""`xce submit`, and the options that `xce run` shares with it."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import click
+
+from xce.cli.job_values import Checked
+from xce.cli.options import Function, connection_options, json_option, open_client
+from xce.cli.render import print_json, print_notice
+from xce.client.blocking import Client
+from xce.client.job_options import check_option, split_variable
+from xce.model import limits
+from xce.model.errors import InvalidInput
+from xce.model.text import printable
+
+# Options end at the program, so that its own arrive as typed.
+COMMAND_SETTINGS = {"allow_interspersed_args": False}
+
+_SCRIPT_FILE_BYTES = 2 * limits.SCRIPT_BYTES + 2  # The largest script, saved as UTF-16.
+
+
+def _option(keyword: str, metavar: str, help: str) -> Callable[[Function], Function]:
+    checked = Checked(keyword, partial(check_option, keyword))
+    return click.option(f"--{keyword.replace('_', '-')}", metavar=metavar, type=checked, help=help)
+
+
+def job_options(command: Function) -> Function:
+    """Add what describes a job. The names are the keywords of `Client.submit`."""
+    decorators: list[Callable[[Function], Function]] = [
+        click.argument(
+            "command", metavar="[--] PROGRAM [ARG]...", nargs=-1, type=click.UNPROCESSED
+        ),
+        click.option("--shell", metavar="TEXT", help="Run this line through /bin/sh."),
+        click.option(
+            "--script",
+            metavar="FILE|-",
+            help="Run a copy of this script, with any ARGs. Its #XCE lines give options.",
+        ),
+        _option("name", "TEXT", "A name to find the job by."),
+        _option("queue", "NAME", "The queue.  [default: the cluster's]"),
+        _option("project", "NAME", "The project that the job belongs to."),
+        _option("priority", "N", "Within a queue, higher goes first.  [default: 0]"),
+        _option("cpus", "N", "CPUs to claim, such as 4 or 0.5.  [default: 1]"),
+        _option("mem", "SIZE", "Memory to claim, such as 512M or 2G.  [default: none]"),
+        _option("time", "DURATION", "End an attempt that runs longer, such as 90s or 1h30m."),
+        _option("retries", "N", "Run it up to N more times if it fails or is lost.  [default: 0]"),
+        click.option("--hold/--no-hold", default=None, help="Start only after `xce release`."),
+        click.option(
+            "--env",
+            metavar="NAME[=VALUE]",
+            multiple=True,
+            type=Checked("variable", split_variable),
+            help="Set a variable, or pass on yours. Repeatable.",
+        ),
+        click.option(
+            "--clean-env/--no-clean-env", default=None, help="Pass on no variables but --env's."
+        ),
+        _option("cwd", "DIR", "Where it runs.  [default: the current directory]"),
+        _option("output", "FILE", "Write stdout to this file on the worker, relative to --cwd."),
+        _option("error", "FILE", "Likewise for stderr."),
+        _option("key", "TEXT", "If you have a job with this key, use that and submit nothing."),
+        _option(
+            "on_partition",
+            "wait|stop",
+            "If its worker is cut off: keep it running, or stop it before a retry can start.  "
+            "[default: wait]",
+        ),
+    ]
+    for decorate in reversed(decorators):
+        command = decorate(command)
+    return command
+
+
+def read_job(options: dict[str, Any]) -> dict[str, Any]:
+    """Turn the values of `job_options` into the keywords of `Client.submit`."""
+    command, shell, path = options["command"], options["shell"], options["script"]
+    if shell is not None and path is not None:
+        raise click.UsageError("Give --shell or --script, not both.")
+    if shell is not None and command:
+        raise click.UsageError("--shell takes the whole command as one word. Put it in quotes.")
+    if shell is None and path is None and not command:
+        raise click.UsageError("There is nothing to run. Give a program, --shell or --script.")
+    _undo_locale_coercion()
+    job = options | {"env": dict(map(split_variable, options["env"]))}
+    if path is not None:
+        job["script"], names_itself = _read_script(path)
+        if job["name"] is None and not names_itself and path != "-":
+            job["name"] = printable(os.path.basename(path))
+    return job
+
+
+def _read_script(path: str) -> tuple[bytes, bool]:
+    from xce.client.scripts import read_script
+
+    if path == "-" and sys.stdin is None:
+        raise click.UsageError("--script - reads stdin, which is closed. Name a file instead.")
+    shown = "stdin" if path == "-" else printable(path)
+    try:
+        with click.open_file(path, "rb") as file:
+            source: bytes = file.read(_SCRIPT_FILE_BYTES + 1)
+        if len(source) > _SCRIPT_FILE_BYTES:
+            source = b"#" * len(source)  # Too large, however it would have been cleaned.
+        return source, "name" in read_script(source).options
+    except OSError as error:
+        raise InvalidInput(f"{shown}: {error.strerror}. Give --script a file to read.") from None
+    except InvalidInput as error:
+        raise InvalidInput(f"{shown}: {error}") from None
+
+
+def _undo_locale_coercion() -> None:
+    """In the C locale Python sets LC_CTYPE for itself, which the job must not inherit."""
+    if os.environ.get("LC_CTYPE") not in ("C.UTF-8", "C.utf8", "UTF-8"):
+        return
+    try:
+        with open("/proc/self/environ", "rb") as file:
+            at_start = dict(entry.partition(b"=")[::2] for entry in file.read().split(b"\0"))
+    except OSError:
+        return
+    if b"LC_CTYPE" in at_start:
+        os.environb[b"LC_CTYPE"] = at_start[b"LC_CTYPE"]
+    else:
+        del os.environb[b"LC_CTYPE"]
+
+
+def submit_job(client: Client, job: dict[str, Any]) -> str:
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        try:
+            job_id = client.submit(**job)
+        except InvalidInput as error:
+            raise click.UsageError(str(error)) from None
+    for warning in caught or ():
+        print_notice(f"Warning: {warning.message}")
+    return job_id
+
+
+@click.command(context_settings=COMMAND_SETTINGS)
+@job_options
+@json_option
+@connection_options
+def submit(as_json: bool, **options: Any) -> None:
+    """Queue a job, and print its id.
+
+    The job inherits your directory, environment and umask.
+
+    \b
+      xce submit --cpus 4 --mem 2G -- make -j4
+      xce submit --shell 'sort data.txt | uniq -c' --output counts.txt
+      xce submit --script train.sh -- --epochs 10
+    """
+    job = read_job(options)
+    with open_client() as client:
+        job_id = submit_job(client, job)
+    if as_json:
+        print_json({"id": job_id})
+    else:
+        print(job_id)

@@ -1,0 +1,113 @@
+"""The client for asyncio."""
+
+import asyncio
+import functools
+from collections.abc import AsyncIterator, Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from xce.client.async_driver import AsyncDriver
+from xce.client.base import BaseClient, closed_error
+from xce.client.operations import cluster, jobs, output, submission, waiting
+from xce.client.operations.steps import Operation, Pause, SurveyControllers
+from xce.model.errors import XceError
+
+Parameters = ParamSpec("Parameters")
+Value = TypeVar("Value")
+
+
+def _method(
+    operation: Callable[Concatenate[BaseClient, Parameters], Operation[Value]],
+) -> Callable[Concatenate["AsyncClient", Parameters], Coroutine[Any, Any, Value]]:
+    @functools.wraps(operation)
+    async def method(
+        self: "AsyncClient", /, *args: Parameters.args, **kwargs: Parameters.kwargs
+    ) -> Value:
+        result: Value = await self._run(operation(self, *args, **kwargs))
+        return result
+
+    return method
+
+
+def _stream(
+    operation: Callable[Concatenate[BaseClient, Parameters], Operation[None]],
+) -> Callable[Concatenate["AsyncClient", Parameters], AsyncIterator[bytes]]:
+    @functools.wraps(operation)
+    async def method(
+        self: "AsyncClient", /, *args: Parameters.args, **kwargs: Parameters.kwargs
+    ) -> AsyncIterator[bytes]:
+        running = operation(self, *args, **kwargs)
+        while (chunk := await self._run(running)) is not None:
+            yield chunk
+
+    return method
+
+
+class AsyncClient(BaseClient):
+    """`Client`, with methods to await. Any number of tasks on one event loop may share it."""
+
+    submit = _method(submission.submit)
+    show = _method(jobs.show)
+    wait = _method(waiting.wait)
+    wait_all = _method(waiting.wait_all)
+    kill = _method(jobs.kill)
+    hold = _method(jobs.hold)
+    release = _method(jobs.release)
+    jobs = _method(jobs.jobs)
+    logs = _method(output.logs)
+    follow = _stream(output.follow)
+    workers = _method(cluster.workers)
+    queues = _method(cluster.queues)
+    config = _method(cluster.config)
+    apply_config = _method(cluster.apply_config)
+    status = _method(cluster.status)
+    _call = _method(cluster.call)
+
+    _driver: AsyncDriver | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Drop the connections. Calls that other tasks are waiting in raise `NoPrimary`."""
+        self._closed = True
+        if self._driver is not None and self._driver.loop is asyncio.get_running_loop():
+            await self._driver.close()
+
+    async def _run(self, operation: Operation[Any]) -> Any:
+        """Run an operation until it returns, or yields a chunk for the caller."""
+        try:
+            step = next(operation)
+            while not isinstance(step, bytes):
+                try:
+                    outcome = await self._perform(step)
+                except XceError as error:
+                    step = operation.throw(error)
+                else:
+                    step = operation.send(outcome)
+        except StopIteration as stop:
+            return stop.value
+        return step
+
+    async def _perform(self, step: object) -> object:
+        if isinstance(step, Pause):
+            await asyncio.sleep(step.milliseconds / 1000)
+            return None
+        if isinstance(step, SurveyControllers):
+            driver = AsyncDriver(self._new_survey(), self._context)
+            try:
+                return await driver.call(step)
+            finally:
+                await driver.close()
+        return await self._current_driver().call(step)
+
+    def _current_driver(self) -> AsyncDriver:
+        if self._closed:
+            raise closed_error()
+        loop = asyncio.get_running_loop()
+        # A second `asyncio.run`, here or in a forked child, can't use the first one's connections.
+        if self._driver is None or self._driver.loop is not loop:
+            self._driver = AsyncDriver(self._new_core(), self._context)
+        return self._driver

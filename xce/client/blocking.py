@@ -1,0 +1,146 @@
+"""The client for ordinary, blocking code."""
+
+import functools
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from weakref import WeakSet
+
+from xce.client.base import BaseClient, closed_error
+from xce.client.blocking_driver import BlockingDriver
+from xce.client.operations import cluster, jobs, output, submission, waiting
+from xce.client.operations.steps import Operation, Pause, SurveyControllers
+from xce.client.timeouts import Duration
+from xce.model.errors import XceError
+
+Parameters = ParamSpec("Parameters")
+Value = TypeVar("Value")
+
+
+def _method(
+    operation: Callable[Concatenate[BaseClient, Parameters], Operation[Value]],
+) -> Callable[Concatenate["Client", Parameters], Value]:
+    @functools.wraps(operation)
+    def method(self: "Client", /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Value:
+        result: Value = self._run(operation(self, *args, **kwargs))
+        return result
+
+    return method
+
+
+def _stream(
+    operation: Callable[Concatenate[BaseClient, Parameters], Operation[None]],
+) -> Callable[Concatenate["Client", Parameters], Iterator[bytes]]:
+    @functools.wraps(operation)
+    def method(
+        self: "Client", /, *args: Parameters.args, **kwargs: Parameters.kwargs
+    ) -> Iterator[bytes]:
+        running = operation(self, *args, **kwargs)
+        while (chunk := self._run(running)) is not None:
+            yield chunk
+
+    return method
+
+
+class Client(BaseClient):
+    """A connection to a cluster. Threads may share it, and it keeps working after a fork.
+
+    Every call finds the primary and goes on through a failover, and no change is made twice.
+    """
+
+    submit = _method(submission.submit)
+    show = _method(jobs.show)
+    wait = _method(waiting.wait)
+    wait_all = _method(waiting.wait_all)
+    kill = _method(jobs.kill)
+    hold = _method(jobs.hold)
+    release = _method(jobs.release)
+    jobs = _method(jobs.jobs)
+    logs = _method(output.logs)
+    follow = _stream(output.follow)
+    workers = _method(cluster.workers)
+    queues = _method(cluster.queues)
+    config = _method(cluster.config)
+    apply_config = _method(cluster.apply_config)
+    status = _method(cluster.status)
+    _log_chunks = _stream(output.log_chunks)
+    _call = _method(cluster.call)
+
+    def __init__(
+        self, config: str | os.PathLike[str] | None = None, *, timeout: Duration | None = None
+    ) -> None:
+        self._driver: BlockingDriver | None = None
+        super().__init__(config, timeout=timeout)
+        self._lock = threading.Lock()
+        _clients.add(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        if driver := getattr(self, "_driver", None):
+            driver.release_sockets()
+
+    def close(self) -> None:
+        """Drop the connections. Calls that other threads are waiting in raise `NoPrimary`."""
+        with self._lock:
+            self._closed = True
+        if self._driver is not None:
+            self._driver.close()
+
+    def _run(self, operation: Operation[Any]) -> Any:
+        """Run an operation until it returns, or yields a chunk for the caller."""
+        try:
+            step = next(operation)
+            while not isinstance(step, bytes):
+                try:
+                    outcome = self._perform(step)
+                except XceError as error:
+                    step = operation.throw(error)
+                else:
+                    step = operation.send(outcome)
+        except StopIteration as stop:
+            return stop.value
+        return step
+
+    def _perform(self, step: object) -> object:
+        if isinstance(step, Pause):
+            time.sleep(step.milliseconds / 1000)
+            return None
+        if isinstance(step, SurveyControllers):
+            driver = BlockingDriver(self._new_survey(), self._context)
+            try:
+                return driver.call(step)
+            finally:
+                driver.close()
+        return self._current_driver().call(step)
+
+    def _current_driver(self) -> BlockingDriver:
+        with self._lock:
+            if self._closed:
+                raise closed_error()
+            if self._driver is None or self._driver.closed:
+                self._driver = BlockingDriver(self._new_core(), self._context)
+            return self._driver
+
+    def _after_fork(self) -> None:
+        """The connections, the client id and whoever held the locks are all the parent's."""
+        if self._driver is not None:
+            self._driver.release_sockets()
+        self._driver, self._lock = None, threading.Lock()
+
+
+_clients: WeakSet[Client] = WeakSet()
+
+
+def _after_fork() -> None:
+    for client in _clients:
+        client._after_fork()
+
+
+os.register_at_fork(after_in_child=_after_fork)

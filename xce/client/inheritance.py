@@ -1,0 +1,64 @@
+"""What a job takes over from the process that submits it."""
+
+import os
+from collections.abc import Mapping
+
+from xce.model.errors import InvalidInput
+
+# They describe the job that the submitter itself runs in, if any.
+_PARENT_VARIABLES = frozenset({b"XCE_JOB_ID", b"XCE_ATTEMPT", b"XCE_ARRAY_INDEX"})
+
+_last_environment: tuple[dict[bytes, bytes], bytes] = ({}, b"")
+
+
+def _join(variables: Mapping[bytes, bytes]) -> bytes:
+    return b"".join(b"%b=%b\0" % pair for pair in variables.items())
+
+
+def _inherited(variables: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
+    return {
+        name: value for name, value in variables.items() if name and name not in _PARENT_VARIABLES
+    }
+
+
+def environment(overrides: Mapping[bytes, bytes], clean: bool) -> bytes:
+    global _last_environment  # noqa: PLW0603
+    if clean:
+        return _join(overrides)
+    # Walking `os.environb` would cost more than the rest of a submit; the dict behind it is quick.
+    current = dict(getattr(os.environb, "_data", os.environb))
+    if overrides:
+        return _join({**_inherited(current), **overrides})
+    last = _last_environment
+    if current != last[0]:
+        last = _last_environment = (current, _join(_inherited(current)))
+    return last[1]
+
+
+def directory(wanted: bytes) -> bytes:
+    """An absolute path. `wanted` is relative to the current directory, and may be empty."""
+    if wanted.startswith(b"/"):
+        return wanted
+    try:
+        current = os.getcwdb()
+    except OSError as error:
+        raise InvalidInput(
+            f"The current directory can't be found ({error.strerror}). Change to one that exists, "
+            "or give the job an absolute directory with --cwd."
+        ) from None
+    # Not normalised: `link/..` must mean on the worker what it means here.
+    return current if wanted in (b"", b".") else os.path.join(current, wanted)
+
+
+def umask() -> int:
+    # `os.umask` can only be read by changing it, which would race with other threads' files.
+    try:
+        descriptor = os.open("/proc/self/status", os.O_RDONLY)
+        try:
+            return int(os.read(descriptor, 256).partition(b"\nUmask:")[2][:5], 8)
+        finally:
+            os.close(descriptor)
+    except (OSError, ValueError):
+        mask = os.umask(0o077)
+        os.umask(mask)
+        return mask

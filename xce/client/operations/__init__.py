@@ -1,0 +1,1 @@
+"""The clients' methods, written once for both. `steps` says how."""

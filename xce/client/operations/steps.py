@@ -1,0 +1,33 @@
+"""An operation is a generator that yields what it needs done, and is sent the outcome.
+
+It yields a request record to get the answer's body, or has the error thrown into it. Each client
+carries these steps out in its own way, blocking or not. An operation that streams also yields
+`bytes`, which go to the caller.
+"""
+
+from collections.abc import Generator
+from typing import Any, TypeVar
+
+from xce.model.errors import XceError
+from xce.model.record import Record
+
+Value = TypeVar("Value")
+Operation = Generator[object, Any, Value]
+
+
+class Pause(Record):
+    milliseconds: int
+
+
+class SurveyControllers(Record):
+    """Gives a list of `Sighting`."""
+
+
+def ask(body: object, answer_type: type[Value]) -> Operation[Value]:
+    answer = yield body
+    if not isinstance(answer, answer_type):
+        raise XceError(
+            f"The controller answered {type(body).__name__} with {type(answer).__name__}. "
+            "Check with `xce ctrlstatus` that it runs the same release as this client."
+        )
+    return answer

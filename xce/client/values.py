@@ -1,0 +1,118 @@
+"""Reads the values that callers pass: job ids, states, signals and amounts."""
+
+import os
+import re
+import signal
+from collections.abc import Iterable
+from decimal import Decimal
+from enum import Enum
+from math import ceil
+from typing import TypeVar
+
+from xce.client.results import Job
+from xce.model import limits
+from xce.model.errors import InvalidInput
+from xce.model.jobs import JobState
+from xce.model.text import quoted
+
+JobId = str | int | Job
+Word = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Choice = TypeVar("Choice", bound=Enum)
+
+_LARGEST_ID = 2**63 - 1
+
+
+def _shown(value: object) -> str:
+    return quoted(value if isinstance(value, str | bytes) else repr(value))
+
+
+def parse_job_id(value: JobId) -> int:
+    text = value.id if isinstance(value, Job) else str(value).strip()
+    if not re.fullmatch(r"[0-9]{1,19}", text) or not 1 <= int(text) <= _LARGEST_ID:
+        raise InvalidInput(
+            f"{_shown(value)} is not a job id. Give the number that `xce submit` printed; "
+            "`xce jobs --all` lists them."
+        )
+    return int(text)
+
+
+def parse_choice(value: str, choices: type[Choice], what: str) -> Choice:
+    found = choices.__members__.get(value.strip().upper()) if isinstance(value, str) else None
+    if found is None:
+        names = ", ".join(choices.__members__).lower()
+        raise InvalidInput(f"{_shown(value)} is not {what}. Use one of: {names}.")
+    return found
+
+
+def parse_states(value: str | Iterable[str]) -> tuple[JobState, ...]:
+    """One state or several, which may be joined by commas."""
+    texts = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    names = [name for text in texts for name in str(text).split(",")]
+    spelled = (re.sub(r"(?i)canceled", "cancelled", name) for name in names)
+    return tuple(sorted({parse_choice(name, JobState, "a job state") for name in spelled}))
+
+
+def parse_signal(value: str | int) -> int:
+    """A name in any case, with or without SIG, or a number."""
+    text = str(value).strip().upper()
+    named = signal.Signals.__members__.get("SIG" + text.removeprefix("SIG"))
+    if named is not None:
+        return int(named)
+    if re.fullmatch(r"[0-9]{1,2}", text) and 1 <= int(text) < signal.NSIG:
+        return int(text)
+    raise InvalidInput(
+        f"{_shown(value)} is not a signal. Give a name such as TERM or SIGUSR1, "
+        f"or a number from 1 to {signal.NSIG - 1}."
+    )
+
+
+def parse_cpus(value: str | int | float) -> int:
+    """Thousandths of a CPU, rounded up."""
+    if type(value) is int:
+        millicpus = value * 1000
+    elif re.fullmatch(r"[0-9]{1,20}(\.[0-9]{0,20})?|\.[0-9]{1,20}", str(value).strip()):
+        millicpus = ceil(Decimal(str(value)) * 1000)
+    else:
+        millicpus = 0
+    if not 0 < millicpus <= limits.MILLICPUS:
+        raise InvalidInput(
+            f"{_shown(value)} is not a number of CPUs. Give one from 0.001 to "
+            f"{limits.MILLICPUS // 1000}, such as 4 or 0.5."
+        )
+    return millicpus
+
+
+def parse_whole(value: int | str, what: str, lowest: int, highest: int) -> int:
+    if isinstance(value, str) and re.fullmatch(r"\s*[+-]?[0-9]{1,20}\s*", value):
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, int) or not lowest <= value <= highest:
+        raise InvalidInput(
+            f"{what} must be a whole number from {lowest} to {highest}, not {_shown(value)}."
+        )
+    return value
+
+
+def check_text(value: str | None, what: str, most_bytes: int = limits.FRAME_BYTES // 64) -> str:
+    """Text that can be sent. None gives empty text."""
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        raise InvalidInput(f"{what} must be text, not {type(value).__name__}.")
+    try:
+        size = len(value.encode())
+    except UnicodeEncodeError:
+        raise InvalidInput(f"{what} {quoted(value)} is not UTF-8. Respell it.") from None
+    if size > most_bytes:
+        raise InvalidInput(f"{what} has {size} bytes. Shorten it to at most {most_bytes}.")
+    return value
+
+
+def to_bytes(word: Word, what: str) -> bytes:
+    try:
+        return os.fsencode(word)
+    except TypeError:
+        raise InvalidInput(
+            f"{what} must be text, bytes or a path, not {type(word).__name__}."
+        ) from None
+    except UnicodeEncodeError:
+        raise InvalidInput(f"{what} can't be encoded in this locale. Pass it as bytes.") from None
