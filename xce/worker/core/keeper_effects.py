@@ -24,6 +24,8 @@ class Kill(Record):
 
 
 class Deliver(Record):
+    """Ignored if the attempt has no processes, as after a `Spawn` that failed."""
+
     attempt: AttemptId
     signal: int
 

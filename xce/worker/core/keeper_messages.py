@@ -3,7 +3,7 @@
 A keeper outlives upgrades, so its agent may be newer than it is. Messages are therefore maps, not
 arrays, and a start carries its own copy of the fields that the keeper needs instead of a
 `JobSpec`, which will grow. Raise `KEEPER_PROTOCOL` with any change that an older keeper must not
-overlook; its inventory tells the agent which version it speaks.
+overlook; its welcome tells the agent which version it speaks.
 """
 
 from typing import dataclass_transform

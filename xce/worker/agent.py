@@ -1,0 +1,122 @@
+"""Running a worker, and ending the jobs that one left behind."""
+
+import asyncio
+import logging
+import signal
+from contextlib import closing, suppress
+from pathlib import Path
+from random import Random
+
+import uvloop
+
+from xce.model.errors import XceError
+from xce.model.messages import Credentials
+from xce.model.text import counted
+from xce.model.workers import HostFacts
+from xce.net.settings import ConnectionSettings
+from xce.net.tls import client_context
+from xce.worker import channel, layout
+from xce.worker.agent_loop import AgentLoop, WrongSettings
+from xce.worker.core.agent import AgentCore
+from xce.worker.core.keeper_messages import EndAll
+from xce.worker.data_directory import DataDirectory
+from xce.worker.host import host_facts
+from xce.worker.journal import Owner
+from xce.worker.keeper_control import ensure_keeper, find_keeper, wait_for_exit
+
+logger = logging.getLogger("xce.worker")
+
+IDLE_EXIT_SECONDS = 3.0
+END_JOBS_SECONDS = 30.0
+
+
+def run_worker(
+    settings: ConnectionSettings,
+    *,
+    name: str,
+    data_dir: Path,
+    cpus: int | None,
+    memory_bytes: int | None,
+) -> None:
+    """Serve the cluster until SIGTERM or SIGINT. Running jobs go on afterwards."""
+    directory = DataDirectory(data_dir)
+    with directory.claimed():
+        try:
+            uvloop.run(_serve(settings, name, directory, host_facts(cpus, memory_bytes)))
+        except WrongSettings as error:
+            _see_keeper_off(directory.path)
+            if directory.is_new:
+                directory.restore()
+            raise XceError(f"{error}".rstrip(".") + ". Check this worker's worker.toml.") from None
+        if running := _see_keeper_off(directory.path):
+            logger.info(
+                "stopped, with %s still running; the next start picks them up",
+                counted(running, "job"),
+            )
+
+
+def running_jobs(data_dir: Path) -> int:
+    """How many jobs the directory's keeper runs, with or without an agent."""
+    keeper = find_keeper(data_dir)
+    if keeper is None:
+        return 0
+    keeper.connection.close()
+    return keeper.welcome.running
+
+
+def end_jobs(data_dir: Path) -> int:
+    """With no agent running, kill every job, and return how many once the keeper is gone.
+
+    The next agent reports them as lost. If the keeper had died, what it left is killed too.
+    """
+    directory = DataDirectory(data_dir)
+    if not directory.has_journal():
+        return 0
+    with directory.claimed():
+        keeper = ensure_keeper(directory.path, None)
+        with closing(keeper.connection), suppress(ConnectionError):
+            keeper.connection.sendall(channel.encode(channel.Attach()) + channel.encode(EndAll()))
+        if not wait_for_exit(keeper.welcome.pid, END_JOBS_SECONDS):
+            raise XceError(
+                f"The keeper (process {keeper.welcome.pid}) has not ended its jobs within "
+                f"{END_JOBS_SECONDS:g} s. See {directory.path / layout.KEEPER_LOG}."
+            )
+        return keeper.welcome.running
+
+
+async def _serve(
+    settings: ConnectionSettings, name: str, directory: DataDirectory, facts: HostFacts
+) -> None:
+    owner = Owner(settings.cluster_id, name)
+    core = AgentCore(
+        Credentials(name, settings.token, settings.cluster_id),
+        facts,
+        settings.controllers,
+        directory.learned_controllers(),
+        Random(),
+    )
+    agent = AgentLoop(core, client_context(settings.ca), directory, owner)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, agent.stop)
+    keeper = await asyncio.to_thread(ensure_keeper, directory.path, owner)
+    logger.info(
+        "worker %s offers %s, and has %s running",
+        name,
+        counted(facts.cpus, "CPU"),
+        counted(keeper.welcome.running, "job"),
+    )
+    with closing(keeper.connection):
+        await agent.run(keeper)
+
+
+def _see_keeper_off(data_dir: Path) -> int:
+    """Return how many jobs still run. With none, nothing outlives the worker."""
+    keeper = find_keeper(data_dir)
+    if keeper is None:
+        return 0
+    with closing(keeper.connection), suppress(ConnectionError):
+        # A keeper that no agent has reached yet would wait for one.
+        keeper.connection.sendall(channel.encode(channel.Attach()))
+    if not keeper.welcome.running:
+        wait_for_exit(keeper.welcome.pid, IDLE_EXIT_SECONDS)
+    return keeper.welcome.running

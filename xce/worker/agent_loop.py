@@ -1,0 +1,203 @@
+"""The agent's shell: feeds the core, and carries out its effects on real sockets and files."""
+
+import asyncio
+import logging
+import ssl
+from collections.abc import Coroutine
+from typing import Any
+
+from xce.model import limits
+from xce.model.errors import Refusal, Status, XceError
+from xce.model.messages import Frame, Reply
+from xce.model.text import printable
+from xce.net.connection import Connection, dial
+from xce.worker.clock import now_ms
+from xce.worker.core.agent import AgentCore
+from xce.worker.core.agent_effects import (
+    AgentEffect,
+    Answer,
+    Dial,
+    GiveUp,
+    HangUp,
+    Log,
+    Remember,
+    RetainOutput,
+    Send,
+    ToKeeper,
+)
+from xce.worker.core.finder import LONGEST_PATIENCE_MS
+from xce.worker.core.history import attempt_of
+from xce.worker.core.keeper_messages import KeeperMessage, Results
+from xce.worker.data_directory import DataDirectory
+from xce.worker.journal import Owner
+from xce.worker.keeper_control import Keeper, KeeperUnavailable, ensure_keeper
+from xce.worker.keeper_link import KeeperLink
+from xce.worker.output_service import OutputService
+
+logger = logging.getLogger("xce.worker")
+
+KEEPER_RETRY_SECONDS = 1.0
+
+
+class WrongSettings(XceError):
+    """The cluster refused this worker before it had ever joined."""
+
+
+class AgentLoop:
+    def __init__(
+        self, core: AgentCore, context: ssl.SSLContext, directory: DataDirectory, owner: Owner
+    ) -> None:
+        self._core, self._context, self._directory, self._owner = core, context, directory, owner
+        self._loop = asyncio.get_running_loop()
+        self._finished: asyncio.Future[None] = self._loop.create_future()
+        self._output = OutputService(directory.path, core.holds, core.runs)
+        self._keeper: KeeperLink | None = None
+        self._connection: Connection | None = None  # The core has one link at a time.
+        self._link_tasks: set[asyncio.Task[None]] = set()  # Its dial, and the reads that it holds.
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_ms = 0
+
+    async def run(self, keeper: Keeper) -> None:
+        """Until `stop`. Any error, in a task or a callback, ends it too."""
+        self._loop.set_exception_handler(self._on_loop_error)
+        tasks: set[asyncio.Task[None]] = set()
+        self._supervise(self._stay_with_keeper(keeper), tasks)
+        self._supervise(self._output.remove_expired_for_ever(), tasks)
+        try:
+            await self._finished
+        finally:
+            self._carry_out(self._core.on_keeper_lost())
+            for task in tasks:
+                task.cancel()
+            if self._keeper is not None:
+                self._keeper.close()
+            await asyncio.sleep(0)  # The transports close in the loop's next turn.
+
+    def stop(self, error: BaseException | None = None) -> None:
+        if self._finished.done():
+            return
+        if error is None:
+            self._finished.set_result(None)
+        else:
+            self._finished.set_exception(error)
+
+    async def _stay_with_keeper(self, keeper: Keeper) -> None:
+        while True:
+            _, self._keeper = await self._loop.create_unix_connection(
+                lambda: KeeperLink(self._on_keeper_message), sock=keeper.connection
+            )
+            await self._keeper.lost.wait()
+            logger.warning("the keeper (process %d) is gone; starting another", keeper.welcome.pid)
+            self._carry_out(self._core.on_keeper_lost())
+            keeper = await self._replace_keeper()
+
+    async def _replace_keeper(self) -> Keeper:
+        problem = ""
+        while True:
+            try:
+                return await asyncio.to_thread(ensure_keeper, self._directory.path, self._owner)
+            except KeeperUnavailable as error:
+                if str(error) != problem:
+                    logger.warning("%s (still trying)", problem := str(error))
+            await asyncio.sleep(KEEPER_RETRY_SECONDS)
+
+    def _on_keeper_message(self, message: KeeperMessage) -> None:
+        if self._finished.done():
+            return
+        self._carry_out(self._core.on_keeper_message(message, now_ms()))
+        if isinstance(message, Results):
+            for result in message.results:
+                self._output.on_ended(attempt_of(result))
+
+    def _carry_out(self, effects: list[AgentEffect]) -> None:
+        for effect in effects:
+            match effect:
+                case ToKeeper(message) if self._keeper is not None:
+                    self._keeper.send(message)
+                case Send(_, frame):
+                    self._send(frame)
+                case RetainOutput(attempts, retain_ms):
+                    self._output.retain(attempts, retain_ms)
+                case Answer() if len(self._link_tasks) >= limits.OPEN_REQUESTS_PER_CONNECTION:
+                    busy = "Too many are reading output from this job's worker. Try again soon."
+                    self._send(Reply(effect.seq, Refusal(Status.OVERLOADED, busy)))
+                case Answer():
+                    self._supervise(self._answer(effect), self._link_tasks)
+                case Dial():
+                    self._supervise(self._dial(effect), self._link_tasks)
+                case HangUp():
+                    self._hang_up()
+                case Remember(addresses):
+                    self._directory.remember_controllers(addresses)
+                case Log(text, warning):
+                    logger.log(logging.WARNING if warning else logging.INFO, "%s", printable(text))
+                case GiveUp(message):
+                    self.stop(WrongSettings(printable(message)))
+        self._set_timer()
+
+    async def _dial(self, effect: Dial) -> None:
+        link, core = effect.link, self._core
+        try:
+            self._connection = await dial(
+                effect.address,
+                self._context,
+                lambda _, frame: self._carry_out(core.on_frame(link, frame, now_ms())),
+                lambda _, reason: self._carry_out(core.on_closed(link, reason, now_ms())),
+                timeout=2 * LONGEST_PATIENCE_MS / 1000,  # The core hangs up sooner.
+            )
+        except ssl.SSLCertVerificationError as error:
+            self._carry_out(core.on_closed(link, error.verify_message, now_ms(), untrusted=True))
+        except OSError as error:
+            self._carry_out(core.on_closed(link, error.strerror or str(error), now_ms()))
+        else:
+            self._carry_out(core.on_connected(link, now_ms()))
+
+    async def _answer(self, effect: Answer) -> None:
+        self._send(Reply(effect.seq, await self._output.read(effect.request)))
+
+    def _send(self, frame: Frame) -> None:
+        if self._connection is not None:
+            self._connection.send(frame)
+
+    def _hang_up(self) -> None:
+        for task in self._link_tasks:
+            task.cancel()
+        if self._connection is not None:
+            self._connection.abort()
+            self._connection = None
+
+    def _set_timer(self) -> None:
+        """A timer that is too early stays: waking for nothing is cheaper than moving it often."""
+        deadline_ms = self._core.next_deadline()
+        if deadline_ms is None or (self._timer is not None and self._timer_ms <= deadline_ms):
+            return
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer_ms = deadline_ms
+        # After a stall, what has arrived on the sockets is read before anyone is given up on.
+        self._timer = self._loop.call_later(
+            max(0, deadline_ms - now_ms()) / 1000, self._loop.call_later, 0.001, self._on_timer
+        )
+
+    def _on_timer(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
+        self._carry_out(self._core.on_timer(now_ms()))
+
+    def _supervise(self, work: Coroutine[Any, Any, None], tasks: set[asyncio.Task[None]]) -> None:
+        def done(task: asyncio.Task[None]) -> None:
+            tasks.discard(task)
+            if not task.cancelled() and (error := task.exception()):
+                self.stop(error)
+
+        task = self._loop.create_task(work)
+        tasks.add(task)
+        task.add_done_callback(done)
+
+    def _on_loop_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        error = context.get("exception")
+        if error is None or isinstance(error, OSError):
+            loop.default_exception_handler(context)
+        else:
+            self.stop(error)

@@ -1,0 +1,1 @@
+"""The keeper process: one thread, few imports, and the parent of every job."""

@@ -1,0 +1,84 @@
+"""A job's environment and command line, worked out as a shell would."""
+
+import codecs
+import os
+import pwd
+import stat
+from contextlib import suppress
+from typing import NamedTuple
+
+from xce.worker.keeper.failure import NOT_EXECUTABLE, NOT_FOUND, CannotStart, shown
+
+SHELL = b"/bin/sh"
+DEFAULT_PATH = b"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_PARENT_VARIABLES = (b"XCE_JOB_ID", b"XCE_ATTEMPT", b"XCE_ARRAY_INDEX", b"XCE_MARKER")
+
+
+class Account(NamedTuple):
+    """Whom a job runs as."""
+
+    name: bytes
+    home: bytes
+
+
+def own_account() -> Account:
+    try:
+        entry = pwd.getpwuid(os.getuid())
+    except KeyError:  # Containers often run under a number that has no name.
+        return Account(b"%d" % os.getuid(), os.environb.get(b"HOME") or b"/")
+    return Account(os.fsencode(entry.pw_name), os.fsencode(entry.pw_dir) or b"/")
+
+
+def environment_from(packed: bytes, account: Account, directory: bytes) -> dict[bytes, bytes]:
+    entries = (entry.partition(b"=") for entry in packed.split(b"\0"))
+    variables = {name: value for name, equals, value in entries if name and equals}
+    if not variables:
+        name, home = account
+        return {b"PATH": DEFAULT_PATH, b"HOME": home, b"USER": name, b"LOGNAME": name}
+    for name in _PARENT_VARIABLES:
+        variables.pop(name, None)
+    # `make` and others trust PWD, which is the submitter's even if the job runs elsewhere.
+    if not _is_same_directory(variables.get(b"PWD", directory), directory):
+        variables[b"PWD"] = directory
+    return variables
+
+
+def script_command(script: bytes, path: bytes) -> list[bytes]:
+    """Write the script, and name its interpreter ourselves: the spool may be mounted noexec."""
+    script = script.removeprefix(codecs.BOM_UTF8)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o700), "wb") as file:
+        file.write(script)
+    line = script[2:].partition(b"\n")[0] if script.startswith(b"#!") else b""
+    # As the kernel does, pass all that follows the interpreter as one argument.
+    return [*(line.strip().split(maxsplit=1) or [SHELL]), path]
+
+
+def find_program(name: bytes, search_path: bytes, directory: bytes) -> bytes:
+    """Return the path to execute, which may be relative to `directory`."""
+    if b"/" in name:
+        return name
+    not_executable = b""
+    for entry in search_path.split(b":") if name else ():
+        candidate = os.path.join(entry or b".", name)
+        absolute = os.path.join(directory, candidate)
+        with suppress(OSError):
+            if stat.S_ISREG(os.stat(absolute).st_mode):
+                if os.access(absolute, os.X_OK):
+                    return candidate
+                not_executable = not_executable or candidate
+    if not_executable:
+        raise CannotStart(NOT_EXECUTABLE, f"{shown(not_executable)} is not executable")
+    raise CannotStart(NOT_FOUND, f"{shown(name)}: command not found in PATH {shown(search_path)}")
+
+
+def is_text(path: bytes) -> bool:
+    """Whether a shell would take a file that the kernel can't run for a script."""
+    with open(path, "rb") as file:
+        return b"\0" not in file.readline(256)
+
+
+def _is_same_directory(first: bytes, second: bytes) -> bool:
+    try:
+        return first == second or os.path.samefile(first, second)
+    except OSError:
+        return False

@@ -1,0 +1,125 @@
+"""Opening an attempt's stdout and stderr, and noting where in a user's file its part lies."""
+
+import errno
+import os
+import re
+import stat
+from contextlib import suppress
+
+import msgspec
+
+from xce.model.messages import Stream
+from xce.worker.core.keeper_messages import Launch
+from xce.worker.keeper.failure import NOT_PREPARED, CannotStart, shown
+from xce.worker.layout import DIVERSIONS_SUFFIX, STREAM_SUFFIXES, Diversion, Diversions
+
+_APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOCTTY
+# Opened by the keeper, these would be the keeper's streams instead of the job's.
+_STREAM_NAMES = {
+    b"/dev/stdout": Stream.STDOUT,
+    b"/dev/fd/1": Stream.STDOUT,
+    b"/dev/stderr": Stream.STDERR,
+    b"/dev/fd/2": Stream.STDERR,
+}
+
+
+class Outputs:
+    """`stem` is the path of the attempt's spool files, without their suffixes."""
+
+    def __init__(self, stem: str) -> None:
+        self.descriptors: list[int] = []  # By `Stream`.
+        self._stem = stem
+        self._diversions: list[Diversion | None] = [None, None]
+
+    def open_spool(self) -> None:
+        for suffix in STREAM_SUFFIXES:
+            self.descriptors.append(os.open(self._stem + suffix, _APPEND, 0o600))
+
+    def divert(self, launch: Launch, directory: bytes, job_id: int) -> None:
+        if not (launch.output or launch.error):
+            return
+        patterns = {Stream.STDERR: launch.error, Stream.STDOUT: launch.output}
+        own_umask = os.umask(launch.umask & 0o777)
+        try:
+            # Stderr first, so that it can take the news that stdout failed.
+            for stream, pattern in patterns.items():
+                if pattern and pattern not in _STREAM_NAMES:
+                    self._open(stream, os.path.join(directory, expand(pattern, job_id)))
+            for stream, pattern in patterns.items():
+                if (target := _STREAM_NAMES.get(pattern, stream)) is not stream:
+                    os.dup2(self.descriptors[target], self.descriptors[stream], inheritable=False)
+                    self._diversions[stream] = Diversion(b"")
+            if all(each and each.path for each in self._diversions) and os.path.sameopenfile(
+                *self.descriptors
+            ):
+                self._diversions[Stream.STDERR] = Diversion(b"")  # Or it would be read twice.
+        finally:
+            os.umask(own_umask)
+            _store(self._stem, self._diversions)
+
+    def complain(self, detail: str) -> None:
+        with suppress(OSError, IndexError):
+            descriptor = self.descriptors[Stream.STDERR]
+            os.set_blocking(descriptor, False)
+            os.write(descriptor, f"xce: {detail}\n".encode())
+
+    def close(self) -> None:
+        for descriptor in self.descriptors:
+            with suppress(OSError):
+                os.close(descriptor)
+
+    def _open(self, stream: Stream, path: bytes) -> None:
+        try:
+            descriptor = _open_for_append(path)
+        except (OSError, ValueError) as error:
+            reason = error.strerror if isinstance(error, OSError) else "it holds a NUL byte"
+            if isinstance(error, OSError) and error.errno == errno.ENXIO:
+                reason = "nothing reads from it"
+            detail = f"can't write {stream.name.lower()} to {shown(path)}: {reason}"
+            raise CannotStart(NOT_PREPARED, detail) from error
+        os.close(self.descriptors[stream])
+        self.descriptors[stream] = descriptor
+        os.set_blocking(descriptor, True)
+        status = os.fstat(descriptor)
+        is_file = stat.S_ISREG(status.st_mode)
+        self._diversions[stream] = Diversion(path, status.st_size) if is_file else Diversion(b"")
+
+
+def expand(pattern: bytes, job_id: int) -> bytes:
+    return re.sub(rb"%[jJ%]", lambda code: b"%" if code[0] == b"%%" else b"%d" % job_id, pattern)
+
+
+def note_ends(stem: str) -> None:
+    """Record where the attempt's parts end, since a retry will append to the same files."""
+    with suppress(OSError, msgspec.DecodeError):
+        with open(stem + DIVERSIONS_SUFFIX, "rb") as file:
+            diversions = msgspec.msgpack.decode(file.read(), type=Diversions)
+        _store(stem, [each and _ended(each) for each in diversions])
+
+
+def _ended(diversion: Diversion) -> Diversion:
+    try:
+        return Diversion(diversion.path, diversion.start, os.stat(diversion.path).st_size)
+    except OSError:
+        return diversion
+
+
+def _open_for_append(path: bytes) -> int:
+    flags = _APPEND | os.O_NONBLOCK  # Or a FIFO with no reader would hold the keeper for ever.
+    try:
+        return os.open(path, flags, 0o666)
+    except FileNotFoundError:
+        # Not `os.makedirs`, whose recursion a deep path would overflow.
+        for slash in re.finditer(rb"(?<=[^/])/", path):
+            if not os.path.isdir(parent := path[: slash.start()]):
+                with suppress(FileExistsError):
+                    os.mkdir(parent)
+        return os.open(path, flags, 0o666)
+
+
+def _store(stem: str, diversions: list[Diversion | None]) -> None:
+    """Atomically, since the agent may be reading."""
+    path = stem + DIVERSIONS_SUFFIX
+    with open(path + ".partial", "wb") as file:
+        file.write(msgspec.msgpack.encode(diversions))
+    os.rename(path + ".partial", path)

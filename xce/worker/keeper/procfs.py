@@ -1,0 +1,109 @@
+"""What /proc says of processes. Any of them may vanish between two reads."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+MARKER = b"XCE_MARKER"
+_HAS_CHILDREN_FILES = os.path.exists("/proc/thread-self/children")
+_ENVIRONMENT_BYTES = 6 * 1024 * 1024  # The kernel's limit.
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    group: int
+    session: int
+    start_ticks: int
+    is_zombie: bool
+    is_loaded: bool  # False in the middle of an exec, and while it exits.
+    environment_bytes: int
+
+
+def boot_id() -> str:
+    return _read("/proc/sys/kernel/random/boot_id").decode().strip()
+
+
+def process(pid: int) -> Process | None:
+    # The name comes first, and may itself hold spaces and brackets.
+    fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+    if not fields:
+        return None
+    return Process(
+        pid,
+        parent=int(fields[1]),
+        group=int(fields[2]),
+        session=int(fields[3]),
+        start_ticks=int(fields[19]),
+        is_zombie=fields[0] in b"ZX" and int(fields[17]) <= 1,  # Other threads may still run.
+        is_loaded=fields[23] != b"0",
+        environment_bytes=int(fields[48]) - int(fields[47]),
+    )
+
+
+def all_processes() -> list[Process]:
+    pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
+    return [found for found in map(process, pids) if found]
+
+
+def children(pid: int) -> list[int]:
+    if not _HAS_CHILDREN_FILES:
+        return [each.pid for each in all_processes() if each.parent == pid]
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return []
+    lists = (_read(f"/proc/{pid}/task/{thread}/children") for thread in threads)
+    return [int(child) for text in lists for child in text.split()]
+
+
+def with_descendants(pids: Iterable[int]) -> list[Process]:
+    found: dict[int, Process] = {}
+    waiting = list(pids)
+    while waiting:
+        pid = waiting.pop()
+        if pid not in found and (each := process(pid)):
+            found[pid] = each
+            waiting += children(pid)
+    return list(found.values())
+
+
+def environment(pid: int) -> bytes | None:
+    """As it was at the exec. None if we may not see it."""
+    try:
+        descriptor = os.open(f"/proc/{pid}/environ", os.O_RDONLY)
+        try:
+            return os.read(descriptor, _ENVIRONMENT_BYTES)  # In one read, which no exec can cut.
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return None
+
+
+def marker_in(environment: bytes | None) -> bytes:
+    return (b"\0" + (environment or b"")).partition(b"\0" + MARKER + b"=")[2].partition(b"\0")[0]
+
+
+def signal_groups(processes: Iterable[Process], signal: int) -> None:
+    """Signal whole groups: a fork can't outrun that, and no process gets the signal twice.
+
+    A job begins a session, so no group holds processes of two jobs.
+    """
+    for group in {each.group for each in processes}:
+        if group > 1 and group != os.getpgrp():
+            with suppress(OSError, OverflowError):
+                os.killpg(group, signal)
+
+
+def _read(path: str) -> bytes:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except (FileNotFoundError, ProcessLookupError, PermissionError):
+        return b""
+    try:
+        return b"".join(iter(lambda: os.read(descriptor, 16384), b""))
+    except (ProcessLookupError, PermissionError):
+        return b""
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,187 @@
+"""Which processes belong to which attempt, and when an attempt's last one is gone.
+
+The keeper is a subreaper, so every process of every job descends either from a job's first
+process or from an orphan that is now the keeper's child. Only those orphans need an owner.
+Tracking by cgroup would replace this module, behind the same methods.
+"""
+
+import os
+import signal
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xce.model.jobs import AttemptId
+from xce.worker.core.history import Spawned
+from xce.worker.core.supervision import NEVER
+from xce.worker.keeper import procfs
+from xce.worker.keeper.log import log
+
+# What a job leaves behind gets this long to finish, as `exec > >(tee log)` needs.
+LINGER_MS = 200
+# A process that is in an exec has no environment to read, so it is looked at again.
+SECOND_LOOK_MS = 2
+LONGEST_EXEC_MS = 1000
+# A process that is stuck in the kernel, or is another user's, must not hold a result for ever.
+UNKILLABLE_MS = 5000
+
+
+class Exit(NamedTuple):
+    attempt: AttemptId
+    exit_code: int
+    signal: int
+
+
+@dataclass(slots=True, eq=False)
+class _Tree:
+    first: Spawned
+    marker: bytes
+    exit: Exit | None = None  # Of the first process.
+    terminating: bool = False
+    doomed_ms: int = NEVER  # When whatever is left gets SIGKILL.
+    members: set[tuple[int, int]] = field(default_factory=set)  # As of the last signal.
+
+
+@dataclass(slots=True)
+class _Orphan:
+    seen_ms: int
+    owners: list[_Tree] | None = None  # Several if it could be any of theirs. None until known.
+    killed_ms: int = NEVER
+
+    @property
+    def doomed_ms(self) -> int:
+        return max((tree.doomed_ms for tree in self.owners or ()), default=0)
+
+
+class Trees:
+    def __init__(self) -> None:
+        self.next_sweep_ms = NEVER  # Beside the sweep that each SIGCHLD calls for.
+        self._trees: dict[AttemptId, _Tree] = {}
+        self._by_first_pid: dict[int, _Tree] = {}  # Until that process is reaped.
+        self._ending: list[_Tree] = []
+        self._orphans: dict[int, _Orphan] = {}
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._trees and self.next_sweep_ms == NEVER
+
+    def add(self, attempt: AttemptId, pid: int, marker: bytes) -> Spawned:
+        process = procfs.process(pid)
+        first = Spawned(attempt, pid, process.start_ticks if process else 0)
+        self._trees[attempt] = self._by_first_pid[pid] = _Tree(first, marker)
+        return first
+
+    def deliver(self, attempt: AttemptId, number: int, now_ms: int) -> None:
+        if (tree := self._trees.get(attempt)) is None:
+            return
+        self._meet_orphans(now_ms)
+        roots = [pid for pid, orphan in self._orphans.items() if orphan.owners == [tree]]
+        members = procfs.with_descendants(roots if tree.exit else [*roots, tree.first.pid])
+        # The signal may kill the parents through which these are known.
+        tree.members = {(each.pid, each.start_ticks) for each in members}
+        procfs.signal_groups(members, number)
+
+    def terminate(self, attempt: AttemptId, now_ms: int) -> None:
+        if tree := self._trees.get(attempt):
+            tree.terminating = True
+            self.deliver(attempt, signal.SIGTERM, now_ms)
+            self.deliver(attempt, signal.SIGCONT, now_ms)  # A stopped job can't act on SIGTERM.
+
+    def kill(self, attempt: AttemptId, now_ms: int) -> None:
+        if tree := self._trees.get(attempt):
+            tree.doomed_ms = self.next_sweep_ms = now_ms
+            self.deliver(attempt, signal.SIGKILL, now_ms)
+
+    def sweep(self, now_ms: int) -> list[Exit]:
+        """Reap, kill what no running attempt can own, and return the attempts that are over."""
+        self._reap(now_ms)
+        self._meet_orphans(now_ms)
+        self.next_sweep_ms = NEVER
+        unfinished: set[_Tree] = set()
+        for pid, orphan in self._orphans.items():
+            unfinished.update(self._deal_with(pid, orphan, now_ms))
+        exits = [tree.exit for tree in self._ending if tree.exit and tree not in unfinished]
+        self._ending = [tree for tree in self._ending if tree in unfinished]
+        for each in exits:
+            tree = self._trees.pop(each.attempt)
+            tree.doomed_ms = min(tree.doomed_ms, now_ms)  # For orphans that it shares.
+        return exits
+
+    def _deal_with(self, pid: int, orphan: _Orphan, now_ms: int) -> list[_Tree]:
+        """Return the attempts whose end must wait for this orphan."""
+        if orphan.owners is None:
+            self._sweep_at(now_ms + SECOND_LOOK_MS)
+            return self._ending
+        if orphan.killed_ms == NEVER and orphan.doomed_ms <= now_ms:
+            orphan.killed_ms = now_ms
+            members = procfs.with_descendants([pid])
+            for tree in orphan.owners:
+                tree.members.update((each.pid, each.start_ticks) for each in members)
+            procfs.signal_groups(members, signal.SIGKILL)
+            _kill_child(pid)  # It may have changed its group since we looked.
+        if orphan.killed_ms == NEVER:
+            self._sweep_at(orphan.doomed_ms)
+            return orphan.owners if all(tree.exit for tree in orphan.owners) else []
+        if now_ms < orphan.killed_ms + UNKILLABLE_MS:
+            self._sweep_at(orphan.killed_ms + UNKILLABLE_MS)
+            return orphan.owners
+        if orphan.owners:
+            log(f"process {pid} of job {orphan.owners[0].first.attempt.job_id} survives SIGKILL")
+            orphan.owners = []
+        return []
+
+    def _reap(self, now_ms: int) -> None:
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return
+            if not pid:
+                return
+            self._orphans.pop(pid, None)
+            if tree := self._by_first_pid.pop(pid, None):
+                code = os.waitstatus_to_exitcode(status)
+                tree.exit = Exit(
+                    tree.first.attempt, code if code >= 0 else 128 - code, max(0, -code)
+                )
+                if not tree.terminating:
+                    tree.doomed_ms = min(tree.doomed_ms, now_ms + LINGER_MS)
+                self._ending.append(tree)
+
+    def _meet_orphans(self, now_ms: int) -> None:
+        for pid in procfs.children(os.getpid()):
+            if pid not in self._by_first_pid:
+                orphan = self._orphans.setdefault(pid, _Orphan(now_ms))
+                if orphan.owners is None:
+                    orphan.owners = self._owners(pid, now_ms < orphan.seen_ms + LONGEST_EXEC_MS)
+
+    def _owners(self, pid: int, can_wait: bool) -> list[_Tree] | None:
+        environment = procfs.environment(pid)
+        process = procfs.process(pid)
+        if process is None:  # /proc hides other users' processes.
+            return list(self._trees.values())
+        if tree := self._by_first_pid.get(process.session):
+            return [tree]
+        marker = procfs.marker_in(environment)
+        for tree in self._trees.values():
+            if tree.marker == marker or (pid, process.start_ticks) in tree.members:
+                return [tree]
+        for tree in self._ending:
+            if tree.first.pid == process.session:
+                return [tree]
+        if can_wait and (
+            not process.is_loaded or (environment == b"" and process.environment_bytes)
+        ):
+            return None
+        return [
+            tree for tree in self._trees.values() if tree.first.start_ticks <= process.start_ticks
+        ]
+
+    def _sweep_at(self, when_ms: int) -> None:
+        self.next_sweep_ms = min(self.next_sweep_ms, when_ms)
+
+
+def _kill_child(pid: int) -> None:
+    try:
+        os.kill(pid, signal.SIGKILL)
+    except PermissionError:
+        log(f"process {pid} is another user's, and can't be killed")

@@ -1,0 +1,133 @@
+"""Reaching the keeper of a data directory, and starting one if there is none. All of it blocks."""
+
+import os
+import select
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from xce.model.errors import XceError
+from xce.worker import channel, layout
+from xce.worker.core.keeper_messages import KEEPER_PROTOCOL
+from xce.worker.journal import Owner
+
+ANSWER_SECONDS = 15.0  # A new keeper first kills the survivors of the last.
+RETRY_SECONDS = 0.05
+STARTS = 5
+
+
+class KeeperUnavailable(XceError):
+    """A later try may work."""
+
+
+@dataclass(frozen=True)
+class Keeper:
+    """A connection that has been welcomed, and not yet attached."""
+
+    connection: socket.socket
+    welcome: channel.Welcome
+
+
+def find_keeper(data_dir: Path) -> Keeper | None:
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        welcome = _be_welcomed(connection, data_dir)
+    except BaseException:
+        connection.close()
+        raise
+    if welcome is None:
+        connection.close()
+        return None
+    return Keeper(connection, welcome)
+
+
+def ensure_keeper(data_dir: Path, owner: Owner | None) -> Keeper:
+    problem = ""
+    for _ in range(STARTS):
+        keeper = find_keeper(data_dir)
+        if keeper is None:
+            problem = _start(data_dir, owner)
+            keeper = find_keeper(data_dir)
+        if keeper is not None:
+            return _checked(keeper, data_dir, owner)
+        time.sleep(RETRY_SECONDS)  # The last keeper may be on its way out, with the lock.
+    raise KeeperUnavailable(
+        f"The worker's keeper can't start: {problem.rstrip('.') or 'it exits at once'}. "
+        f"Check {data_dir / layout.KEEPER_LOG} and the disk that holds it."
+    )
+
+
+def wait_for_exit(pid: int, seconds: float) -> bool:
+    """The keeper is nobody's child here, and where nothing reaps orphans it stays a zombie."""
+    try:
+        descriptor = os.pidfd_open(pid)
+    except ProcessLookupError:
+        return True
+    try:
+        poller = select.poll()
+        poller.register(descriptor, select.POLLIN)
+        return bool(poller.poll(seconds * 1000))
+    finally:
+        os.close(descriptor)
+
+
+def _be_welcomed(connection: socket.socket, data_dir: Path) -> channel.Welcome | None:
+    connection.settimeout(ANSWER_SECONDS)
+    reader = channel.keeper_reader()
+    try:
+        with suppress(FileNotFoundError, NotADirectoryError, ConnectionError):
+            with layout.socket_address(data_dir) as address:
+                connection.connect(address)
+            while data := connection.recv(channel.RECEIVE_BYTES):
+                for message in reader.feed(data):
+                    if isinstance(message, channel.Welcome):
+                        return message
+    except (OSError, msgspec.DecodeError) as error:
+        raise KeeperUnavailable(
+            f"The keeper of {data_dir} does not answer ({error}). Check whether the process "
+            "xce-keeper is stopped, or waits for a disk."
+        ) from error
+    return None
+
+
+def _start(data_dir: Path, owner: Owner | None) -> str:
+    """Return why it did not start, if a later try may work."""
+    identity = (owner.cluster_id, owner.worker) if owner else ()
+    try:
+        result = subprocess.run(
+            [sys.executable, "-m", "xce.worker.keeper", data_dir, *identity],
+            cwd=Path(__file__).parents[2],  # So that `-m` finds this very copy of the package.
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+            check=False,
+        )
+    except OSError as error:
+        return str(error)
+    message = result.stderr.decode(errors="replace").strip()
+    if result.returncode == channel.EXIT_REFUSED:
+        raise XceError(message)
+    message = message.rpartition("\n")[2]  # All that is of use in a traceback.
+    return (message or f"it ended with status {result.returncode}") if result.returncode else ""
+
+
+def _checked(keeper: Keeper, data_dir: Path, owner: Owner | None) -> Keeper:
+    try:
+        if keeper.welcome.protocol > KEEPER_PROTOCOL:
+            raise XceError(
+                f"The keeper of {data_dir} is of a newer release. Nothing was changed. "
+                "Run that release, or wait until its jobs have ended."
+            )
+        if owner:
+            keeper.welcome.owner.check(owner, data_dir)
+    except XceError:
+        keeper.connection.close()
+        raise
+    return keeper

@@ -1,0 +1,49 @@
+"""The names in a worker's data directory. A keeper and a newer agent must agree on them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from xce.model.jobs import AttemptId
+from xce.model.record import Record
+
+JOURNAL = "journal"
+SOCKET = "keeper.sock"
+KEEPER_LOG = "keeper.log"
+CONTROLLERS = "controllers"
+SPOOL = "spool"  # The output of attempts whose result is not yet acknowledged.
+KEPT = "kept"  # The output of the others, in one directory for each time of removal.
+TEMPORARY = "tmp"
+TRASH = "trash"
+
+STREAM_SUFFIXES = (".out", ".err")  # By `Stream`. Every attempt has a `.out`, if only as a mark.
+DIVERSIONS_SUFFIX = ".where"
+SCRIPT_SUFFIX = ".script"
+
+STILL_GROWING = -1
+
+
+class Diversion(Record):
+    """The part of a user's file that one stream of one attempt wrote."""
+
+    path: bytes  # Empty if there is nothing to read back, as with a device or a merged stream.
+    start: int = 0
+    end: int = STILL_GROWING
+
+
+Diversions = tuple[Diversion | None, Diversion | None]  # By `Stream`. None is the spool.
+
+
+def name_of(attempt: AttemptId) -> str:
+    return f"{attempt.job_id}-{attempt.number}"
+
+
+@contextmanager
+def socket_address(data_dir: Path) -> Iterator[str]:
+    """A socket's address holds 107 bytes at most, so reach the directory by a descriptor."""
+    descriptor = os.open(data_dir, os.O_PATH | os.O_DIRECTORY)
+    try:
+        yield f"/proc/self/fd/{descriptor}/{SOCKET}"
+    finally:
+        os.close(descriptor)
