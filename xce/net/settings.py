@@ -157,13 +157,18 @@ class _Fields:
 
 def _open(path: FilePath, wanted: str, known: tuple[str, ...]) -> _Fields:
     table = parse_toml(read_text(path))
+    check_kind_of_file(table, wanted)
+    return _Fields(table, known)
+
+
+def check_kind_of_file(table: Table, wanted: str) -> None:
+    """Refuse what is plainly another of the files that `xce init` writes."""
     kind = _kind_of_file(table)
     if kind is not None and not set(kind.split(" or ")) & set(wanted.split(" or ")):
         raise InvalidInput(
             f"this is a {kind}, but a {wanted} is needed here. "
             f"Use the {wanted} that `xce init` wrote with it."
         )
-    return _Fields(table, known)
 
 
 def _kind_of_file(table: Table) -> str | None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import BinaryIO
 
 from xce.model import limits
 from xce.model.errors import InvalidInput
@@ -26,7 +27,7 @@ def read_text(path: FilePath) -> str:
     """Read a settings file. Call it under `blaming_file`."""
     try:
         with open(path, "rb") as file:
-            data = file.read(limits.CONFIG_BYTES + 1)
+            return read_stream(file)
     except FileNotFoundError:
         raise InvalidInput("no such file. Check the path; `xce init` writes these files.") from None
     except IsADirectoryError:
@@ -35,6 +36,10 @@ def read_text(path: FilePath) -> str:
         raise InvalidInput("permission denied. Ask the file's owner for a copy.") from None
     except OSError as error:
         raise InvalidInput(f"can't be read ({error.strerror}). Check the path.") from None
+
+
+def read_stream(stream: BinaryIO) -> str:
+    data = stream.read(limits.CONFIG_BYTES + 1)
     if len(data) > limits.CONFIG_BYTES:
         raise InvalidInput(
             f"the file is larger than {format_size(limits.CONFIG_BYTES)}. "

@@ -1,0 +1,130 @@
+"""`xce config`: checking, comparing, applying and showing `cluster.toml`."""
+
+import hashlib
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from xce.cli.options import connection_options, json_option, open_client, with_client
+from xce.cli.render import print_json, print_notice
+from xce.model.config import Settings
+from xce.model.config_text import Difference, differences, parse_settings, values_by_key
+from xce.model.errors import InvalidInput
+from xce.model.text import counted, printable
+from xce.model.toml_text import parse_toml
+from xce.net.settings import check_kind_of_file
+from xce.net.text_files import blaming_file, read_stream, read_text
+
+if TYPE_CHECKING:
+    from xce.client.blocking import Client
+
+file_argument = click.argument("file", type=click.Path(allow_dash=True, readable=False))
+
+
+@click.group()
+@connection_options
+def config() -> None:
+    """Check, compare, apply or show cluster.toml.
+
+    FILE may be - for standard input.
+    """
+
+
+@config.command()
+@file_argument
+@json_option
+@connection_options  # Unused, but scripts pass them to every command alike.
+def check(file: str, as_json: bool) -> None:
+    """Check a file. It needs no cluster."""
+    text, settings = _load(file)
+    if as_json:
+        checksum = hashlib.sha256(text.encode()).hexdigest()
+        print_json({"valid": True, "checksum": checksum, "settings": values_by_key(settings)})
+    else:
+        changed = counted(len(differences(Settings(), settings)), "difference")
+        print_notice(f"{_title(file)} is valid, with {changed} from the defaults.")
+
+
+@config.command()
+@file_argument
+@click.option("--exit-code", is_flag=True, help="Exit 1 if any setting differs.")
+@json_option
+@connection_options
+def diff(file: str, exit_code: bool, as_json: bool) -> None:
+    """List the settings that applying a file would change."""
+    text, settings = _load(file)
+    with open_client() as client:
+        current = client.config()
+    with blaming_file("the cluster's configuration"):
+        changes = differences(parse_settings(current.text), settings)
+    if as_json:
+        print_json(
+            {
+                "version": current.version,
+                "same_text": text == current.text,
+                "changes": [change._asdict() for change in changes],
+            }
+        )
+    elif changes:
+        click.echo("\n".join(map(_describe, changes)))
+    else:
+        detail = "" if text == current.text else " Only the text does, such as its comments."
+        print_notice(f"No setting differs from version {current.version}.{detail}")
+    click.get_current_context().exit(1 if exit_code and changes else 0)
+
+
+@config.command()
+@file_argument
+@json_option
+@connection_options
+def apply(file: str, as_json: bool) -> None:
+    """Put a file in force. Keys that it leaves out go back to their defaults."""
+    text, _ = _load(file)
+    with open_client() as client:
+        applied = client.apply_config(text)
+    if as_json:
+        print_json(applied.to_json())
+    else:
+        outcome = "is now in force" if applied.changed else "was already in force"
+        click.echo(f"Version {applied.version} {outcome} (SHA-256 {applied.checksum}).")
+
+
+@config.command()
+@json_option
+@with_client
+def show(client: "Client", as_json: bool) -> None:
+    """Print the text in force, ready to edit and apply again."""
+    current = client.config()
+    if as_json:
+        print_json(current.to_json())
+        return
+    print_notice(f"# Version {current.version} (SHA-256 {current.checksum})")
+    text = current.text
+    if sys.stdout.isatty():
+        text = "".join(f"{printable(line.expandtabs())}\n" for line in text.splitlines())
+    sys.stdout.buffer.write(text.encode())
+
+
+def _title(file: str) -> str:
+    return "standard input" if file == "-" else file
+
+
+def _load(file: str) -> tuple[str, Settings]:
+    """Check here first, so that errors name the file and a role file's secrets are never sent."""
+    with blaming_file(_title(file)):
+        if file != "-":
+            text = read_text(file)
+        elif not (text := read_stream(sys.stdin.buffer) if sys.stdin else ""):
+            # An earlier command of the pipe may have failed, and this would reset every key.
+            raise InvalidInput("it is empty. To go back to the defaults, apply an empty file.")
+        check_kind_of_file(parse_toml(text), "cluster.toml")
+        return text, parse_settings(text)
+
+
+def _describe(change: Difference) -> str:
+    if change.old is None:
+        return f"+ {change.key} = {change.new}"
+    if change.new is None:
+        return f"- {change.key} = {change.old}"
+    return f"~ {change.key} = {change.old} -> {change.new}"
