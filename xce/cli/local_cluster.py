@@ -1,0 +1,236 @@
+"""Three controllers and some workers on loopback, all kept in one directory."""
+
+import fcntl
+import os
+import random
+import re
+import socket
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from xce.cli.init import current_user
+from xce.cli.local_processes import POLL_SECONDS, Daemon, start_daemon, stop_daemons, uninterrupted
+from xce.client.blocking import Client
+from xce.client.health import HEALTHY
+from xce.model.errors import InvalidInput, NoPrimary, XceError
+from xce.net.text_files import replace_file
+
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+CONTROLLERS = ("c1", "c2", "c3")
+READY_SECONDS = 60
+
+_MANIFEST = "local.json"
+_JOINED = "joined the primary"
+_WORKER_NAME = re.compile(r"w[0-9]+")
+
+
+class _Manifest(msgspec.Struct):
+    workers: int = 1
+    cpus: int | None = None
+    daemons: dict[str, Daemon] = {}
+
+
+class LocalCluster:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory.resolve()
+        self.client_file = self.directory / "client.toml"
+        self.logs = self.directory / "logs"
+        self._children: list[Popen[bytes]] = []
+        self._log_offsets: dict[str, int] = {}
+
+    def exists(self) -> bool:
+        return (self.directory / _MANIFEST).exists()
+
+    def running(self) -> dict[str, Daemon]:
+        self._children = [child for child in self._children if child.poll() is None]
+        daemons = self._read().daemons
+        return {name: daemon for name, daemon in daemons.items() if daemon.is_running()}
+
+    def worker_names(self) -> list[str]:
+        return _worker_names(self._read())
+
+    def start(self, workers: int | None = None, cpus: int | None = None) -> list[str]:
+        """Start what is missing and return its names, once all is ready. A failure undoes that."""
+        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self.locked():
+            self._found()
+            manifest = self._read()
+            manifest.workers = manifest.workers if workers is None else workers
+            manifest.cpus = cpus or manifest.cpus
+            wanted = self._commands(manifest)
+            running = self.running()
+            kept = [name for name in running if running[name].arguments == wanted.get(name)]
+            self._stop(manifest, [name for name in manifest.daemons if name not in kept])
+            started = [name for name in wanted if name not in kept]
+            try:
+                for name in started:
+                    self._start(manifest, name, wanted[name])
+                self._wait_until_ready(manifest, started)
+            except BaseException:
+                with uninterrupted(), suppress(XceError, OSError):  # Keep the first error.
+                    self._stop(manifest, started)
+                    self._release_keepers(started)
+                raise
+        return started
+
+    def stop(self, *, kill_jobs: bool) -> int:
+        """Stop every daemon, and return how many jobs were running."""
+        with self.locked():
+            manifest = self._read()
+            self._stop(manifest, list(manifest.daemons))
+            # Every directory, since a worker that a later `up` left out may still have jobs.
+            return self._release_keepers(os.listdir(self.directory), kill_jobs=kill_jobs)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        descriptor = os.open(self.directory, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def _read(self) -> _Manifest:
+        path = self.directory / _MANIFEST
+        try:
+            return msgspec.json.decode(path.read_bytes(), type=_Manifest)
+        except FileNotFoundError:
+            return _Manifest()
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise XceError(
+                f"{path} is damaged. It only lists processes: stop those in the .pid files "
+                "beside it, replace its content with {} and run `xce up`."
+            ) from None
+
+    def _write(self, manifest: _Manifest) -> None:
+        replace_file(self.directory / _MANIFEST, msgspec.json.encode(manifest) + b"\n")
+
+    def _found(self) -> None:
+        from xce.net.founding import FILES, found_cluster
+
+        if not self.exists():
+            ours = (*FILES, *CONTROLLERS)
+            names = sorted(os.listdir(self.directory))
+            if taken := [name for name in names if name in ours or _WORKER_NAME.fullmatch(name)]:
+                raise InvalidInput(
+                    f"{self.directory} holds a {taken[0]} that `xce up` did not make. "
+                    "Nothing was changed. Choose another directory with --dir."
+                )
+            self._write(_Manifest())
+        if not (self.directory / "controller.toml").exists():
+            addresses = (f"127.0.0.1:{port}" for port in free_ports(len(CONTROLLERS)))
+            founders = dict(zip(CONTROLLERS, addresses, strict=True))
+            found_cluster(self.directory, "local", founders, current_user())
+        self.logs.mkdir(mode=0o700, exist_ok=True)
+
+    def _commands(self, manifest: _Manifest) -> dict[str, tuple[str, ...]]:
+        def command(role: str, name: str) -> tuple[str, ...]:
+            config, data = self.directory / f"{role}.toml", self.directory / name
+            return (role, "--name", name, "--config", str(config), "--data-dir", str(data))
+
+        cpus = ("--cpus", str(manifest.cpus)) if manifest.cpus else ()
+        return {name: command("controller", name) for name in CONTROLLERS} | {
+            name: command("worker", name) + cpus for name in _worker_names(manifest)
+        }
+
+    def _start(self, manifest: _Manifest, name: str, arguments: Sequence[str]) -> None:
+        log = self.logs / f"{name}.log"
+        self._log_offsets[name] = log.stat().st_size if log.exists() else 0
+        with uninterrupted():  # A process that is not on record would never be stopped.
+            daemon, child = start_daemon(arguments, self.directory, log)
+            self._children.append(child)
+            manifest.daemons[name] = daemon
+            self._write(manifest)
+            (self.directory / f"{name}.pid").write_text(f"{daemon.pid}\n")
+
+    def _stop(self, manifest: _Manifest, names: Sequence[str]) -> None:
+        # Workers go first, so that they spend no time looking for a primary.
+        workers = [name for name in names if name not in CONTROLLERS]
+        for group in (workers, [name for name in names if name in CONTROLLERS]):
+            stop_daemons([manifest.daemons[name] for name in group if name in manifest.daemons])
+        for name in names:
+            manifest.daemons.pop(name, None)
+            (self.directory / f"{name}.pid").unlink(missing_ok=True)
+        self._write(manifest)
+
+    def _release_keepers(self, names: Iterable[str], *, kill_jobs: bool = False) -> int:
+        """End these stopped workers' keepers, but for those with jobs. Count the jobs."""
+        from xce.worker.agent import end_jobs, running_jobs
+
+        total = 0
+        for name in names:
+            if _WORKER_NAME.fullmatch(name) and (data_dir := self.directory / name).is_dir():
+                jobs = len(running_jobs(data_dir))
+                if kill_jobs or not jobs:
+                    end_jobs(data_dir)
+                total += jobs
+        return total
+
+    def _wait_until_ready(self, manifest: _Manifest, started: Sequence[str]) -> None:
+        deadline = time.monotonic() + READY_SECONDS
+        with Client(self.client_file, timeout=1) as client:
+            while lacking := self._lacking(client, manifest, started):
+                for name, daemon in manifest.daemons.items():
+                    if not daemon.is_running():
+                        raise XceError(self._failure(name))
+                if time.monotonic() > deadline:
+                    raise XceError(
+                        f"After {READY_SECONDS} s the cluster still lacks {lacking}. "
+                        f"See the logs in {self.logs}."
+                    )
+                time.sleep(2 * POLL_SECONDS)
+
+    def _lacking(self, client: Client, manifest: _Manifest, started: Sequence[str]) -> str:
+        status = client.status()
+        if status.health != HEALTHY:
+            return "a controller" if status.primary else "a primary"
+        try:
+            listed = {worker.name for worker in client.workers() if worker.state == "ok"}
+        except NoPrimary:
+            return "a primary"
+        # A worker is still listed as `ok` for a while after it stops, so ask its log too.
+        return ", ".join(
+            name
+            for name in _worker_names(manifest)
+            if name not in listed or (name in started and _JOINED not in self._new_log(name))
+        )
+
+    def _new_log(self, name: str) -> str:
+        """What a daemon has logged since this process started it."""
+        if name not in self._log_offsets:
+            return ""
+        with open(self.logs / f"{name}.log", "rb") as file:
+            file.seek(self._log_offsets[name])
+            return file.read().decode("utf-8", "surrogateescape")
+
+    def _failure(self, name: str) -> str:
+        _, found, error = f"\n{self._new_log(name)}".rpartition("\nError: ")
+        cause = f"{name} did not start: {error.strip()}" if found else f"{name} has ended."
+        return f"{cause}\nIts log is {self.logs / name}.log."
+
+
+def free_ports(count: int) -> list[int]:
+    """Pick below the ephemeral range, where no outgoing connection can take a port meanwhile."""
+    end = 32768
+    with suppress(OSError):
+        end = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
+    candidates = range(10_000, end) if end > 11_000 else range(10_000, 32768)
+    ports = []
+    for port in random.SystemRandom().sample(candidates, 200):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            ports.append(port)
+        if len(ports) == count:
+            return ports
+    raise XceError("No port on 127.0.0.1 can be bound. Check that the loopback interface is up.")
+
+
+def _worker_names(manifest: _Manifest) -> list[str]:
+    return [f"w{number}" for number in range(1, manifest.workers + 1)]
