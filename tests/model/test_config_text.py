@@ -84,8 +84,9 @@ def test_the_docs_give_every_key_with_its_default_and_range():
         TEXT.replace("_", "-").replace(" = ", "\t=\t").replace("\n", "  \n\n  ").encode(),
         TEXT.replace("= 3", '= "3"').replace("true", '"Yes"').rstrip().encode(),
         TEXT.replace('"5h"', "05:00:00").encode(),
+        TEXT.replace(" ", "\u00a0").replace("\n", "\n\u00a0").encode(),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_ordinary_files_read_alike(data):
     assert parse_settings(decode_text(data)) == EXPECTED
@@ -126,6 +127,7 @@ def test_other_encodings_are_refused_by_line(data):
         ("[queues.a]\n[queues.A]", 2, "differs only in case"),
         ("[queues.a]\n[queues.b]", 1, "no queue is the default"),
         ("[queues.a]\ndefault = true\n[queues.b]\ndefault = true", 3, "both the default"),
+        ("```toml\n[workers]\n```", 1, "Markdown"),
         ("\n\n[workers", 3, "not valid TOML"),
         ("\n# \ud800", 2, "not UTF-8"),
     ],

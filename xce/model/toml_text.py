@@ -39,6 +39,7 @@ _TOKEN = re.compile(
     ''',
     re.VERBOSE | re.DOTALL,
 )
+_ODD_SPACE = re.compile(r"[\u00a0\u2000-\u200a\u202f\u3000]")  # As pasted from web pages.
 _POSITION = re.compile(r"(.*) \(at (?:line (\d+), column (\d+)|end of document)\)", re.DOTALL)
 _QUOTING_ADVICE = 'Text needs straight quotes, as in "10s"; true and false are in lower case.'
 
@@ -119,6 +120,8 @@ class Table:
 def parse_toml(text: str) -> Table:
     text = _plain(text)
     _check_bounds(text)
+    if _ODD_SPACE.search(text):
+        text = _with_plain_spaces(text)
     try:
         return Table(tomllib.loads(text), (), text)
     except tomllib.TOMLDecodeError as error:
@@ -127,6 +130,16 @@ def parse_toml(text: str) -> Table:
 
 def _plain(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _with_plain_spaces(text: str) -> str:
+    """Replace odd spaces everywhere but in strings."""
+    parts, end = [], 0
+    for match in _TOKEN.finditer(text):
+        if match[0][0] in "\"'":
+            parts += [_ODD_SPACE.sub(" ", text[end : match.start()]), match[0]]
+            end = match.end()
+    return "".join(parts) + _ODD_SPACE.sub(" ", text[end:])
 
 
 def _line_at(text: str, offset: int) -> int:
@@ -157,7 +170,9 @@ def _explain(message: str, text: str) -> str:
         place = f"line {match[2]}, column {match[3]}"
     else:
         place = f"line {_line_at(text, len(text.rstrip()))}"
-    if cause.startswith(("Cannot overwrite", "Cannot declare", "Duplicate")):
+    if cause == "Invalid statement" and "```" in text:
+        advice = "Remove the ``` lines, which are Markdown."
+    elif cause.startswith(("Cannot overwrite", "Cannot declare", "Duplicate")):
         advice = "Give each key and each table once."
     elif cause.startswith(("Invalid value", "Expected newline")):
         advice = _QUOTING_ADVICE
