@@ -8,7 +8,7 @@ from xce.client.values import parse_job_id, parse_signal, parse_states
 from xce.model.errors import InvalidInput
 
 
-class Checked(click.ParamType):
+class Checked(click.ParamType):  # type: ignore[type-arg]  # Not generic in click 8.2.
     """Text that the client will read. Checking it here makes a mistake a usage error."""
 
     def __init__(self, name: str, check: Callable[[str], object]) -> None:

@@ -27,7 +27,7 @@ from xce.model.errors import InvalidInput
 @click.option("--stale", is_flag=True, help="Let any controller answer, even with no primary.")
 @json_option
 @with_client
-def jobs(client: Client, as_json: bool, **filters: Any) -> None:
+def jobs(client: Client, /, as_json: bool, **filters: Any) -> None:
     """List every user's unfinished jobs, oldest first."""
     try:
         found = client.jobs(**filters)

@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class Parsed(click.ParamType):
+class Parsed(click.ParamType):  # type: ignore[type-arg]  # Not generic in click 8.2.
     """A value read by one of our own parsers, whose complaint becomes a usage error."""
 
     def __init__(self, name: str, parse: Callable[[str], int]) -> None:

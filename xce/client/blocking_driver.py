@@ -18,9 +18,7 @@ from xce.model.errors import InvalidInput, XceError
 from xce.wire.codec import encode
 from xce.wire.frames import BadFrame
 
-# After this long unwatched, connections may have died. Finding out before a write is sent keeps
-# its outcome from being in doubt.
-_IDLE_MS = 5
+_CATCH_UP_TURNS = 3  # A late answer or two may lie unread before the end of a stream.
 _UNANSWERED = object()
 
 
@@ -47,7 +45,6 @@ class BlockingDriver:
         self._waiters: dict[int, _Waiter] = {}
         self._poller: _Waiter | None = None
         self._poll_ends_ms = 0
-        self._polled_ms = 0
         self._sockets_changed = False
         self._changing = False  # Still true later only if an exception tore a change apart.
         self._wake_reader, self._wake_writer = socket.socketpair()
@@ -70,12 +67,19 @@ class BlockingDriver:
     def _begin(self, waiter: _Waiter, body: object) -> None:
         if not self._start_change():
             raise closed_error()
-        if self._poller is None and monotonic_ms() - self._polled_ms > _IDLE_MS:
-            poll, watched = self._prepare_poll()
-            self._handle(poll.poll(0), watched)
+        if self._poller is None:
+            self._catch_up()
         self._waiters[self._core.begin(body, monotonic_ms())] = waiter
         self._advance()
         self._changing = False
+
+    def _catch_up(self) -> None:
+        """Notice connections that died unwatched: a write sent into one would be in doubt."""
+        for _ in range(_CATCH_UP_TURNS):
+            poll, watched = self._prepare_poll()
+            if not (ready := poll.poll(0)):
+                return
+            self._handle(ready, watched)
 
     def _start_change(self) -> bool:
         if self._changing:  # Most likely by Ctrl-C. The core can't be trusted any more.
@@ -129,7 +133,7 @@ class BlockingDriver:
     def _handle(
         self, ready: list[tuple[int, int]], watched: dict[int, tuple[int, socket.socket]]
     ) -> None:
-        self._polled_ms = now_ms = monotonic_ms()
+        now_ms = monotonic_ms()
         for descriptor, _ in ready:
             if descriptor not in watched:
                 self._wake_reader.recv(4096)

@@ -4,7 +4,7 @@ from xce.client.base import BaseClient, monotonic_ms
 from xce.client.operations.jobs import fetch
 from xce.client.operations.steps import Operation, Pause, ask
 from xce.client.operations.waiting import POLL_MS
-from xce.client.values import JobId, parse_whole, parse_job_id
+from xce.client.values import JobId, parse_job_id, parse_whole
 from xce.model import limits
 from xce.model.errors import Refused, Status
 from xce.model.jobs import FINAL_STATES, PLACED_STATES, Ending
