@@ -144,7 +144,8 @@ class Raft:
     def on_snapshot_loaded(self, snapshot: Snapshot | None) -> bool:
         """A received file is durable, or was unusable. Return whether to adopt its state."""
         self._receiver.finish()
-        if snapshot is None or snapshot.point.lsn <= self.log.commit_lsn:
+        # A leader's log holds every committed entry, so it has no use for one.
+        if snapshot is None or snapshot.point.lsn <= self.log.commit_lsn or self.leadership:
             return False
         self.log.install(snapshot)
         if self._following:

@@ -1,0 +1,1 @@
+"""What should happen next. Policies only propose commands; `apply` decides. Pure."""

@@ -1,0 +1,89 @@
+"""When a silent worker becomes unavailable, and when its attempts are given up.
+
+All of this runs on one primary's monotonic clock and starts afresh with each primary, so neither
+a failover nor a jump of the wall clock can make a worker look overdue.
+"""
+
+from collections import OrderedDict
+
+from xce.model.commands import Command, ExpireWorkers, GiveUpAttempts, WorkerId
+from xce.model.limits import IDS_PER_REQUEST
+from xce.model.workers import Worker, WorkerState
+from xce.state.tables import State
+
+# Many workers falling silent at once more likely means a fault near the primary than theirs.
+EXPIRY_PERIOD_MS = 1000
+EXPIRIES_PER_PERIOD = 20
+EXPIRY_SHARE_PER_PERIOD = 0.05
+
+
+class Liveness:
+    def __init__(self) -> None:
+        # Each in order of time. A worker whose expiry is on its way to the log is in neither.
+        self._heard: OrderedDict[str, int] = OrderedDict()
+        self._unavailable: OrderedDict[str, int] = OrderedDict()
+        self._paused_until = 0
+        self._period_end = 0
+        self._expiries_left = 0
+
+    def on_worker_changed(self, worker: Worker, now: int) -> None:
+        self._heard.pop(worker.name, None)
+        self._unavailable.pop(worker.name, None)
+        (self._heard if worker.state is WorkerState.OK else self._unavailable)[worker.name] = now
+
+    def is_live(self, name: str) -> bool:
+        return name in self._heard
+
+    def on_heard(self, name: str, now: int) -> None:
+        if name in self._heard:
+            self._heard[name] = now
+            self._heard.move_to_end(name)
+
+    def on_stall(self, state: State, now: int) -> None:
+        """We were not listening, so the silence may be our own."""
+        self._paused_until = now + state.config.settings.workers.silence_ms
+
+    def deadline(self, state: State) -> int | None:
+        settings, deadlines = state.config.settings, []
+        if self._heard:
+            overdue = next(iter(self._heard.values())) + settings.workers.silence_ms
+            deadlines.append(overdue if self._expiries_left else max(overdue, self._period_end))
+        if self._unavailable:
+            since = next(iter(self._unavailable.values()))
+            deadlines.append(since + settings.persist.transient_job_timeout_ms)
+        return max(min(deadlines), self._paused_until) if deadlines else None
+
+    def decide(self, state: State, now: int) -> list[Command]:
+        if now < self._paused_until:
+            return []
+        return [*self._expire(state, now), *self._give_up(state, now)]
+
+    def _expire(self, state: State, now: int) -> list[Command]:
+        if now >= self._period_end:
+            share = int(len(state.workers) * EXPIRY_SHARE_PER_PERIOD)
+            self._period_end = now + EXPIRY_PERIOD_MS
+            self._expiries_left = max(EXPIRIES_PER_PERIOD, share)
+        expired = []
+        cutoff = now - state.config.settings.workers.silence_ms
+        while self._expiries_left and (name := _pop_earlier(self._heard, cutoff)):
+            self._expiries_left -= 1
+            expired.append(WorkerId(name, state.workers[name].incarnation))
+        return [ExpireWorkers(tuple(expired))] if expired else []
+
+    def _give_up(self, state: State, now: int) -> list[Command]:
+        commands: list[Command] = []
+        cutoff = now - state.config.settings.persist.transient_job_timeout_ms
+        while name := _pop_earlier(self._unavailable, cutoff):
+            job_ids = state.jobs.placed_on(name)
+            for start in range(0, len(job_ids), IDS_PER_REQUEST):
+                worker = WorkerId(name, state.workers[name].incarnation)
+                commands.append(
+                    GiveUpAttempts(worker, tuple(job_ids[start : start + IDS_PER_REQUEST]))
+                )
+        return commands
+
+
+def _pop_earlier(times: OrderedDict[str, int], cutoff: int) -> str | None:
+    if times and next(iter(times.values())) <= cutoff:
+        return times.popitem(last=False)[0]
+    return None

@@ -1,0 +1,36 @@
+"""What the cluster no longer needs to remember."""
+
+from itertools import islice, takewhile
+
+from xce.model.commands import Forget, WorkerId
+from xce.model.limits import CLIENT_IDLE_MS, REMEMBERED_CLIENTS
+from xce.model.workers import WorkerState
+from xce.state.tables import State
+
+ROWS_PER_ENTRY = 1000
+
+
+def forgettable(state: State, now_ms: int) -> Forget | None:
+    """`now_ms` is the time that the next entry would carry."""
+    persist, jobs = state.config.settings.persist, state.jobs
+    finished_by = now_ms - persist.finished_retain_ms
+    job_ids = takewhile(lambda job_id: jobs.rows[job_id].finished_ms <= finished_by, jobs.finished)
+    workers = (
+        WorkerId(worker.name, worker.incarnation)
+        for worker in state.workers.values()
+        if worker.state is WorkerState.UNAVAILABLE
+        and worker.since_ms <= now_ms - persist.worker_retain_ms
+        and not jobs.count_on(worker.name)
+    )
+    excess = len(state.clients.known) - REMEMBERED_CLIENTS
+    clients = (
+        client.id
+        for position, client in enumerate(islice(state.clients.known.values(), ROWS_PER_ENTRY))
+        if position < excess or client.last_ms <= now_ms - CLIENT_IDLE_MS
+    )
+    command = Forget(
+        tuple(islice(job_ids, ROWS_PER_ENTRY)),
+        tuple(islice(workers, ROWS_PER_ENTRY)),
+        tuple(clients),
+    )
+    return None if command == Forget() else command

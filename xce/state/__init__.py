@@ -1,0 +1,1 @@
+"""The replicated tables, and `apply`: the only code that changes them. Pure."""

@@ -1,0 +1,59 @@
+"""The one way in which the state changes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from crc32c import crc32c
+
+from xce.model import commands
+from xce.model.commands import Outcome, decode_command, decode_stamped
+from xce.model.identity import Identity
+from xce.state.attempts import finish_attempts, give_up_attempts, place_jobs
+from xce.state.configuration import set_config
+from xce.state.forgetting import forget
+from xce.state.job_control import act_on_jobs
+from xce.state.liveness import admit_worker, expire_workers
+from xce.state.submission import submit_job
+from xce.state.tables import State
+
+# A handler checks first and changes things afterwards, so a refusal leaves no trace.
+HANDLERS: dict[type, Callable[[State, Any, Identity], Outcome]] = {
+    commands.SetConfig: set_config,
+    commands.SubmitJob: submit_job,
+    commands.ActOnJobs: act_on_jobs,
+    commands.AdmitWorker: admit_worker,
+    commands.ExpireWorkers: expire_workers,
+    commands.PlaceJobs: place_jobs,
+    commands.FinishAttempts: finish_attempts,
+    commands.GiveUpAttempts: give_up_attempts,
+    commands.Forget: forget,
+}
+
+
+def skip(state: State, lsn: int) -> None:
+    """Pass an entry that concerns Raft alone."""
+    if lsn != state.lsn + 1:
+        raise AssertionError(f"entry {lsn} does not follow entry {state.lsn}")
+    state.lsn = lsn
+    state.changed_jobs, state.changed_workers = [], []
+
+
+def apply(state: State, lsn: int, payload: bytes) -> Outcome:
+    """Carry out one committed command. The result depends on the state and the entry alone.
+
+    An invalid command is a refusal. An exception means a bug, or an entry from a newer release,
+    and must stop the controller: to go on would be to differ from its peers.
+    """
+    stamped = decode_stamped(payload)
+    command = decode_command(stamped.command)
+    skip(state, lsn)
+    state.now_ms = max(state.now_ms, stamped.at_ms)
+    handler, author, request = HANDLERS[type(command)], stamped.author, stamped.request
+    if request is None:
+        return handler(state, command, author)
+    checksum = crc32c(memoryview(stamped.command))
+    outcome = state.clients.recall(request, author.user, checksum, lsn)
+    if outcome is None:
+        outcome = handler(state, command, author)
+        state.clients.remember(request, author.user, checksum, outcome, lsn, state.now_ms)
+    return outcome

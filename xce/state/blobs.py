@@ -1,0 +1,39 @@
+"""Scripts and environments, stored once however many jobs use them."""
+
+from collections import Counter
+
+NO_BLOB = 0
+
+
+class Blobs:
+    def __init__(self) -> None:
+        self.contents: dict[int, bytes] = {}
+        self.last_id = 0
+        self._ids: dict[bytes, int] = {}
+        self._users: Counter[int] = Counter()
+
+    def add(self, content: bytes) -> int:
+        """Return the content's id. It stays for as long as something `hold`s it."""
+        if not content:
+            return NO_BLOB
+        blob_id = self._ids.get(content)
+        if blob_id is None:
+            blob_id = self.last_id = self.last_id + 1
+            self.record(blob_id, content)
+        return blob_id
+
+    def record(self, blob_id: int, content: bytes) -> None:
+        self.contents[blob_id], self._ids[content] = content, blob_id
+
+    def get(self, blob_id: int) -> bytes:
+        return self.contents[blob_id] if blob_id else b""
+
+    def hold(self, blob_id: int) -> None:
+        if blob_id:
+            self._users[blob_id] += 1
+
+    def release(self, blob_id: int) -> None:
+        if blob_id:
+            self._users[blob_id] -= 1
+            if not self._users[blob_id]:
+                del self._users[blob_id], self._ids[self.contents.pop(blob_id)]

@@ -1,0 +1,32 @@
+"""Putting a new `cluster.toml` in force."""
+
+import hashlib
+
+from xce.model.commands import SetConfig
+from xce.model.config import Config
+from xce.model.errors import Refusal, Status
+from xce.model.identity import Identity
+from xce.model.jobs import FINAL_STATES, JobState
+from xce.model.messages import ConfigApplied
+from xce.state.tables import State
+
+_UNFINISHED = [job_state for job_state in JobState if job_state not in FINAL_STATES]
+
+
+def set_config(state: State, command: SetConfig, author: Identity) -> ConfigApplied | Refusal:
+    config, queues = state.config, command.settings.queues
+    if config.version and command.text == config.text:
+        return ConfigApplied(config.version, config.checksum, changed=False)
+    kept = {queue.name for queue in queues}
+    if len(kept) != len(queues) or sum(queue.default for queue in queues) != 1:
+        return Refusal(Status.INVALID, "queues need distinct names, and exactly one default")
+    for name in state.queues:
+        if name not in kept and (jobs := sum(state.jobs.counts[name, s] for s in _UNFINISHED)):
+            return Refusal(
+                Status.CONFLICT,
+                f"queue {name} can't be removed while it has unfinished jobs ({jobs}): "
+                f"wait for them or kill them (`xce jobs --queue {name}` lists them)",
+            )
+    checksum = hashlib.sha256(command.text.encode()).hexdigest()
+    state.set_config(Config(config.version + 1, checksum, command.text, command.settings))
+    return ConfigApplied(state.config.version, checksum, changed=True)

@@ -1,0 +1,1 @@
+"""A controller's data directory: its identity, Raft's log and its snapshots."""
