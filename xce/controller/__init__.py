@@ -1,0 +1,1 @@
+"""A controller: its pure core, and what joins that to the disk and the network."""

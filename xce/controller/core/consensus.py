@@ -1,0 +1,119 @@
+"""A primary's writes and reads, from when they are asked for until a majority has agreed."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from xce.controller.core.callers import Call
+from xce.model.commands import THE_CLUSTER, Command, Outcome, stamp
+from xce.model.errors import Refusal, Status
+from xce.model.identity import Identity, RequestId
+from xce.raft.leadership import Leadership
+from xce.raft.log import RaftLog
+
+BACKLOG_BYTES = 64 * 1024 * 1024
+# While the wall clock is behind the log's time, the log's time goes on at this rate.
+CATCH_DOWN_RATE = 0.9
+
+Then = Callable[[Outcome], None]
+
+
+class Read(NamedTuple):
+    round: int
+    lsn: int
+    call: Call
+    then: Callable[[], None]
+
+
+class Consensus:
+    """Lives for one term, so a waiter can never be matched with another term's entry."""
+
+    def __init__(self, leadership: Leadership, log: RaftLog) -> None:
+        self.leadership = leadership
+        self.time_ms = 0  # What the next entry will carry.
+        self._log = log
+        self._anchor = (0, 0)  # A time of the log, and the monotonic time at which it held.
+        self._waiters: dict[int, Then] = {}
+        self._held: list[tuple[bytes, Then | None]] = []  # During a handover.
+        self._held_bytes = 0
+        self._reads: deque[Read] = deque()
+
+    def set_time(self, now: int, wall_ms: int, state_ms: int) -> None:
+        """Follow the wall clock forwards. If it jumps back, go on without it, a little slower."""
+        since_anchor = int((now - self._anchor[1]) * CATCH_DOWN_RATE)
+        self.time_ms = self._anchor[0] + since_anchor if self._anchor[0] else 0
+        if (latest := max(wall_ms, state_ms)) > self.time_ms:
+            self.time_ms, self._anchor = latest, (latest, now)
+
+    def is_overloaded(self, applied_lsn: int) -> bool:
+        log = self._log
+        return log.bytes_between(applied_lsn, log.last_lsn) + self._held_bytes > BACKLOG_BYTES
+
+    def write(
+        self,
+        command: Command,
+        then: Then | None = None,
+        author: Identity = THE_CLUSTER,
+        request: RequestId | None = None,
+    ) -> None:
+        """`then` gets the outcome, or a refusal if the term ends first."""
+        payload = stamp(command, self.time_ms, author, request)
+        if self.leadership.successor is not None or self._held:
+            self._held.append((payload, then))
+            self._held_bytes += len(payload)
+        else:
+            self._propose(payload, then)
+
+    def when_applied(self, lsn: int, then: Then) -> None:
+        self._waiters[lsn] = then
+
+    def read(self, call: Call, then: Callable[[], None], *, urgent: bool = True) -> None:
+        """Run `then` once the state holds every write that was acknowledged before this call."""
+        leadership = self.leadership
+        lsn = max(self._log.commit_lsn, leadership.first_lsn)
+        self._reads.append(Read(leadership.next_round(urgent=urgent), lsn, call, then))
+
+    def on_applied(self, lsn: int, outcome: Outcome) -> None:
+        if then := self._waiters.pop(lsn, None):
+            then(outcome)
+
+    def has_work(self, applied_lsn: int) -> bool:
+        if self._held and self.leadership.successor is None:
+            return True
+        reads = self._reads
+        return bool(reads) and (
+            reads[0].lsn <= applied_lsn and reads[0].round <= self.leadership.confirmed_round
+        )
+
+    def advance(self, applied_lsn: int) -> None:
+        if self._held and self.leadership.successor is None:
+            for payload, then in self._held:
+                self._propose(payload, then)
+            self._held, self._held_bytes = [], 0
+        # A bounded number, since one read may list a thousand jobs.
+        for _ in range(200):
+            if not self.has_work(applied_lsn):
+                break
+            read = self._reads.popleft()
+            if read.call.caller.is_open:
+                read.then()
+
+    def abandon(self, not_primary: Refusal) -> None:
+        unknown = Refusal(
+            Status.OUTCOME_UNKNOWN,
+            "the primary changed while this write was in flight, so it may or may not take "
+            "effect: send it again with the same request id",
+            not_primary.redirect,
+        )
+        for waiter in self._waiters.values():
+            waiter(unknown)
+        for _, then in self._held:
+            if then:
+                then(not_primary)
+        for read in self._reads:
+            read.call.answer(not_primary)
+
+    def _propose(self, payload: bytes, then: Then | None) -> None:
+        lsn = self.leadership.propose(payload)
+        if then:
+            self._waiters[lsn] = then

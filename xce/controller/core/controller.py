@@ -1,0 +1,264 @@
+"""One controller: who is on each connection, and where each frame goes.
+
+The host reports events through the `on_` methods, and then calls `flush` for the effects. It
+calls `flush` again at `deadline`. `now` is a monotonic time in milliseconds.
+"""
+
+import logging
+from dataclasses import dataclass
+from random import Random
+
+from xce.controller.core.callers import Call, Caller, check_allowed, check_cluster, identify
+from xce.controller.core.effects import (
+    Admit,
+    Close,
+    DiskResult,
+    Effect,
+    Exit,
+    Note,
+    Send,
+    StartAfresh,
+)
+from xce.controller.core.links import Links, Visitor
+from xce.controller.core.queries import Listing, answer_listing
+from xce.controller.core.replica import Replica
+from xce.controller.core.setup import Setup
+from xce.controller.core.status import status_of
+from xce.model import limits
+from xce.model.errors import Refusal, Status
+from xce.model.messages import (
+    ControllerStatus,
+    Done,
+    Frame,
+    PeerHello,
+    Ping,
+    Probe,
+    Reply,
+    Request,
+)
+from xce.model.version import STATE_VERSION
+from xce.model.views import ControllerRole
+from xce.model.workers import WorkerState
+from xce.raft.effects import RolledBack, Stored
+from xce.raft.membership import UNKNOWN_INCARNATION
+from xce.raft.messages import Message
+from xce.raft.timing import NEVER
+from xce.state.tables import State
+
+FIRST_FRAME_MS = 10_000
+# A timer this late means that the process stood still, with messages waiting to be read.
+STALL_MS = 150
+READ_AFTER_STALL_MS = 20
+STOP_HANDOVER_MS = 1000
+LONE_DAMAGE_WAIT_MS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """What the data directory held. With `damage`, it could not be opened."""
+
+    incarnation: int = UNKNOWN_INCARNATION
+    stored: Stored = Stored()
+    state: State | None = None
+    may_found: bool = False
+    damage: str = ""
+
+
+class Controller:
+    def __init__(self, setup: Setup, start: Start, random: Random, now: int, wall_ms: int) -> None:
+        self._setup = setup
+        self._effects: list[Effect] = []
+        hello = PeerHello(setup.name, start.incarnation, setup.address, STATE_VERSION)
+        self._links = Links(hello, setup.cluster_id, self._effects)
+        state = start.state or State()
+        self.replica = Replica(
+            setup, start.incarnation, start.stored, state, self._links, self._effects, random, now
+        )
+        if start.may_found:
+            self.replica.found_cluster_if_first(now)
+        self._links.set_members(self.replica.addresses, now)
+        self._damage = start.damage
+        # Accepted, and silent so far: the name on the certificate, and when the time is up.
+        self._strangers: dict[int, tuple[str | None, int]] = {}
+        self._callers: dict[int, Caller] = {}
+        self._wall_offset = wall_ms - now
+        self._resume_ms = 0
+        self._stop_deadline = NEVER
+        if self._damage and len(setup.founders) == 1:
+            self._stop_deadline = now + LONE_DAMAGE_WAIT_MS
+        self.deadline = now
+
+    def on_accepted(self, connection: int, certified_name: str | None, now: int) -> None:
+        if len(self._callers) + len(self._strangers) >= limits.CONNECTIONS and not certified_name:
+            self._effects.append(Close(connection))
+        else:
+            self._strangers[connection] = (certified_name, now + FIRST_FRAME_MS)
+
+    def on_connected(self, connection: int, certified_name: str | None, now: int) -> None:
+        self._links.on_connected(connection, certified_name, now)
+
+    def on_closed(self, connection: int, reason: str, now: int, *, refused: bool = True) -> None:
+        """`refused` is false when a dial failed without a word from the other host."""
+        self._strangers.pop(connection, None)
+        if caller := self._callers.pop(connection, None):
+            caller.is_open = False
+            if self.replica.primary:
+                self.replica.primary.on_closed(caller)
+        elif (name := self._links.on_closed(connection, reason, now)) and refused:
+            self.replica.raft.on_peer_not_leading(name, now)
+
+    def on_frame(self, connection: int, frame: Frame, now: int) -> None:
+        if caller := self._callers.get(connection):
+            self._on_caller_frame(caller, frame, now)
+        elif visitor := self._links.visitors.get(connection):
+            self._on_visitor_frame(visitor, frame, now)
+        elif connection in self._strangers:
+            self._on_first_frame(connection, frame, now)
+        else:
+            self._on_peer_answer(connection, frame.body, now)
+
+    def on_disk(self, result: DiskResult, now: int) -> None:
+        self.replica.on_disk(result, now)
+
+    def stop(self, now: int) -> None:
+        """Ask for an `Exit`. A primary first hands its role over, so that nobody has to wait."""
+        leadership = self.replica.raft.leadership
+        successor = leadership.best_successor(now) if leadership else None
+        if leadership and successor and self._stop_deadline == NEVER:
+            self._effects.append(Note(f"handing over to {successor} before stopping"))
+            leadership.hand_over(successor, now)
+            self._stop_deadline = now + STOP_HANDOVER_MS
+        else:
+            self._effects.append(Exit())
+
+    def status(self, now: int) -> ControllerStatus:
+        return status_of(self._setup, self.replica, self._damage, now, now + self._wall_offset)
+
+    def flush(self, now: int, wall_ms: int) -> list[Effect]:
+        replica, self._wall_offset = self.replica, wall_ms - now
+        # Never twice running, or a process that is always late would never act.
+        if now - self.deadline > STALL_MS and self.deadline != self._resume_ms:
+            self._resume_ms = now + READ_AFTER_STALL_MS
+            if replica.primary:
+                replica.primary.fleet.liveness.on_stall(replica.state, now)
+        if now < self._resume_ms:
+            self.deadline = self._resume_ms
+        else:
+            self.deadline = max(now, self._advance(now, wall_ms))
+        effects = self._effects.copy()
+        self._effects.clear()
+        for effect in effects:
+            if type(effect) is Close and effect.connection in self._callers:
+                self.on_closed(effect.connection, "", now)
+        return effects
+
+    def _advance(self, now: int, wall_ms: int) -> int:
+        """Act on timers and on what has gathered, and return when to do so next."""
+        deadline = self._drop_silent_strangers(now)
+        if not self._damage:
+            self.replica.flush(now, wall_ms)
+            deadline = min(deadline, self.replica.deadline)
+        self._links.flush(now)
+        if self._stop_deadline != NEVER:
+            self._consider_exit(now)
+        return min(deadline, self._links.deadline, self._stop_deadline)
+
+    def _drop_silent_strangers(self, now: int) -> int:
+        while self._strangers:
+            connection, (_, deadline) = next(iter(self._strangers.items()))
+            if deadline > now:
+                return deadline
+            del self._strangers[connection]
+            self._effects.append(Close(connection))
+        return NEVER
+
+    def _consider_exit(self, now: int) -> None:
+        if self._damage and self._links.visitors:
+            self._stop_deadline = NEVER  # It has peers after all.
+        elif self._damage and now >= self._stop_deadline:
+            self._effects.append(Exit(self.status(now).fenced_reason))
+        elif now >= self._stop_deadline or self.replica.raft.leader not in (None, self._setup.name):
+            self._effects.append(Exit())
+
+    def _on_first_frame(self, connection: int, frame: Frame, now: int) -> None:
+        certified_name, _ = self._strangers.pop(connection)
+        credentials = frame.credentials if isinstance(frame, Request) else None
+        if credentials and isinstance(hello := frame.body, PeerHello):
+            refusal = check_cluster(credentials, self._setup)
+            if not credentials.cluster_id or hello.name != certified_name:
+                refusal = Refusal(Status.FORBIDDEN, "only a controller's certificate allows this")
+            if refusal is None:
+                self._effects.append(Admit(connection))
+                self._links.on_hello(connection, hello, now)
+                self._reply(connection, frame, self.status(now))
+                return
+        elif isinstance(identity := identify(credentials, self._setup), Refusal):
+            refusal = identity
+        else:
+            self._effects.append(Admit(connection))
+            name = credentials.name if credentials else ""
+            caller = self._callers[connection] = Caller(connection, name, identity, self._effects)
+            self._on_caller_frame(caller, frame, now)
+            return
+        self._reply(connection, frame, refusal)
+        self._effects.append(Close(connection))
+
+    def _on_caller_frame(self, caller: Caller, frame: Frame, now: int) -> None:
+        replica, body = self.replica, frame.body
+        if not caller.is_open:
+            return
+        primary = None if self._damage else replica.follow_role(now, now + self._wall_offset)
+        if isinstance(frame, Reply):
+            if primary:
+                primary.fleet.on_reply(caller, frame)
+            return
+        caller.open_calls += 1
+        call = Call(caller, frame.seq, frame.opcode)
+        if refusal := check_allowed(caller.identity, body):
+            call.answer(refusal)
+        elif isinstance(body, Probe | Ping):
+            call.answer(self.status(now) if isinstance(body, Probe) else Done())
+        elif caller.open_calls > limits.OPEN_REQUESTS_PER_CONNECTION:
+            call.answer(Refusal(Status.OVERLOADED, "this connection has too many open requests"))
+        elif self._damage:
+            reason = self.status(now).fenced_reason
+            call.answer(Refusal(Status.FENCED, f"{self._setup.name} is fenced: {reason}"))
+        elif isinstance(body, Listing) and body.stale:
+            state = replica.state
+            live = [each.name for each in state.workers.values() if each.state is WorkerState.OK]
+            call.answer(answer_listing(state, body, live, self._setup.cluster_name))
+        elif primary:
+            primary.on_request(call, body)
+        else:
+            call.answer(replica.not_primary(now))
+
+    def _on_visitor_frame(self, visitor: Visitor, frame: Frame, now: int) -> None:
+        is_sound = not self._damage and visitor.peer.incarnation != UNKNOWN_INCARNATION
+        if isinstance(frame.body, Probe):
+            self._reply(visitor.connection, frame, self.status(now))
+        elif is_sound and isinstance(frame.body, Message):
+            try:
+                self.replica.raft.on_message(visitor.peer, frame.body, now)
+            except RolledBack as error:
+                self._damage = str(error)
+                self._start_afresh(visitor.peer.name)
+
+    def _on_peer_answer(self, connection: int, body: object, now: int) -> None:
+        raft = self.replica.raft
+        first = self._links.on_answer(connection, body, now)
+        if first and first.primary != first.name and first.term >= raft.term:
+            raft.on_peer_not_leading(first.name, now)
+        if (
+            self._damage
+            and isinstance(body, ControllerStatus)
+            and body.role is ControllerRole.PRIMARY
+        ):
+            self._start_afresh(body.name)
+
+    def _start_afresh(self, primary: str) -> None:
+        """A primary has a majority without us, and so every committed entry."""
+        text = f"repairing from {primary}, since this controller's data is damaged: {self._damage}"
+        self._effects += [Note(text, logging.WARNING), StartAfresh()]
+
+    def _reply(self, connection: int, request: Frame, body: object) -> None:
+        self._effects.append(Send(connection, Reply(request.seq, body, request.opcode)))

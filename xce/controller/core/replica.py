@@ -1,0 +1,209 @@
+"""Raft joined to the state machine and to the disk."""
+
+import logging
+from random import Random
+
+from xce.controller.core.effects import (
+    ChunkRead,
+    DiskResult,
+    Effect,
+    LogFull,
+    LogSynced,
+    Note,
+    SnapshotReceived,
+    SnapshotSaved,
+    SnapshotsPruned,
+    StoreChunk,
+)
+from xce.controller.core.links import Links
+from xce.controller.core.persistence import LogWriter, Snapshotter
+from xce.controller.core.primary import Primary
+from xce.controller.core.setup import Setup
+from xce.model.commands import Outcome, SetConfig, stamp
+from xce.model.config import Settings
+from xce.model.config_text import DEFAULT_TEXT
+from xce.model.errors import Refusal, Status
+from xce.model.messages import Done
+from xce.raft.effects import Stored
+from xce.raft.founding import Founding
+from xce.raft.membership import Membership, Peer
+from xce.raft.messages import CHUNK_BYTES, EntryKind
+from xce.raft.node import Raft
+from xce.raft.timing import ELECTION_MAX_MS
+from xce.state.apply import apply, skip
+from xce.state.tables import State
+
+# Entries applied and jobs changed in one turn of the loop, so that heartbeats get through.
+WORK_PER_TURN = 1000
+_APPLY_BYTES = 1024 * 1024
+
+
+class Replica:
+    def __init__(
+        self,
+        setup: Setup,
+        incarnation: int,
+        stored: Stored,
+        state: State,
+        links: Links,
+        effects: list[Effect],
+        random: Random,
+        now: int,
+    ) -> None:
+        self.raft = Raft(Peer(setup.name, incarnation), stored, random, now)
+        self.state = state
+        self.primary: Primary | None = None
+        self.writer = LogWriter(self.raft, effects)
+        self.snapshotter = Snapshotter(self.raft, effects, now)
+        self._setup, self._links, self._effects, self._random = setup, links, effects, random
+        self._membership: Membership | None = None
+        self._leader: tuple[int, str | None] = (0, None)
+        self._led_ms = now  # When we last knew of a leader.
+
+    def found_cluster_if_first(self, now: int) -> None:
+        raft, founders = self.raft, self._setup.founders
+        if raft.log.last_lsn == 0 and raft.me.name == next(iter(founders)):
+            # In the log, so that no later release's defaults can change what a replay does.
+            first_command = stamp(SetConfig(DEFAULT_TEXT, Settings()), at_ms=0)
+            raft.founding = Founding(raft.me, founders, first_command, self._random, now)
+
+    @property
+    def addresses(self) -> dict[str, str]:
+        members = self.raft.log.membership.members
+        return {member.name: member.address for member in members} or self._setup.founders
+
+    @property
+    def deadline(self) -> int:
+        if self.state.lsn < self.raft.log.commit_lsn:
+            return 0
+        own = min(self.raft.deadline, self.writer.deadline, self.snapshotter.deadline(self.state))
+        return min(own, self.primary.deadline) if self.primary else own
+
+    def fenced_reason(self, now: int) -> str:
+        raft = self.raft
+        if self.writer.problem:
+            return self.writer.problem
+        if raft.leader or now - self._led_ms < ELECTION_MAX_MS:
+            return ""
+        if raft.log.last_lsn == 0:
+            return "it has no data, and waits for a primary or for all founders to start"
+        return "it can't reach a majority of the controllers, or they no longer count it in"
+
+    def not_primary(self, now: int) -> Refusal:
+        name, leader = self._setup.name, self.raft.leader
+        if leader and leader != name:
+            text = f"{name} is not the primary: ask {leader}"
+            return Refusal(Status.NOT_PRIMARY, text, self._links.address_of(leader))
+        if reason := self.fenced_reason(now):
+            return Refusal(Status.FENCED, f"{name} is fenced: {reason}")
+        return Refusal(Status.NOT_PRIMARY, f"{name} knows of no primary: an election is under way")
+
+    def on_disk(self, result: DiskResult, now: int) -> None:
+        match result:
+            case LogSynced():
+                self.writer.on_synced(self.state, now)
+            case LogFull():
+                self.writer.on_full(result, now)
+            case SnapshotSaved():
+                self.snapshotter.on_saved(result, self.state, now)
+            case SnapshotsPruned():
+                self.writer.trim_through = result.trim_through
+            case ChunkRead():
+                self._on_chunk_read(result)
+            case SnapshotReceived():
+                self._on_snapshot_received(result, now)
+
+    def follow_role(self, now: int, wall_ms: int) -> Primary | None:
+        """Keep `primary` in step with Raft. Nothing may be asked of it without this call."""
+        raft, primary = self.raft, self.primary
+        if primary and primary.consensus.leadership is not raft.leadership:
+            self._apply_committed()  # So that what did commit is not reported as unknown.
+            primary.abandon(self.not_primary(now))
+            primary = self.primary = None
+        if primary is None and raft.leadership:
+            primary = self.primary = Primary(
+                raft.leadership, raft.log, self.state, self._setup.cluster_name, self._effects
+            )
+        if primary:
+            primary.set_time(now, wall_ms)
+        return primary
+
+    def flush(self, now: int, wall_ms: int) -> None:
+        primary = self.follow_role(now, wall_ms)
+        self._apply_committed()
+        if primary:
+            primary.advance(now)
+        raft, state, effects = self.raft, self.state, self._effects
+        raft.durability.lazy_ms = state.config.settings.persist.wal_sync_ms
+        output = raft.flush(now)
+        if self._membership is not raft.log.membership:
+            self._on_membership(now)
+        if output.batch or now >= self.writer.deadline:
+            self.writer.write(output.batch, state, now)
+        for peer, message in output.messages:
+            self._links.send(peer, message)
+        effects += output.chunks_to_send
+        effects += map(StoreChunk, output.chunks_to_store)
+        if now >= self.snapshotter.deadline(state):
+            self.snapshotter.save(state, now)
+        self._note_leader(now)
+        self.follow_role(now, wall_ms)
+
+    def _apply_committed(self) -> None:
+        log, state, primary = self.raft.log, self.state, self.primary
+        if state.lsn >= log.commit_lsn:
+            return
+        own_term = primary.consensus.leadership.term if primary else None
+        work = 0
+        for entry in log.entries_after(state.lsn, log.commit_lsn, _APPLY_BYTES):
+            outcome: Outcome = Done()
+            if entry.kind is EntryKind.COMMAND:
+                outcome = apply(state, entry.lsn, entry.payload)
+            else:
+                skip(state, entry.lsn)
+            if primary and entry.term == own_term:
+                primary.on_applied(outcome)
+            work += 1 + len(state.changed_jobs)
+            if work >= WORK_PER_TURN:
+                return
+
+    def _on_chunk_read(self, result: ChunkRead) -> None:
+        if result.chunk:
+            self._links.send(result.peer, result.chunk)
+        else:
+            text = f"can't send a snapshot to {result.peer}, so taking a new one: {result.problem}"
+            self._effects.append(Note(text, logging.WARNING))
+            self.snapshotter.want()
+
+    def _on_snapshot_received(self, result: SnapshotReceived, now: int) -> None:
+        if result.loaded is None:
+            self.raft.on_snapshot_loaded(None)
+            text = f"a received snapshot was dropped, and will be sent again: {result.problem}"
+            self._effects.append(Note(text, logging.WARNING))
+            return
+        snapshot, state = result.loaded
+        if self.raft.on_snapshot_loaded(snapshot):
+            self.state = state
+            chunks = -(-snapshot.size // CHUNK_BYTES)
+            text = (
+                f"installed a snapshot at LSN {state.lsn} ({snapshot.size} bytes, {chunks} chunks)"
+            )
+            self._effects.append(Note(text))
+        self.snapshotter.prune(self.state)
+
+    def _on_membership(self, now: int) -> None:
+        previous, self._membership = self._membership, self.raft.log.membership
+        self._links.set_members(self.addresses, now)
+        if self._membership.members and previous != self._membership:
+            members = self._membership.members
+            names = (each.name if each.voter else f"{each.name} (learner)" for each in members)
+            self._effects.append(Note(f"the members are {', '.join(names)}"))
+
+    def _note_leader(self, now: int) -> None:
+        term, leader = self.raft.term, self.raft.leader
+        if leader or self._leader[1]:
+            self._led_ms = now
+        if (term, leader) != self._leader and (leader or self._leader[1]):
+            text = f"the primary is {leader}, in term {term}" if leader else "there is no primary"
+            self._effects.append(Note(text))
+        self._leader = (term, leader)

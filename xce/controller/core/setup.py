@@ -1,0 +1,16 @@
+"""What a controller is told when it starts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from xce.model.identity import Identity
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    cluster_name: str
+    cluster_id: str
+    name: str
+    address: str  # As others dial it.
+    founders: dict[str, str]  # Addresses by name, in founding order.
+    authenticate: Callable[[str], Identity | None]  # From a token.

@@ -1,0 +1,123 @@
+"""One worker's connection to the primary, and what the worker has been told on it."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from xce.controller.core.callers import Call, Caller
+from xce.controller.core.effects import Send
+from xce.model.errors import Refusal, Status
+from xce.model.jobs import PLACED_STATES, AttemptId, Job
+from xce.model.limits import KILL_GRACE_MS
+from xce.model.messages import Output, ReadOutput, Reply, Request
+from xce.model.worker_messages import Join, SignalAttempt, StartAttempt, StopAttempt
+from xce.state.tables import State
+
+RELAYS_PER_WORKER = 4096
+
+
+@dataclass(slots=True)
+class Told:
+    stop_grace_ms: int | None = None
+    signal_count: int = 0
+
+
+class WorkerSession:
+    """Sends only what is committed, and on a new connection sends it all again."""
+
+    def __init__(self, caller: Caller, join: Join, term: int) -> None:
+        self.caller, self.name, self.journal, self.facts = (
+            caller,
+            caller.name,
+            join.journal,
+            join.facts,
+        )
+        self.is_joined = False
+        self._term = term
+        self._held = {attempt: Told() for attempt in join.attempts}
+        self._relays: dict[int, Call] = {}
+        self._last_seq = 0
+
+    def reconcile(self, state: State) -> None:
+        """Compare what the worker holds with what the state gives it, both ways."""
+        for attempt in list(self._held):
+            if not self._is_current(state.jobs.rows.get(attempt.job_id), attempt):
+                self._stop(attempt, KILL_GRACE_MS)
+        for job_id in state.jobs.placed_on(self.name):
+            self.update(state, state.jobs.rows[job_id])
+
+    def update(self, state: State, job: Job) -> None:
+        """Tell the worker what has become of a job whose latest attempt it was given."""
+        attempt = AttemptId(job.id, len(job.attempts))
+        if not self._is_current(job, attempt):
+            if attempt in self._held:
+                self._stop(attempt, KILL_GRACE_MS)
+            return
+        if job.cancellation:
+            self._stop(attempt, job.cancellation.grace_ms)
+        elif attempt not in self._held:
+            self._held[attempt] = Told()
+            script, environment = state.blobs.get(job.script), state.blobs.get(job.environment)
+            spec = replace(job.spec, script=script, environment=environment)
+            self._send(
+                StartAttempt(self._term, self.journal, job.id, attempt.number, job.user, spec)
+            )
+        told = self._held[attempt]
+        for serial, signal in enumerate(job.signals, job.signal_count - len(job.signals) + 1):
+            if serial > told.signal_count:
+                told.signal_count = serial
+                self._send(SignalAttempt(self._term, job.id, attempt.number, serial, signal))
+
+    def on_result_committed(self, attempt: AttemptId) -> None:
+        self._held.pop(attempt, None)
+
+    def relay(self, call: Call, request: ReadOutput) -> None:
+        if len(self._relays) >= RELAYS_PER_WORKER:
+            call.answer(Refusal(Status.OVERLOADED, f"worker {self.name} has too many readers"))
+        else:
+            self._send(request)
+            self._relays[self._last_seq] = call
+
+    def on_reply(self, reply: Reply) -> None:
+        if call := self._relays.pop(reply.seq, None):
+            body = reply.body
+            # A worker must not be able to redirect a client, or to make it retry for ever.
+            if isinstance(body, Refusal):
+                status = (
+                    body.status if body.status >= Status.FORBIDDEN else Status.WORKER_UNREACHABLE
+                )
+                call.answer(Refusal(status, body.message))
+            else:
+                call.answer(body if isinstance(body, Output) else unreachable(self.name))
+
+    def end(self, refusal: Refusal) -> None:
+        for call in self._relays.values():
+            call.answer(refusal)
+        self._relays = {}
+
+    def _is_current(self, job: Job | None, attempt: AttemptId) -> bool:
+        if job is None or job.state not in PLACED_STATES:
+            return False
+        latest = job.attempts[-1]
+        return (latest.number, latest.worker, latest.journal) == (
+            attempt.number,
+            self.name,
+            self.journal,
+        )
+
+    def _stop(self, attempt: AttemptId, grace_ms: int) -> None:
+        told = self._held.setdefault(attempt, Told())
+        if told.stop_grace_ms is None or grace_ms < told.stop_grace_ms:
+            told.stop_grace_ms = grace_ms
+            self._send(StopAttempt(self._term, attempt.job_id, attempt.number, grace_ms))
+
+    def _send(self, body: object) -> None:
+        self._last_seq += 1
+        self.caller.effects.append(Send(self.caller.connection, Request(self._last_seq, body)))
+
+
+def unreachable(worker: str) -> Refusal:
+    return Refusal(
+        Status.WORKER_UNREACHABLE,
+        f"the output is on worker {worker}, which is out of reach: try again once it is back",
+    )

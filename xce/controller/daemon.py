@@ -1,0 +1,161 @@
+"""The controller's process: from its settings to a running core, and back to a clean exit."""
+
+import asyncio
+import errno
+import gc
+import logging
+import resource
+import signal
+import socket
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from random import SystemRandom
+
+import uvloop
+
+import wal
+from xce.controller.core.effects import Exit
+from xce.controller.core.setup import Setup
+from xce.controller.core.status import explain_damage
+from xce.controller.disk import open_disk
+from xce.controller.host import Host
+from xce.model.addresses import split_address
+from xce.model.errors import InvalidInput, XceError
+from xce.model.version import RELEASE
+from xce.net.settings import ControllerSettings
+from xce.net.tls import controller_contexts
+from xce.net.tokens import authenticate
+from xce.storage.identity import set_aside
+
+logger = logging.getLogger(__name__)
+
+HANDSHAKE_SECONDS = 10.0
+LISTEN_BACKLOG = 4096
+
+
+def run_controller(
+    settings: ControllerSettings, *, name: str, data_dir: Path, listen: str | None = None
+) -> None:
+    """Block until SIGTERM or SIGINT. Raises `XceError` if it can't start, or can't go on."""
+    address = settings.controllers.get(name)
+    if address is None:
+        raise InvalidInput(
+            f"{name!r} is not a controller of {settings.cluster_name}: "
+            f"give --name one of {', '.join(settings.controllers)}"
+        )
+    setup = Setup(
+        settings.cluster_name,
+        settings.cluster_id,
+        name,
+        address,
+        settings.controllers,
+        partial(authenticate, settings.tokens),
+    )
+    with suppress(ValueError, OSError):  # Each worker and client takes a descriptor.
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2
+        )
+    try:
+        with ExitStack() as held:
+            # Neither step writes anything, so that a refusal of either leaves all as it was.
+            if exists := data_dir.exists():
+                held.enter_context(wal.lock_directory(data_dir))
+            listener = held.enter_context(_bind(listen or address))
+            if not exists:
+                wal.make_directory(data_dir)
+                held.enter_context(wal.lock_directory(data_dir))
+            uvloop.run(_serve(settings, setup, data_dir, listener))
+    except wal.Locked as error:
+        raise XceError(
+            f"{error}, which holds its lock. Nothing was changed. Stop that process, "
+            "or give this controller another --data-dir."
+        ) from None
+    except wal.DiskFull as error:
+        raise XceError(f"{error}. Free some space, then start the controller again.") from None
+    except wal.DiskFailed as error:
+        raise XceError(
+            f"{error}. The controller has stopped, and acknowledged nothing that this write held. "
+            "Check the disk, then start it again."
+        ) from None
+    except OSError as error:
+        raise XceError(
+            f"can't use {error.filename or data_dir}: {error.strerror or error}. "
+            "Check the data directory and its permissions."
+        ) from None
+
+
+def _bind(address: str) -> socket.socket:
+    """Take the port, but refuse connections until there is a core to serve them."""
+    host, port = split_address(address)
+    with ExitStack() as on_error:
+        try:
+            found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+            family, kind, _, _, place = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+            listener = on_error.enter_context(socket.socket(family, kind))
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.bind(place)
+        except OSError as error:
+            raise _cannot_listen(address, error) from None
+        on_error.pop_all()
+    return listener
+
+
+def _cannot_listen(address: str, error: OSError) -> XceError:
+    if error.errno == errno.EADDRINUSE:
+        advice = "Stop the program that has that port, or choose another."
+    else:
+        advice = "Run the controller on the host with that address, or bind another with --listen."
+    return XceError(f"can't listen on {address}: {error.strerror}. Nothing was changed. {advice}")
+
+
+async def _serve(
+    settings: ControllerSettings, setup: Setup, data_dir: Path, listener: socket.socket
+) -> None:
+    loop = asyncio.get_running_loop()
+    listening, dialling = controller_contexts(settings, setup.name, setup.address)
+
+    def begin() -> Host:
+        disk, start, warnings = open_disk(data_dir, wal.OS_FILES, setup, SystemRandom())
+        for warning in warnings:
+            logger.warning("%s", warning)
+        if start.damage:
+            logger.error("%s is fenced: %s", setup.name, explain_damage(start.damage))
+        return Host(setup, start, disk, dialling)
+
+    # These look `host` up when they are called, since a repair replaces it.
+    def stop() -> None:
+        host.stop()
+
+    def accept() -> asyncio.Protocol:
+        return host.accept()
+
+    host = begin()
+    gc.freeze()  # What start-up made is never garbage, so no collection need look at it again.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stop)
+    try:
+        server = await loop.create_server(
+            accept,
+            sock=listener,
+            ssl=listening,
+            backlog=LISTEN_BACKLOG,
+            ssl_handshake_timeout=HANDSHAKE_SECONDS,
+        )
+    except OSError as error:
+        raise _cannot_listen(setup.address, error) from None
+    logger.info(
+        "controller %s of %s (XCE %s) listens on %s, with its data in %s",
+        *(setup.name, setup.cluster_name, RELEASE, setup.address, data_dir),
+    )
+    try:
+        while not isinstance(ending := await host.ended, Exit):
+            host.close()
+            logger.warning("the damaged data is kept in %s", set_aside(data_dir, wal.OS_FILES))
+            host = begin()
+    finally:
+        server.close()
+        host.close()
+    if ending.error:
+        raise XceError(f"{setup.name} can't start: {ending.error}")
+    logger.info("stopped")

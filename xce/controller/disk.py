@@ -1,0 +1,92 @@
+"""The core's disk tasks, carried out with blocking calls. The host decides on which thread."""
+
+from pathlib import Path
+from random import Random
+
+import wal
+from xce.controller.core.controller import Start
+from xce.controller.core.effects import (
+    ChunkRead,
+    DiskResult,
+    LogFull,
+    LogSynced,
+    PruneSnapshots,
+    SaveSnapshot,
+    SnapshotReceived,
+    SnapshotSaved,
+    SnapshotsPruned,
+    SnapshotTask,
+    StoreChunk,
+    WriteLog,
+)
+from xce.controller.core.setup import Setup
+from xce.model.errors import XceError
+from xce.raft.effects import ReadChunk
+from xce.state.image import NewerState
+from xce.storage.identity import DirectoryIdentity
+from xce.storage.raft_log import stage
+from xce.storage.snapshot_files import SnapshotFiles
+from xce.storage.store import open_store
+
+
+class Disk:
+    """`wal.DiskFailed` passes through, and must end the process."""
+
+    def __init__(self, log: wal.Log, snapshots: SnapshotFiles) -> None:
+        self._log, self._snapshots = log, snapshots
+
+    def write_log(self, task: WriteLog) -> DiskResult:
+        log = self._log
+        log.segment_bytes = task.segment_bytes
+        if task.batch:
+            stage(log, task.batch)
+        try:
+            log.sync()
+        except wal.DiskFull as error:
+            return LogFull(str(error))
+        if task.trim_through:
+            log.trim_through(task.trim_through)
+        return LogSynced()
+
+    def perform(self, task: SnapshotTask) -> DiskResult | None:
+        match task:
+            case SaveSnapshot():
+                try:
+                    return SnapshotSaved(self._snapshots.save(task.point, task.image))
+                except wal.DiskFull as error:
+                    return SnapshotSaved(None, str(error))
+            case PruneSnapshots():
+                return SnapshotsPruned(self._snapshots.prune(task.keep, task.in_use))
+            case ReadChunk():
+                try:
+                    return ChunkRead(task.peer, self._snapshots.fill(task.chunk))
+                except (wal.Damaged, FileNotFoundError) as error:
+                    return ChunkRead(task.peer, None, str(error))
+            case StoreChunk(chunk):
+                try:
+                    loaded = self._snapshots.receive(chunk)
+                except (wal.Damaged, wal.DiskFull) as error:
+                    is_last = chunk.offset + len(chunk.data) >= chunk.size
+                    return SnapshotReceived(None, str(error)) if is_last else None
+                return SnapshotReceived(loaded) if loaded else None
+
+    def close(self) -> None:
+        self._log.close()
+
+
+def open_disk(
+    directory: Path, files: wal.FileSystem, setup: Setup, random: Random
+) -> tuple[Disk | None, Start, list[str]]:
+    """Return no disk if the data is damaged, and the warnings that recovery has for the log."""
+    wanted = DirectoryIdentity(setup.cluster_id, setup.cluster_name, setup.name, incarnation=0)
+    try:
+        opened = open_store(directory, files, wanted, random)
+    except wal.Damaged as damage:
+        return None, Start(damage=str(damage)), []
+    except (wal.NewerFormat, NewerState) as error:
+        raise XceError(
+            f"a newer release of XCE wrote {directory}: {error}. Nothing was changed. "
+            "Upgrade XCE on this host."
+        ) from None
+    start = Start(opened.incarnation, opened.stored, opened.state, opened.may_found)
+    return Disk(opened.log, opened.snapshots), start, opened.warnings

@@ -1,0 +1,215 @@
+"""Runs one life of the core on an event loop: real sockets, real threads and real clocks."""
+
+import asyncio
+import logging
+import ssl
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from random import Random
+
+from xce.controller.core import effects
+from xce.controller.core.controller import Controller, Start
+from xce.controller.core.effects import DiskResult, Effect, Exit, StartAfresh
+from xce.controller.core.links import UNANSWERED_MS
+from xce.controller.core.setup import Setup
+from xce.controller.disk import Disk
+from xce.controller.lane import Lane
+from xce.model import limits
+from xce.model.errors import InvalidInput, XceError
+from xce.model.messages import Frame
+from xce.net.connection import Connection, dial
+from xce.net.tls import certified_name
+
+logger = logging.getLogger(__name__)
+
+DISK_STOP_SECONDS = 5.0
+
+
+def _now() -> int:
+    return time.monotonic_ns() // 1_000_000
+
+
+def _wall_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Host:
+    """`ended` gets the core's last effect, or any exception: after one, the core can't go on."""
+
+    def __init__(
+        self, setup: Setup, start: Start, disk: Disk | None, dialling: ssl.SSLContext
+    ) -> None:
+        self._loop = asyncio.get_running_loop()
+        self.ended: asyncio.Future[Exit | StartAfresh] = self._loop.create_future()
+        self._core = Controller(setup, start, Random(), _now(), _wall_ms())
+        self._disk, self._dialling = disk, dialling
+        self._connections: dict[int, Connection] = {}
+        self._dials: dict[int, asyncio.Task[None]] = {}
+        self._ids = count(1)
+        self._is_flush_due = False
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_ms = 0
+        if disk:
+            on_disk: Callable[[DiskResult], None] = partial(self._tell, self._core.on_disk)
+            self._log_lane = Lane("log", disk.write_log, on_disk, self._fail)
+            self._snapshot_lane = Lane("snapshots", disk.perform, on_disk, self._fail)
+        self._flush_soon()
+
+    def accept(self) -> Connection:
+        number = next(self._ids)
+
+        def on_open(connection: Connection) -> None:
+            if self.ended.done():
+                connection.abort()
+                return
+            self._connections[number] = connection
+            self._tell(self._core.on_accepted, number, certified_name(connection.peer_certificate))
+
+        return Connection(
+            partial(self._on_frame, number),
+            partial(self._on_close, number),
+            on_open=on_open,
+            frame_limit=limits.FIRST_FRAME_BYTES,
+        )
+
+    def stop(self) -> None:
+        self._tell(self._core.stop)
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        for task in self._dials.values():
+            task.cancel()
+        for connection in self._connections.values():
+            connection.flush()
+            connection.abort()
+        if self._disk:
+            stopped = [
+                lane.stop(DISK_STOP_SECONDS) for lane in (self._log_lane, self._snapshot_lane)
+            ]
+            if not all(stopped):
+                raise XceError(
+                    "the disk does not answer: check it, then start the controller again"
+                )
+            self._disk.close()
+
+    def _tell(self, event: Callable[..., None], *arguments: object) -> None:
+        if self.ended.done():
+            return
+        try:
+            event(*arguments, _now())
+        except Exception as error:
+            self._fail(error)
+        self._flush_soon()
+
+    def _fail(self, error: BaseException) -> None:
+        if not self.ended.done():
+            self.ended.set_exception(error)
+
+    def _on_frame(self, number: int, connection: Connection, frame: Frame) -> None:
+        self._tell(self._core.on_frame, number, frame)
+        if connection.frame_limit < limits.FRAME_BYTES:
+            self._flush()  # The next frame may be large, and is already being read.
+
+    def _on_close(self, number: int, connection: Connection, reason: str) -> None:
+        if self._connections.pop(number, None):
+            logger.debug("the connection with %s ended: %s", connection.peer_address, reason)
+            self._tell(self._core.on_closed, number, reason)
+
+    def _flush_soon(self) -> None:
+        """All that arrives in one turn of the loop is handled as one batch."""
+        if not self._is_flush_due:
+            self._is_flush_due = True
+            self._loop.call_soon(self._flush)
+
+    def _on_timer(self) -> None:
+        self._timer = None
+        self._flush()
+
+    def _flush(self) -> None:
+        self._is_flush_due = False
+        if self.ended.done():
+            return
+        try:
+            now = _now()
+            self._carry_out(self._core.flush(now, _wall_ms()))
+        except Exception as error:
+            self._fail(error)
+            return
+        deadline = self._core.deadline
+        if deadline <= now:
+            self._flush_soon()
+        elif self._timer is None or deadline < self._timer_ms:
+            if self._timer:
+                self._timer.cancel()
+            self._timer_ms = deadline
+            self._timer = self._loop.call_later(
+                min(deadline - _now(), 60_000) / 1000, self._on_timer
+            )
+
+    def _carry_out(self, batch: list[Effect]) -> None:
+        written: dict[int, Connection] = {}
+        for effect in batch:
+            match effect:
+                case effects.Send(number, frame):
+                    if connection := self._connections.get(number):
+                        written[number] = connection
+                        self._send(connection, frame)
+                case effects.WriteLog():
+                    self._log_lane.submit(effect)
+                case effects.Admit(number):
+                    if connection := self._connections.get(number):
+                        connection.frame_limit = limits.FRAME_BYTES
+                case effects.Dial(number, address):
+                    self._dials[number] = self._loop.create_task(self._dial(number, address))
+                case effects.Close(number):
+                    if task := self._dials.pop(number, None):
+                        task.cancel()
+                    if connection := self._connections.pop(number, None):
+                        connection.close()
+                case effects.Note(text, level):
+                    logger.log(level, "%s", text)
+                case Exit() | StartAfresh():
+                    self.ended.set_result(effect)
+                    break
+                case _:
+                    self._snapshot_lane.submit(effect)
+        for connection in written.values():
+            connection.flush()
+
+    @staticmethod
+    def _send(connection: Connection, frame: Frame) -> None:
+        try:
+            connection.send(frame)
+        except InvalidInput as error:
+            logger.error(
+                "can't send %s to %s: %s", type(frame.body).__name__, connection.peer_address, error
+            )
+            connection.abort()
+
+    async def _dial(self, number: int, address: str) -> None:
+        on_frame, on_close = partial(self._on_frame, number), partial(self._on_close, number)
+        try:
+            connection = await dial(
+                address, self._dialling, on_frame, on_close, timeout=UNANSWERED_MS / 1000
+            )
+        except OSError as error:
+            refused = isinstance(error, ConnectionError | ssl.SSLEOFError)
+            self._tell(partial(self._core.on_closed, refused=refused), number, _in_words(error))
+        except Exception as error:
+            self._fail(error)
+        else:
+            self._connections[number] = connection
+            self._tell(self._core.on_connected, number, certified_name(connection.peer_certificate))
+        finally:
+            self._dials.pop(number, None)
+
+
+def _in_words(error: OSError) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return "its certificate is not of this cluster"
+    if isinstance(error, ConnectionRefusedError):
+        return "connection refused"
+    return error.strerror or type(error).__name__
