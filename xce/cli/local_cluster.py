@@ -167,7 +167,7 @@ class LocalCluster:
         total = 0
         for name in names:
             if _WORKER_NAME.fullmatch(name) and (data_dir := self.directory / name).is_dir():
-                jobs = len(running_jobs(data_dir))
+                jobs = running_jobs(data_dir)
                 if kill_jobs or not jobs:
                     end_jobs(data_dir)
                 total += jobs
