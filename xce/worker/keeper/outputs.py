@@ -49,6 +49,7 @@ class Outputs:
                 if (target := _STREAM_NAMES.get(pattern, stream)) is not stream:
                     os.dup2(self.descriptors[target], self.descriptors[stream], inheritable=False)
                     self._diversions[stream] = Diversion(b"")
+                    break  # If each names the other, they are one by now.
             if all(each and each.path for each in self._diversions) and os.path.sameopenfile(
                 *self.descriptors
             ):
