@@ -178,13 +178,13 @@ def test_following_rides_out_an_absent_worker_and_skips_a_lost_attempt(server, c
     lost = Attempt(1, "w1", "j", 1, 2, Ending.LOST)
     outputs = [
         *(Output(1, b"a", False), UNREACHABLE, Output(1, b"b", False), UNREACHABLE),
-        *(Output(2, b"", False), Output(2, b"c", True)),
+        *(Output(2, b"", False), Output(2, b"c", True), Output(0, b"", True)),
     ]
 
     def answer(body):
         if isinstance(body, ReadOutput):
             return outputs.pop(0)
-        attempts = (running,) if len(outputs) > 2 else (lost, second)
+        attempts = (running,) if len(outputs) > 3 else (lost, second)
         state = JobState.RUNNING if outputs else JobState.SUCCEEDED
         return JobPage((job_view(1, state, attempts=attempts),))
 
@@ -193,7 +193,7 @@ def test_following_rides_out_an_absent_worker_and_skips_a_lost_attempt(server, c
     reads = [
         (body.attempt, body.offset) for body in server.requests if isinstance(body, ReadOutput)
     ]
-    assert reads == [(0, 0), (1, 1), (1, 1), (1, 2), (2, 0), (2, 0)]
+    assert reads == [(0, 0), (1, 1), (1, 1), (1, 2), (2, 0), (2, 0), (3, 0)]
 
 
 def test_logs_give_up_on_a_worker_that_stays_away(server, connect):

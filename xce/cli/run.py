@@ -48,11 +48,9 @@ class Attendant:
     def attend(self, job_id: str) -> int:
         """Stream the job's output until it has finished, and return the code to exit with."""
         self._job_id = job_id
-        job = self._client.show(job_id)
         self._start(self._wait)
         self._start(partial(self._copy, STDOUT))
-        if job.error is None or job.error != job.output:
-            self._start(partial(self._copy, STDERR))
+        self._start(partial(self._copy, STDERR))
         check_s = FIRST_CHECK_S
         while self._threads:
             try:

@@ -7,8 +7,9 @@ from xce.client.operations.waiting import POLL_MS
 from xce.client.values import JobId, parse_job_id, parse_whole
 from xce.model import limits
 from xce.model.errors import Refused, Status
-from xce.model.jobs import FINAL_STATES, PLACED_STATES, Ending
-from xce.model.messages import JobPage, Output, ReadOutput, Stream, WaitJobs
+from xce.model.jobs import FINAL_STATES, PLACED_STATES, Ending, JobState
+from xce.model.messages import Output, ReadOutput, Stream
+from xce.model.views import JobView
 
 _LARGEST_ATTEMPT = 2**31 - 1
 _SHORTEST_PAUSE_MS = 20
@@ -29,43 +30,56 @@ class _Cursor:
         self._stream = Stream.STDERR if stderr else Stream.STDOUT
         self._patience_ms = client.timeout * 1000
 
+    def _ask(self, wait_ms: int) -> Operation[Output]:
+        request = ReadOutput(self.job_id, self.attempt, self._stream, self.offset, wait_ms)
+        chunk = yield from ask(request, Output)
+        self.attempt = chunk.attempt or self.attempt
+        self.offset += len(chunk.data)
+        return chunk
+
     def read(self, following: bool) -> Operation[Output]:
         """The next chunk. A worker is often out of reach for a moment, as after a failover."""
         since_ms = None
         pause_ms = _SHORTEST_PAUSE_MS
-        wait_ms = POLL_MS if following else 0
         while True:
-            request = ReadOutput(self.job_id, self.attempt, self._stream, self.offset, wait_ms)
             try:
-                chunk = yield from ask(request, Output)
+                return (yield from self._ask(POLL_MS if following else 0))
             except Refused as error:
-                if error.status != Status.WORKER_UNREACHABLE:
+                if error.status not in (Status.WORKER_UNREACHABLE, Status.NOT_FOUND):
                     raise
-                if following:
-                    job = yield from fetch(self.job_id)
-                    latest = job.attempts[-1]
-                    self.attempt = self.attempt or latest.number
-                    given_up = any(
-                        attempt.number == self.attempt and attempt.ending == Ending.LOST
-                        for attempt in job.attempts
-                    )
-                    if given_up:
+                job = (yield from fetch(self.job_id)) if following else None
+                if job is not None and job.attempts:
+                    self.attempt = self.attempt or len(job.attempts)
+                    if self._is_replaced(job):
                         return Output(self.attempt, b"", ended=True)
-                    if job.state in PLACED_STATES and latest.number == self.attempt:
+                    if job.state in PLACED_STATES and self.attempt == len(job.attempts):
                         since_ms = None  # The cluster still expects the worker back.
                 since_ms = since_ms or monotonic_ms()
-                if monotonic_ms() - since_ms >= self._patience_ms:
+                is_hopeless = error.status == Status.NOT_FOUND or (
+                    job and job.state == JobState.LOST
+                )
+                if is_hopeless or monotonic_ms() - since_ms >= self._patience_ms:
                     raise
-                yield Pause(pause_ms)
-                pause_ms = min(2 * pause_ms, _LONGEST_PAUSE_MS)
-            else:
-                self.attempt = chunk.attempt
-                self.offset += len(chunk.data)
-                return chunk
+            yield Pause(pause_ms)
+            pause_ms = min(2 * pause_ms, _LONGEST_PAUSE_MS)
 
+    def _is_replaced(self, job: JobView) -> bool:
+        """Whether this attempt was lost, and another follows it or may."""
+        is_lost = any(
+            each.number == self.attempt and each.ending == Ending.LOST for each in job.attempts
+        )
+        return is_lost and (self.attempt < len(job.attempts) or job.state not in FINAL_STATES)
 
-def _is_last_for_now(chunk: Output) -> bool:
-    return chunk.ended or len(chunk.data) < limits.OUTPUT_CHUNK_BYTES
+    def read_written(self) -> Operation[tuple[bytes, bool]]:
+        """A chunk of what is there already, and whether more of that remains."""
+        chunk = yield from self.read(following=False)
+        if self.attempt and not chunk.attempt:
+            raise Refused(
+                Status.NOT_FOUND,
+                f"Job {self.job_id} has had no attempt {self.attempt}. "
+                f"`xce show {self.job_id}` lists its attempts.",
+            )
+        return chunk.data, len(chunk.data) >= limits.OUTPUT_CHUNK_BYTES and not chunk.ended
 
 
 def logs(
@@ -73,10 +87,11 @@ def logs(
 ) -> Operation[bytes]:
     """What one attempt, by default the latest, has written so far."""
     cursor = _Cursor(client, job_id, stderr, attempt)
-    chunks = [(yield from cursor.read(following=False))]
-    while not _is_last_for_now(chunks[-1]):
-        chunks.append((yield from cursor.read(following=False)))
-    return b"".join(chunk.data for chunk in chunks)
+    chunks, more = [], True
+    while more:
+        data, more = yield from cursor.read_written()
+        chunks.append(data)
+    return b"".join(chunks)
 
 
 def log_chunks(
@@ -84,12 +99,10 @@ def log_chunks(
 ) -> Operation[None]:
     """Like `logs`, a chunk at a time, for output that may not fit in memory."""
     cursor = _Cursor(client, job_id, stderr, attempt)
-    while True:
-        chunk = yield from cursor.read(following=False)
-        if chunk.data:
-            yield chunk.data
-        if _is_last_for_now(chunk):
-            return
+    more = True
+    while more:
+        data, more = yield from cursor.read_written()
+        yield data
 
 
 def follow(
@@ -100,26 +113,11 @@ def follow(
     It starts with `attempt`, by default the latest, and goes on through any later ones.
     """
     cursor = _Cursor(client, job_id, stderr, attempt)
-    if cursor.attempt and not (yield from _will_start(cursor.job_id, cursor.attempt)):
-        return
     while True:
         chunk = yield from cursor.read(following=True)
         if chunk.data:
             yield chunk.data
+        if chunk.ended and not chunk.attempt:  # The job finished without coming to this attempt.
+            return
         if chunk.ended:
             cursor.attempt, cursor.offset = cursor.attempt + 1, 0
-            if not (yield from _will_start(cursor.job_id, cursor.attempt)):
-                return
-
-
-def _will_start(job_id: int, attempt: int) -> Operation[bool]:
-    """Wait until the job has either come to this attempt, or finished without it."""
-    wait_ms = _SHORTEST_PAUSE_MS
-    while True:
-        page = yield from ask(WaitJobs((job_id,), wait_ms), JobPage)
-        job = page.jobs[0] if page.jobs else (yield from fetch(job_id))
-        if job.attempts and job.attempts[-1].number >= attempt:
-            return True
-        if job.state in FINAL_STATES:
-            return False
-        wait_ms = min(2 * wait_ms, _LONGEST_PAUSE_MS)
