@@ -23,6 +23,7 @@ def _schema_directory() -> str:
 SCHEMA_DIRECTORY = _schema_directory()
 
 # A parser of our own, so that a program may load other copies of these files beside ours.
+# This name must stay: it owns the memory that every schema object points into.
 _FILE: Any = capnp.SchemaParser().load(os.path.join(SCHEMA_DIRECTORY, "xce.capnp"))
 
 ROOT: Any = _FILE.Request
