@@ -1,0 +1,106 @@
+"""The tables of docs/protocol.md say what the schema and the code do."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.wire.raw import body_of
+from xce.model import limits
+from xce.model.errors import Status
+from xce.model.jobs import JobState
+from xce.model.messages import Unsupported
+from xce.model.views import ControllerRole
+from xce.model.workers import WorkerState
+from xce.wire import bindings, bounds, frames
+from xce.wire.base_requests import BASE_FORMS
+from xce.wire.job_rows import CMDLINE_BYTES
+from xce.wire.loading import OPCODES
+
+PAGE = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text()
+UNITS = {"": 1, "KiB": limits.KIB, "MiB": limits.MIB, "s": 1000}
+
+
+def table(heading):
+    section = re.search(rf"^#+ {heading}\n(.*?)(?=^#|\Z)", PAGE, re.MULTILINE | re.DOTALL)[1]
+    lines = [line for line in section.replace("`", "").splitlines() if line.startswith("|")]
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]]
+
+
+SERVED = [
+    *table("From clients"),
+    *table("Between workers and the primary"),
+    *table("Between controllers"),
+]
+
+
+@pytest.mark.parametrize(
+    ("heading", "enum"),
+    [
+        ("Status", Status),
+        ("Job states", JobState),
+        ("Worker states", WorkerState),
+        ("Controller roles", ControllerRole),
+    ],
+)
+def test_numbers_match_their_enum(heading, enum):
+    listed = [(int(number), name) for number, name, *_ in table(heading)]
+    assert listed == [(member.value, member.name) for member in enum]
+
+
+def test_every_opcode_is_listed_once_with_its_use_or_reason():
+    rows = SERVED + table("Reserved")
+    assert sorted((name, int(number)) for number, name, *_ in rows) == sorted(OPCODES.items())
+    assert all(row[-1] for row in rows)
+
+
+def test_the_bodies_listed_are_those_that_are_served():
+    places = [*((each.opcode, each.path) for each in bindings.REQUESTS), *BASE_FORMS]
+    served = {(opcode, path.partition(".")[0]) for opcode, path in places} | {("reply", "reply")}
+    assert {(row[1], body) for row in SERVED for body in row[2].split(", ")} == served
+
+
+def test_the_answers_listed_are_those_that_exist():
+    paths = {binding.path.replace("extension.done", "none") for binding in bindings.REPLIES}
+    existing = {"table" if path.startswith("table.") else path for path in paths}
+    assert {row[3] for row in SERVED} - {"one-way"} == existing
+
+
+def test_reserved_opcodes_are_not_served():
+    for _, name, _ in table("Reserved"):
+        assert body_of(name) == Unsupported(f"the opcode {name}")
+
+
+def test_tables_have_their_ordinals():
+    assert [int(row[0]) for row in table("Listing")] == [
+        bindings.JOBS_TABLE,
+        bindings.WORKERS_TABLE,
+    ]
+
+
+def test_limits_match_the_code():
+    stated = {}
+    for what, limit, _ in table("Limits"):
+        number, _, unit = limit.replace(",", "").partition(" ")
+        stated[what] = int(number) * UNITS[unit]
+    assert stated == {
+        "First frame": limits.FIRST_FRAME_BYTES,
+        "Any later frame": limits.FRAME_BYTES,
+        "Segments in a frame": frames.SEGMENTS,
+        "Depth of nesting": bounds.NESTING_DEPTH,
+        "Answers left unread": limits.UNSENT_BYTES_PER_CONNECTION,
+        "Connections to a controller": limits.CONNECTIONS,
+        "Values in a request's lists": bounds.VALUES_PER_REQUEST,
+        "Open requests on a connection": limits.OPEN_REQUESTS_PER_CONNECTION,
+        "Writes from the oldest open one on": limits.WRITE_WINDOW,
+        "Job ids in a request": limits.IDS_PER_REQUEST,
+        "Results in a report": limits.RESULTS_PER_REPORT,
+        "Jobs on a page": limits.JOBS_PER_PAGE,
+        "Text on a page of jobs": limits.PAGE_BYTES,
+        "Workers on a page": limits.WORKERS_PER_PAGE,
+        "Output in an answer": limits.OUTPUT_CHUNK_BYTES,
+        "A held answer (waitMs)": limits.LONG_POLL_MS,
+        "A client's idle time": limits.CLIENT_IDLE_MS,
+        "Remembered clients": limits.REMEMBERED_CLIENTS,
+    }
+    assert f"cut to {CMDLINE_BYTES} bytes" in PAGE
