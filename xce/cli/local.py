@@ -90,13 +90,13 @@ def down(directory: Path | None, kill_jobs: bool) -> None:
 
 
 def _announce(cluster: "LocalCluster", started: list[str], was_up: bool) -> None:
+    size = f"3 controllers and {counted(len(cluster.worker_names()), 'worker')}"
     if not was_up:
-        workers = counted(len(cluster.worker_names()), "worker")
-        print_notice(f"The cluster in {cluster.directory} is ready: 3 controllers and {workers}.")
+        print_notice(f"The cluster in {cluster.directory} is ready: {size}.")
     elif started:
         print_notice(f"The cluster in {cluster.directory} is ready: started {', '.join(started)}.")
     else:
-        print_notice(f"The cluster in {cluster.directory} is already up.")
+        print_notice(f"The cluster in {cluster.directory} is already up: {size}.")
     try:
         remember_local_directory(cluster.directory)
         found = os.path.samefile(find_client_file(None), cluster.client_file)
@@ -144,6 +144,7 @@ def _stop(cluster: "LocalCluster", *, kill_jobs: bool) -> None:
 
 
 def _command(name: str, cluster: "LocalCluster") -> str:
-    if name == "up" and cluster.directory == Path(default_local_directory()).resolve():
-        return "xce up"
+    implied = {default_local_directory(), current_local_directory()}
+    if {Path(directory).resolve() for directory in implied} == {cluster.directory}:
+        return f"xce {name}"
     return f"xce {name} --dir {shlex.quote(str(cluster.directory))}"

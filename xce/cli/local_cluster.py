@@ -7,6 +7,7 @@ import re
 import socket
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -164,14 +165,15 @@ class LocalCluster:
         """End these stopped workers' keepers, but for those with jobs. Count the jobs."""
         from xce.worker.agent import end_jobs, running_jobs
 
-        total = 0
-        for name in names:
-            if _WORKER_NAME.fullmatch(name) and (data_dir := self.directory / name).is_dir():
-                jobs = running_jobs(data_dir)
-                if kill_jobs or not jobs:
-                    end_jobs(data_dir)
-                total += jobs
-        return total
+        def release(data_dir: Path) -> int:
+            jobs = running_jobs(data_dir)
+            if kill_jobs or not jobs:
+                end_jobs(data_dir)
+            return jobs
+
+        directories = (self.directory / name for name in names if _WORKER_NAME.fullmatch(name))
+        with ThreadPoolExecutor() as pool:
+            return sum(pool.map(release, filter(Path.is_dir, directories)))
 
     def _wait_until_ready(self, manifest: _Manifest, started: Sequence[str]) -> None:
         deadline = time.monotonic() + READY_SECONDS

@@ -79,6 +79,8 @@ def _advice(status: "ClusterStatus") -> str:
         return "Start the controllers (`xce up` for a local cluster), or check the addresses."
     missing = [each.name or each.address for each in status.controllers if not each.reachable]
     step = f"Start or reconnect {', '.join(missing)}." if missing else "See the controllers' logs."
+    if status.health == DEGRADED and 2 * len(missing) >= len(status.controllers):
+        return f"No majority answered, and a primary can't go on without one. {step}"
     if status.health == DEGRADED:
         return f"The cluster works, but can survive fewer failures. {step}"
     return f"Running jobs go on, but nothing else does until a majority is connected. {step}"
