@@ -1,5 +1,6 @@
 """Builds a virtual environment for environment.sh: DIRECTORY RECIPE PINS..."""
 
+import compileall
 import fcntl
 import shutil
 import subprocess
@@ -33,6 +34,9 @@ def prepare(directory: Path, recipe: str, pins: list[str]) -> None:
         install = (python, "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
         run(*install, *(f"--requirement={name}" for name in pins))
         run(*install, "--no-deps", "--no-build-isolation", "--editable", SCRIPTS.parent)
+        # As pip does for what it installs: each command is quicker, even if Python may not cache.
+        for package in ("xce", "wal"):
+            compileall.compile_dir(SCRIPTS.parent / package, quiet=2)
         ready.write_text(recipe)
 
 
