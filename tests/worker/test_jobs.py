@@ -142,8 +142,16 @@ def test_the_temporary_directory_goes_whatever_it_holds(worker, tmp_path):
         worker.output(worker.start(sys.executable, "-c", fill, tmp_path)).decode()[:-1]
     )
     assert temporary.parent.is_dir() and not temporary.exists()
-    until(lambda: not os.listdir(worker.data_dir / "trash"))
+    until(lambda: all(name.startswith("spare") for name in os.listdir(worker.data_dir / "trash")))
     assert (tmp_path / "precious").read_text() == "kept"
+
+
+@pytest.mark.parametrize(
+    "use", ["true", "touch .hidden", "chmod 777 .", 'rmdir "$TMPDIR"; ln -s /usr "$TMPDIR"']
+)
+def test_each_job_gets_a_clean_temporary_directory(worker, use):
+    assert worker.result(worker.shell(f'cd "$TMPDIR" && {use}')).exit_code == 0
+    assert worker.output(worker.shell('stat -c %A "$TMPDIR"; ls -A "$TMPDIR"')) == b"drwx------\n"
 
 
 def test_a_burst_of_repeated_starts_runs_each_job_once(worker, tmp_path):

@@ -105,8 +105,7 @@ async def _serve(
         counted(facts.cpus, "CPU"),
         counted(keeper.welcome.running, "job"),
     )
-    with closing(keeper.connection):
-        await agent.run(keeper)
+    await agent.run(keeper)
 
 
 def _see_keeper_off(data_dir: Path) -> int:

@@ -23,9 +23,10 @@ class KeeperLink(asyncio.Protocol):
         self._queued.append(channel.encode(message))
 
     def close(self) -> None:
+        """What is unsent is lost, and the primary repeats it to the next agent."""
         self._flush()
         if self._transport is not None:
-            self._transport.close()
+            self._transport.abort()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)

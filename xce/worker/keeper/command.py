@@ -68,7 +68,7 @@ def find_program(name: bytes, search_path: bytes, directory: bytes) -> bytes:
                 not_executable = not_executable or candidate
     if not_executable:
         raise CannotStart(NOT_EXECUTABLE, f"{shown(not_executable)} is not executable")
-    raise CannotStart(NOT_FOUND, f"{shown(name)}: command not found in PATH {shown(search_path)}")
+    raise CannotStart(NOT_FOUND, f"{shown(name)}: command not found in the job's PATH")
 
 
 def is_text(path: bytes) -> bool:

@@ -45,10 +45,11 @@ class Launcher:
         finally:
             outputs.close()
 
-    def clear_up(self, attempt: AttemptId) -> None:
+    def clear_up(self, attempt: AttemptId, *, may_linger: bool) -> None:
+        """`may_linger`: some process of the attempt could still be alive."""
         name = layout.name_of(attempt)
         note_ends(f"{self._spool}/{name}")
-        self._trash.discard(f"{self._temporary}/{name}")
+        (self._trash.discard if may_linger else self._trash.take_back)(f"{self._temporary}/{name}")
         with suppress(OSError):
             os.unlink(f"{self._temporary}/{name}{layout.SCRIPT_SUFFIX}")
 
@@ -64,7 +65,7 @@ class Launcher:
         outputs.divert(launch, directory, attempt.job_id)
 
         temporary = os.fsencode(f"{self._temporary}/{layout.name_of(attempt)}")
-        os.mkdir(temporary, 0o700)
+        self._trash.provide(os.fsdecode(temporary))
         environment = command.environment_from(launch.environment, self._account, directory)
         environment[b"TMPDIR"] = temporary
         environment[b"XCE_JOB_ID"] = b"%d" % attempt.job_id

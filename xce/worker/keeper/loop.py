@@ -94,7 +94,7 @@ class KeeperLoop:
         # Before the timers, so that a job which has ended is not said to have run out of time.
         if signals or self._trees.next_sweep_ms <= now_ms():
             for attempt, exit_code, number in self._trees.sweep(now_ms()):
-                self._launcher.clear_up(attempt)
+                self._launcher.clear_up(attempt, may_linger=self._trees.has_orphans)
                 self._core.on_exited(attempt, exit_code, number, now_ms())
         self._carry_out(self._core.on_timer(now_ms()))
         self._write(now_ms())
@@ -139,7 +139,7 @@ class KeeperLoop:
                 case KillSurvivors(attempts, processes):
                     kill_survivors(set(map(self._launcher.marker, attempts)), processes)
                     for attempt in attempts:
-                        self._launcher.clear_up(attempt)
+                        self._launcher.clear_up(attempt, may_linger=True)
                     self._core.on_survivors_gone(now_ms())
 
     def _spawn(self, spawn: Spawn) -> None:
@@ -147,7 +147,7 @@ class KeeperLoop:
         try:
             pid = self._launcher.start(attempt, spawn.launch)
         except CannotStart as failure:
-            self._launcher.clear_up(attempt)
+            self._launcher.clear_up(attempt, may_linger=False)
             self._core.on_not_started(attempt, failure.exit_code, failure.detail, now_ms())
         else:
             first = self._trees.add(attempt, pid, self._launcher.marker(attempt))

@@ -64,6 +64,10 @@ class Trees:
     def is_empty(self) -> bool:
         return not self._trees and self.next_sweep_ms == NEVER
 
+    @property
+    def has_orphans(self) -> bool:
+        return bool(self._orphans)
+
     def add(self, attempt: AttemptId, pid: int, marker: bytes) -> Spawned:
         process = procfs.process(pid)
         first = Spawned(attempt, pid, process.start_ticks if process else 0)
