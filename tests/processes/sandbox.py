@@ -8,8 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
 from xce.cli.local_cluster import free_ports
+from xce.net.settings import SYSTEM_CLIENT_FILE
 
 CHECKOUT = Path(__file__).parents[2]
 XCE = (sys.executable, "-P", "-m", "xce")
@@ -28,6 +30,8 @@ def contents(directory):
 
 class Sandbox:
     def __init__(self, root):
+        if os.path.lexists(SYSTEM_CLIENT_FILE):
+            pytest.skip(f"{SYSTEM_CLIENT_FILE} would send these commands to a real cluster")
         self.root = root
         self.home, self.temporary = root / "home", root / "tmp"
         self.home.mkdir()
