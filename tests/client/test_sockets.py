@@ -140,6 +140,29 @@ def test_ctrl_c_in_the_polling_thread_spares_the_other_threads(server):
         signal.signal(signal.SIGUSR1, previous)
 
 
+def test_a_signal_handler_may_use_the_client_that_it_interrupted(server):
+    hold_waits(server)
+    submitted = []
+
+    def handle(number, frame):
+        submitted.append(client.submit(["true"]))
+        client.close()
+
+    def interrupt():
+        wait_until(lambda: server.requests)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+
+    previous = signal.signal(signal.SIGUSR1, handle)
+    try:
+        with ThreadPoolExecutor(1) as pool, Client(server.config) as client:
+            pool.submit(interrupt)
+            with pytest.raises(NoPrimary, match="the client was closed"):
+                client.wait(1)
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    assert submitted == ["7"]
+
+
 def test_a_forked_child_has_its_own_connection_and_client_id(server):
     program = """if True:
         import os, sys, xce

@@ -40,6 +40,12 @@ def test_streams_and_exit_code_are_the_jobs_own(cluster):
     assert (done.stdout, done.stderr) == (b"out\xff", b"err")
 
 
+def test_closed_streams_do_no_harm(cluster):
+    command = [*XCE, "run", "--shell", "echo out; echo err >&2; exit 42"]
+    closing = ["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh"]
+    assert subprocess.call([*closing, *command], env=cluster.environment()) == 42
+
+
 def test_every_attempts_output_is_shown(cluster):
     line = "echo $XCE_ATTEMPT; [ $XCE_ATTEMPT = 3 ]"
     assert cluster.xce("run", "--retries", 2, "--shell", line).stdout == "1\n2\n3\n"

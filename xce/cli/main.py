@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns every error into a message and an exit code."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -59,7 +60,13 @@ OTHER_NAMES = {"cancel": "kill", "stop": "kill", "ls": "jobs", "list": "jobs", "
 
 
 def _load(entry: Entry) -> click.Command:
-    command: click.Command = getattr(import_module(entry.module), entry.attribute)
+    # What a module defines lasts until exit, so collecting it, now or then, only costs time.
+    gc.disable()
+    try:
+        command: click.Command = getattr(import_module(entry.module), entry.attribute)
+    finally:
+        gc.freeze()
+        gc.enable()
     return command
 
 
@@ -147,9 +154,19 @@ def _describe(error: OSError) -> str:
     return f"{os.fsdecode(error.filename)}: {cause}." if error.filename else f"{cause}."
 
 
+def _fill_closed_streams() -> None:
+    """Or else a socket would take the number of stdout or stderr, and be sent what they are."""
+    if None not in (sys.stdin, sys.stdout, sys.stderr):
+        return
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    sys.stdin = sys.stdin or os.fdopen(descriptor, closefd=False)
+    sys.stdout = sys.stdout or os.fdopen(descriptor, "w", closefd=False)
+    sys.stderr = sys.stderr or os.fdopen(descriptor, "w", closefd=False)
+
+
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    if sys.stdout is None:  # Started with its stdout closed.
-        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+    _fill_closed_streams()
     try:
         code = xce.main(arguments, prog_name="xce", standalone_mode=False)
     except click.ClickException as error:

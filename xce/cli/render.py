@@ -61,5 +61,4 @@ def print_json(value: object) -> None:
 
 def print_notice(message: str) -> None:
     """Print progress, a warning or an error on stderr."""
-    if sys.stderr is not None:
-        print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)

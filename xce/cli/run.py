@@ -88,8 +88,8 @@ class Attendant:
 
     def _on_thread_end(self, failure: Exception | None) -> None:
         self._threads -= 1
-        if isinstance(failure, BrokenPipeError):
-            self._kill(None)  # As a local program ends once nobody reads it.
+        if isinstance(failure, OSError):
+            self._kill(None)  # As a local program ends once it can't write.
         if failure is not None:
             raise failure
 

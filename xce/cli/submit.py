@@ -1,7 +1,6 @@
 """`xce submit`, and the options that `xce run` shares with it."""
 
 import os
-import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -61,7 +60,7 @@ def job_options(command: Function) -> Function:
             "--clean-env/--no-clean-env", default=None, help="Pass on no variables but --env's."
         ),
         _option("cwd", "DIR", "Where it runs.  [default: the current directory]"),
-        _option("output", "FILE", "Write stdout to this file on the worker, relative to --cwd."),
+        _option("output", "FILE", "Append stdout to this file on the worker. %j is the job's id."),
         _option("error", "FILE", "Likewise for stderr."),
         _option("key", "TEXT", "If you have a job with this key, use that and submit nothing."),
         _option(
@@ -97,8 +96,6 @@ def read_job(options: dict[str, Any]) -> dict[str, Any]:
 def _read_script(path: str) -> tuple[bytes, bool]:
     from xce.client.scripts import read_script
 
-    if path == "-" and sys.stdin is None:
-        raise click.UsageError("--script - reads stdin, which is closed. Name a file instead.")
     shown = "stdin" if path == "-" else printable(path)
     try:
         with click.open_file(path, "rb") as file:
@@ -133,6 +130,9 @@ def submit_job(client: Client, job: dict[str, Any]) -> str:
             job_id = client.submit(**job)
         except InvalidInput as error:
             raise click.UsageError(str(error)) from None
+        except KeyboardInterrupt:
+            print_notice("The job may have been submitted: look for it with `xce jobs --all`.")
+            raise
     for warning in caught or ():
         print_notice(f"Warning: {warning.message}")
     return job_id

@@ -10,6 +10,7 @@ from weakref import WeakSet
 
 from xce.client.base import BaseClient, closed_error
 from xce.client.blocking_driver import BlockingDriver
+from xce.client.core.effects import Core
 from xce.client.operations import cluster, jobs, output, submission, waiting
 from xce.client.operations.steps import Operation, Pause, SurveyControllers
 from xce.client.timeouts import Duration
@@ -73,7 +74,8 @@ class Client(BaseClient):
     ) -> None:
         self._driver: BlockingDriver | None = None
         super().__init__(config, timeout=timeout)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._calling: set[int] = set()  # The threads that are inside a call.
         _clients.add(self)
 
     def __enter__(self) -> Self:
@@ -113,12 +115,24 @@ class Client(BaseClient):
             time.sleep(step.milliseconds / 1000)
             return None
         if isinstance(step, SurveyControllers):
-            driver = BlockingDriver(self._new_survey(), self._context)
-            try:
-                return driver.call(step)
-            finally:
-                driver.close()
-        return self._current_driver().call(step)
+            return self._call_apart(self._new_survey(), step)
+        thread = threading.get_ident()
+        if thread in self._calling:
+            # A signal handler. The call that it interrupted may be the one that polls for all.
+            return self._call_apart(self._new_core(), step)
+        try:
+            self._calling.add(thread)
+            return self._current_driver().call(step)
+        finally:
+            self._calling.discard(thread)
+
+    def _call_apart(self, core: Core, body: object) -> object:
+        """Make one call, on connections of its own."""
+        driver = BlockingDriver(core, self._context)
+        try:
+            return driver.call(body)
+        finally:
+            driver.close()
 
     def _current_driver(self) -> BlockingDriver:
         with self._lock:
@@ -132,7 +146,7 @@ class Client(BaseClient):
         """The connections, the client id and whoever held the locks are all the parent's."""
         if self._driver is not None:
             self._driver.release_sockets()
-        self._driver, self._lock = None, threading.Lock()
+        self._driver, self._lock, self._calling = None, threading.RLock(), set()
 
 
 _clients: WeakSet[Client] = WeakSet()

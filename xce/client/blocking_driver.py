@@ -40,7 +40,8 @@ class BlockingDriver:
         self.closed = False
         self._core = core
         self._context = context
-        self._lock = threading.Lock()  # Guards all else, and is never held while waiting.
+        # Guards all else, and is never held while waiting. A signal handler may call `close`.
+        self._lock = threading.RLock()
         self._channels: dict[int, Channel] = {}
         self._waiters: dict[int, _Waiter] = {}
         self._poller: _Waiter | None = None
