@@ -46,9 +46,9 @@ def test_an_empty_environment_gets_the_basics_and_no_directory_means_home(worker
     found, account = variables(worker), pwd.getpwuid(os.getuid())
     assert b"/usr/bin" in found[b"PATH"].split(b":")
     assert found[b"USER"] == found[b"LOGNAME"] == account.pw_name.encode()
-    assert worker.output(worker.shell('test . -ef "$HOME" && echo "$HOME"', directory=b"")) == (
-        account.pw_dir.encode() + b"\n"
-    )
+    home = os.fsencode(account.pw_dir if os.path.isdir(account.pw_dir) else "/")
+    assert found[b"HOME"] == home
+    assert worker.output(worker.start("pwd", directory=b"")) == os.path.realpath(home) + b"\n"
 
 
 def test_pwd_is_corrected_only_if_it_is_wrong(worker, tmp_path):

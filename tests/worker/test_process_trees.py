@@ -27,7 +27,10 @@ def test_what_a_job_leaves_is_gone_before_its_result(worker, tmp_path, prefix):
 
 def test_a_daemon_that_is_caught_in_its_exec_is_still_found(worker, tmp_path):
     bystander = worker.start("sleep", "600")
-    attempts = [worker.shell(f"setsid env env env sleep 600 & echo $! > {n}") for n in range(40)]
+    # Each daemon spends its life in execs, which a large environment makes slow.
+    environment = b"PATH=/usr/bin:/bin\0" + b"".join(b"V%d=\0" % at for at in range(5000))
+    daemon = "setsid sh -c 'echo $$ > {0}; exec " + "env " * 500 + "sleep 600' & " + AWAIT
+    attempts = [worker.shell(daemon.format(at), environment=environment) for at in range(12)]
     for number, attempt in enumerate(attempts):
         worker.result(attempt)
         assert not is_alive(pid_in(tmp_path / str(number)))

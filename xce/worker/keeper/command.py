@@ -26,7 +26,8 @@ def own_account() -> Account:
         entry = pwd.getpwuid(os.getuid())
     except KeyError:  # Containers often run under a number that has no name.
         return Account(b"%d" % os.getuid(), os.environb.get(b"HOME") or b"/")
-    return Account(os.fsencode(entry.pw_name), os.fsencode(entry.pw_dir) or b"/")
+    home = entry.pw_dir if os.path.isdir(entry.pw_dir) else "/"  # Service accounts have none.
+    return Account(os.fsencode(entry.pw_name), os.fsencode(home))
 
 
 def environment_from(packed: bytes, account: Account, directory: bytes) -> dict[bytes, bytes]:
