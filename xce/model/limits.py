@@ -19,7 +19,7 @@ ARGUMENTS = 65_536
 ARGUMENT_BYTES = 1 * MIB  # All of a job's arguments together.
 ENVIRONMENT_BYTES = 1 * MIB
 SCRIPT_BYTES = 4 * MIB
-CONFIG_BYTES = 1 * MIB
+CONFIG_BYTES = 256 * KIB  # The primary parses it on its loop.
 REASON_CHARACTERS = 1024
 
 MILLICPUS = 1_000_000 * 1000
@@ -33,7 +33,7 @@ WORKERS = 50_000
 QUEUES = 1000
 JOBS = 10_000_000  # Held by the cluster, finished ones included.
 IDS_PER_REQUEST = 1000
-JOBS_PER_PAGE = 1000
+JOBS_PER_PAGE = 250
 WORKERS_PER_PAGE = 1000
 PAGE_BYTES = 2 * MIB  # A page ends early once its jobs' text passes this.
 RESULTS_PER_REPORT = 500

@@ -119,11 +119,14 @@ class Raft:
         elif self._following:
             self._following.acknowledge(self._output, only_news=True)
 
-    def on_peer_not_leading(self, name: str, now: int) -> None:
-        """A dial was refused or reset, or the peer says that it does not lead.
+    def on_peer_down(self, name: str, now: int) -> None:
+        """A dial was refused or reset, so there is no need to wait out its silence."""
+        if self.leadership and (follower := self.leadership.followers.get(name)):
+            follower.heard_ms = None
+        self.on_peer_not_leading(name, now)
 
-        That ends only our own loyalty, so one broken link deposes nobody.
-        """
+    def on_peer_not_leading(self, name: str, now: int) -> None:
+        """This ends only our own loyalty, so one broken link deposes nobody."""
         if name == self.leader and not self.leadership:
             self.leader = None
             others = (voter.name for voter in self.log.membership.voters if voter.name != name)

@@ -8,7 +8,7 @@ from xce.model.errors import Refusal, Refused, Status
 from xce.model.messages import ControllerStatus, Credentials, Frame, Probe, Reply, Request
 from xce.model.record import Record
 
-SURVEY_MS = 1100
+SURVEY_MS = 900
 _CALL = 1
 
 

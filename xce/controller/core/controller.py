@@ -105,7 +105,7 @@ class Controller:
             if self.replica.primary:
                 self.replica.primary.on_closed(caller)
         elif (name := self._links.on_closed(connection, reason, now)) and refused:
-            self.replica.raft.on_peer_not_leading(name, now)
+            self.replica.raft.on_peer_down(name, now)
 
     def on_frame(self, connection: int, frame: Frame, now: int) -> None:
         if caller := self._callers.get(connection):

@@ -1,0 +1,61 @@
+"""Run many seeds, or replay one with its trace. See scripts/simulate."""
+
+import time
+import traceback
+from collections import Counter
+from multiprocessing import Pool
+
+import click
+
+from tests.simulator.random_run import run
+
+
+def try_seed(seed):
+    try:
+        cluster, faults = run(seed)
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return seed, f"{error!r} in {place.name}", {}
+    checker = cluster.checker
+    totals = {
+        "steps": cluster.world.steps,
+        "simulated seconds": cluster.world.now // 1000,
+        "entries": len(checker.committed),
+        "terms led": len(checker.leaders),
+        "attempts started": len(checker.starts),
+        "snapshots installed": sum(
+            "installed a snapshot" in note
+            for each in cluster.controllers.values()
+            for note in each.notes
+        ),
+    }
+    return seed, "", totals | {f"fault: {name}": count for name, count in faults.items()}
+
+
+@click.command()
+@click.option("--seeds", default=200, show_default=True, help="How many seeds to run.")
+@click.option("--first", default=0, show_default=True, help="The first of them.")
+@click.option("--processes", type=int, help="How many run at once.  [default: one per CPU]")
+@click.option("--replay", type=int, metavar="SEED", help="Run this seed alone, with its trace.")
+def main(seeds, first, processes, replay):
+    """Run whole simulated clusters under random faults."""
+    if replay is not None:
+        run(replay, trace=print)
+        return
+    began, failures, totals = time.monotonic(), 0, Counter()
+    with Pool(processes) as pool:
+        for seed, problem, counts in pool.imap_unordered(try_seed, range(first, first + seeds), 4):
+            totals.update(counts)
+            if problem:
+                failures += 1
+                print(f"seed {seed}: {problem}", flush=True)
+    for name, count in sorted(totals.items()):
+        print(f"{count:>12,} {name}")
+    print(
+        f"{seeds - failures} seeds held and {failures} did not, in {time.monotonic() - began:.0f} s"
+    )
+    raise SystemExit(bool(failures))
+
+
+if __name__ == "__main__":
+    main(prog_name="scripts/simulate")
