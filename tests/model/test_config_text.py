@@ -148,7 +148,7 @@ def test_limits():
     most = "[queues.normal]\n" + "".join(f"[queues.q{n}]\n" for n in range(limits.QUEUES - 1))
     assert len(parse_settings(most).queues) == limits.QUEUES
     assert refusal(most + "[queues.last]").startswith("line 1001: there are more than 1000 queues")
-    assert "larger than 1M" in refusal("#" + "é" * (limits.CONFIG_BYTES // 2))
+    assert "larger than 256K" in refusal("#" + "é" * (limits.CONFIG_BYTES // 2))
     assert "levels deep" in refusal("a = " + "[" * 100_000)
     assert "levels deep" in refusal("a = " + "{a=" * 100_000)
     assert "levels deep" in refusal("a." * 100_000 + "a = 1")

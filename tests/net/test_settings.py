@@ -126,7 +126,7 @@ def test_the_cluster_id_is_optional(files):
 def test_unreadable_paths(tmp_path):
     assert "no such file" in refusal(find_client_settings, tmp_path / "missing.toml")
     assert "this is a directory" in refusal(find_client_settings, tmp_path)
-    assert "larger than 1M" in refusal(find_client_settings, "/dev/zero")
+    assert "larger than 256K" in refusal(find_client_settings, "/dev/zero")
 
 
 def test_search_order(tmp_path, monkeypatch):

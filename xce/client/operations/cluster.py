@@ -24,7 +24,7 @@ def call(client: BaseClient, body: object) -> Operation[object]:
 
 
 def status(client: BaseClient) -> Operation[ClusterStatus]:
-    """What each controller says of itself. It needs no primary, and takes at most 1.2 s."""
+    """What each controller says of itself. It needs no primary, and takes at most 1 s."""
     sightings = yield SurveyControllers()
     return summarise(sightings, time.time_ns() // 1_000_000 - monotonic_ms())
 
