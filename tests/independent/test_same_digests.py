@@ -1,0 +1,92 @@
+"""The same commands give the same state under XCE's Raft and under PySyncObj's."""
+
+from contextlib import closing
+from random import Random
+
+import pytest
+
+from tests.independent.engine import Engine
+from tests.simulator import random_run
+from tests.simulator.cluster import SimulatedCluster
+from tests.state.commands import random_payloads
+from xce.model.commands import SubmitJob, decode_command, decode_stamped
+from xce.raft.messages import EntryKind
+from xce.state.image import Image
+
+
+def log_and_digests(cluster):
+    """The committed payloads, and the digest that each controller has after the last of them."""
+    cluster.settle()
+    log = cluster.checker.committed
+    members = cluster.primary.raft.log.membership.members
+    states = [cluster.controllers[member.name].state for member in members]
+    assert len(states) >= 3 and {state.lsn for state in states} == {len(log)}
+    payloads = [entry.payload if entry.kind is EntryKind.COMMAND else None for entry in log]
+    return payloads, [Image.of(state).digest() for state in states]
+
+
+def compare(payloads, expected):
+    """One node misses the middle third, and can get it only from its leader's compacted log."""
+    first, second = len(payloads) // 3, 2 * len(payloads) // 3
+    with closing(Engine()) as engine:
+        leader, _, absent = engine.addresses
+        engine.feed(payloads[:first])
+        earlier_life = engine.stop(absent)
+        engine.feed(payloads[first:second])
+        engine.compact()
+        engine.start(absent)
+        engine.catch_up()
+        engine.feed(payloads[second:])
+
+    assert set(engine.machines[absent].restored_at) == {second}
+    assert first + 1 not in engine.machines[absent].digests
+    for machine in (earlier_life, *engine.machines.values()):
+        assert machine.digests.items() <= engine.machines[leader].digests.items()
+    found = {machine.digests[len(payloads)] for machine in engine.machines.values()}
+    assert found == set(expected), "the engines' digests differ"
+
+
+@pytest.fixture(scope="module")
+def random_commands():
+    """Valid and invalid ones, which XCE commits under three primaries in turn."""
+    cluster = SimulatedCluster(seed=1).start(settings='[persist]\nsnapshot_wal_size = "4K"')
+    cluster.checker._check_job = lambda before, job: None  # No worker ran these attempts.
+    payloads = random_payloads(Random(1), 450)
+    for start in range(0, len(payloads), 150):
+        deposed = cluster.primary
+        deposed.crash(power=True)
+        primary = cluster.elect(besides=deposed)
+        for payload in payloads[start : start + 150]:
+            primary.raft.leadership.propose(payload)
+        cluster.world.run_for(500)
+        deposed.start()
+        cluster.settle()
+    committed, digests = log_and_digests(cluster)
+    assert set(payloads) <= set(committed)
+    return committed, digests
+
+
+def test_the_log_of_a_faulty_run_gives_the_same_digest():
+    cluster, faults = random_run.run(seed=1)
+    payloads, digests = log_and_digests(cluster)
+    assert sum(faults.values()) and len(payloads) > 100
+    compare(payloads, digests)
+
+
+def test_random_commands_give_the_same_digest(random_commands):
+    compare(*random_commands)
+
+
+def test_the_comparison_fails_if_a_command_is_left_out(random_commands):
+    payloads, digests = random_commands
+    first_submit = next(
+        payload
+        for payload in filter(None, payloads)
+        if isinstance(command := decode_command(decode_stamped(payload).command), SubmitJob)
+        and command.spec.arguments
+        and not command.spec.queue
+        and decode_stamped(payload).request is None
+    )
+    # Its LSN is kept, or that alone would change the digest.
+    with pytest.raises(AssertionError, match="digests differ"):
+        compare([None if each is first_submit else each for each in payloads], digests)
