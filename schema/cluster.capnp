@@ -2,6 +2,7 @@
 
 @0x95bfbd9d40c3071e;
 
+using Admin = import "admin.capnp";
 using Common = import "common.capnp";
 
 struct ControllerStatus {
@@ -27,6 +28,11 @@ struct ControllerStatus {
   stateVersion @17 :UInt32;    # The version in force in the cluster.
   snapshotLsn @18 :UInt64;
   slowSyncs @19 :UInt64;       # Since it started.
+  digest @20 :Admin.Digest;    # Its answer to the latest `takeDigest`.
+}
+
+struct ControllerList {
+  addresses @0 :List(Text);  # Each is host:port.
 }
 
 struct Member {

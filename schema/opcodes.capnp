@@ -52,4 +52,16 @@ enum Opcode {
   readOutput @46;
   stopJob @47;
   signalJob @48;
+  controllerList @49;
+  addMember @50;
+  removeMember @51;
+  transferPrimary @52;
+  takeSnapshot @53;
+  takeDigest @54;
+  reconcileWorkers @55;
+  pruneJobs @56;
+  createBackup @57;
+  listBackups @58;
+  readBackup @59;
+  restore @60;
 }

@@ -48,6 +48,7 @@ struct ListJobs {
   after @6 :UInt64;         # The previous page's `next`.
   limit @7 :UInt32;         # Zero means the largest page.
   stale @8 :Bool;           # Any controller may answer, from a state that may be behind.
+  staged @9 :Bool;          # The jobs of the staged backup, not the live ones.
 }
 
 struct WaitJobs {

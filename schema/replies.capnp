@@ -2,6 +2,7 @@
 
 @0xd26e8970746031b5;
 
+using Admin = import "admin.capnp";
 using Cluster = import "cluster.capnp";
 using Jobs = import "jobs.capnp";
 using Opcodes = import "opcodes.capnp";
@@ -40,5 +41,11 @@ struct Reply {
     controlled @19 :Jobs.Controlled;
     contact @20 :Workers.Contact;
     output @21 :Jobs.Output;
+    snapshotTaken @22 :Admin.SnapshotTaken;
+    digest @23 :Admin.Digest;
+    counted @24 :Admin.Counted;
+    backupList @25 :Admin.BackupList;
+    backupBytes @26 :Admin.BackupBytes;
+    restoreState @27 :Admin.RestoreState;
   }
 }

@@ -22,6 +22,7 @@ struct Join {
 
   journal @3 :Text;              # Without one, a worker is listed but given no jobs.
   attempts @4 :List(AttemptId);  # All that it runs, or whose result is not yet acknowledged.
+  history @5 :UInt64;            # From its latest `Contact`.
 }
 
 struct HostFacts {
@@ -57,6 +58,7 @@ struct Contact {
   heartbeatIntervalMs @1 :UInt64;
   leaseMs @2 :UInt64;         # No attempt is given up until this long after the request was sent.
   outputRetainMs @3 :UInt64;  # How long to keep output after its result is acknowledged.
+  history @4 :UInt64;         # Drawn when the cluster was founded.
 }
 
 struct StartAttempt {

@@ -8,6 +8,7 @@
 
 @0xbdab5662a8001302;
 
+using Admin = import "admin.capnp";
 using Cluster = import "cluster.capnp";
 using Jobs = import "jobs.capnp";
 using Opcodes = import "opcodes.capnp";
@@ -60,6 +61,18 @@ struct Request {
     readOutput @38 :Jobs.ReadOutput;
     stopAttempt @39 :Workers.StopAttempt;
     signalAttempt @40 :Workers.SignalAttempt;
+    controllerList @41 :Cluster.ControllerList;
+    addMember @42 :Admin.AddMember;
+    removeMember @43 :Admin.RemoveMember;
+    transferPrimary @44 :Admin.TransferPrimary;
+    takeSnapshot @45 :Admin.TakeSnapshot;
+    takeDigest @46 :Admin.TakeDigest;
+    reconcileWorkers @47 :Admin.ReconcileWorkers;
+    pruneJobs @48 :Admin.PruneJobs;
+    createBackup @49 :Admin.CreateBackup;
+    listBackups @50 :Admin.ListBackups;
+    readBackup @51 :Admin.ReadBackup;
+    restore @52 :Admin.Restore;
   }
 }
 

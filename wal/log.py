@@ -1,7 +1,7 @@
 """The log's writer."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -26,12 +26,17 @@ class Log:
 
     @classmethod
     def open(
-        cls, directory: Path, files: FileSystem = OS_FILES, *, create: bool = False
+        cls,
+        directory: Path,
+        files: FileSystem = OS_FILES,
+        *,
+        create: bool = False,
+        check: Callable[[Recovered], None] | None = None,
     ) -> tuple["Log", Recovered]:
         """Recover the log, trimming a torn tail. The caller must hold the directory's lock.
 
         Raises `Damaged` or `NewerFormat`, having changed nothing. Without `create`, a log with
-        no segments is damaged.
+        no segments is damaged. `check` sees the records first, and may raise to the same effect.
         """
         numbers = segment.numbers_in(files.names(directory)) if files.exists(directory) else []
         if create and not numbers:
@@ -42,6 +47,8 @@ class Log:
         recovered, layout = read_layout(directory, files)
         if recovered.damage:
             raise recovered.damage[0]
+        if check:
+            check(recovered)
         remove_partial_files(directory, files)
         if layout.unannounced:
             files.remove(layout.unannounced)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from xce.model.version import RELEASE as __version__
 
 if TYPE_CHECKING:
+    from xce.client.admin_results import Backup, ControllerDigest, Restore, Snapshot, Verification
     from xce.client.asynchronous import AsyncClient
     from xce.client.blocking import Client
     from xce.client.errors import WaitTimeout
@@ -28,16 +29,21 @@ __all__ = [
     "AppliedConfig",
     "AsyncClient",
     "Attempt",
+    "Backup",
     "Client",
     "ClusterConfig",
     "ClusterStatus",
     "Controller",
+    "ControllerDigest",
     "InvalidInput",
     "Job",
     "NoPrimary",
     "Queue",
     "Refused",
+    "Restore",
+    "Snapshot",
     "Status",
+    "Verification",
     "WaitTimeout",
     "Worker",
     "XceError",
@@ -49,9 +55,14 @@ _MODULES = {
     "AsyncClient": "xce.client.asynchronous",
     "Client": "xce.client.blocking",
     "WaitTimeout": "xce.client.errors",
-} | dict.fromkeys(
-    ("InvalidInput", "NoPrimary", "Refused", "Status", "XceError"), "xce.model.errors"
-)
+    **dict.fromkeys(
+        ("InvalidInput", "NoPrimary", "Refused", "Status", "XceError"), "xce.model.errors"
+    ),
+    **dict.fromkeys(
+        ("Backup", "ControllerDigest", "Restore", "Snapshot", "Verification"),
+        "xce.client.admin_results",
+    ),
+}
 
 if not TYPE_CHECKING:  # Type checkers would take it to mean that any name exists.
 

@@ -15,13 +15,20 @@ from xce.client.blocking import Client
     type=SIGNAL,
     help="Only deliver this signal, such as USR1, sighup or 10. KILL cancels at once.",
 )
+@click.option(
+    "--force",
+    is_flag=True,
+    help="For admins: make a stuck job `cancelled` and free its resources, without waiting.",
+)
 @with_client
-def kill(client: Client, job_ids: tuple[str, ...], signal: str | None) -> None:
+def kill(client: Client, job_ids: tuple[str, ...], signal: str | None, force: bool) -> None:
     """Cancel jobs, or send them a signal.
 
     A running job gets SIGTERM, and SIGKILL 10 s later. `xce wait` returns once it has ended.
     """
-    client.kill(*job_ids, signal=signal)
+    if force and signal:
+        raise click.UsageError("Give --force or --signal, not both.")
+    client.kill(*job_ids, signal=signal, force=force)
 
 
 @click.command()

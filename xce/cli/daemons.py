@@ -57,8 +57,15 @@ def _log_to_stderr(level: str) -> None:
     metavar="HOST:PORT",
     help="The address to bind, if not the one that others dial, such as 0.0.0.0:7301.",
 )
+@click.option(
+    "--await-restore",
+    is_flag=True,
+    help="If this founds the cluster, take no jobs until a backup has been committed.",
+)
 @log_level_option
-def controller(config: str, name: str, data_dir: Path, listen: str | None, log_level: str) -> None:
+def controller(
+    config: str, name: str, data_dir: Path, listen: str | None, await_restore: bool, log_level: str
+) -> None:
     """Run a controller, until SIGTERM or Ctrl-C."""
     try:
         if listen is not None:
@@ -70,7 +77,13 @@ def controller(config: str, name: str, data_dir: Path, listen: str | None, log_l
     from xce.controller.daemon import run_controller
 
     _log_to_stderr(log_level)
-    run_controller(settings, name=name, data_dir=data_dir.absolute(), listen=listen)
+    run_controller(
+        settings,
+        name=name,
+        data_dir=data_dir.absolute(),
+        listen=listen,
+        await_restore=await_restore,
+    )
 
 
 @click.command()

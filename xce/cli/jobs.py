@@ -6,24 +6,35 @@ import click
 
 from xce.cli.job_tables import print_job, print_jobs
 from xce.cli.job_values import STATES, job_id_argument, job_ids_argument
-from xce.cli.options import DURATION, json_option, with_client
+from xce.cli.options import DURATION, Function, json_option, with_client
 from xce.cli.render import print_json, print_notice
 from xce.client.blocking import Client
 from xce.model.errors import InvalidInput
+from xce.model.text import quoted
+
+_FILTERS = (
+    click.option(
+        "--state",
+        type=STATES,
+        multiple=True,
+        help="Only in these states, such as pending,held or failed. Repeatable.",
+    ),
+    click.option("--user", metavar="NAME", help="Only this user's."),
+    click.option("--queue", metavar="NAME", help="Only in this queue."),
+    click.option("--name", metavar="GLOB", help="Only with such a name, as in 'build-*'."),
+    click.option("--worker", metavar="NAME", help="Only on this worker."),
+)
+
+
+def job_filters(command: Function) -> Function:
+    for option in reversed(_FILTERS):
+        command = option(command)
+    return command
 
 
 @click.command()
 @click.option("--all", "-a", is_flag=True, help="Finished jobs too.")
-@click.option(
-    "--state",
-    type=STATES,
-    multiple=True,
-    help="Only in these states, such as pending,held or failed. Repeatable.",
-)
-@click.option("--user", metavar="NAME", help="Only this user's.")
-@click.option("--queue", metavar="NAME", help="Only in this queue.")
-@click.option("--name", metavar="GLOB", help="Only with such a name, as in 'build-*'.")
-@click.option("--worker", metavar="NAME", help="Only on this worker.")
+@job_filters
 @click.option("--stale", is_flag=True, help="Let any controller answer, even with no primary.")
 @json_option
 @with_client
@@ -35,6 +46,12 @@ def jobs(client: Client, /, as_json: bool, **filters: Any) -> None:
         raise click.UsageError(str(error)) from None
     if filters["stale"]:
         print_notice("This list may be out of date: no majority confirmed it.")
+    elif (
+        not found
+        and (queue := filters["queue"])
+        and queue not in (each.name for each in client.queues())
+    ):
+        print_notice(f"Warning: there is no queue {quoted(queue)}. `xce queues` lists them.")
     if as_json:
         print_json([job.to_json() for job in found])
     elif found:

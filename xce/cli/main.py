@@ -29,6 +29,7 @@ class Entry(NamedTuple):
 
 JOBS = "Jobs"
 CLUSTER = "The cluster"
+UPKEEP = "Resizing, repairing and restoring"
 SET_UP = "Running a cluster"
 
 # A module is imported only when its command is used, which keeps `xce submit` quick to start.
@@ -47,6 +48,10 @@ COMMANDS = {
     "workers": Entry("xce.cli.inventory", "workers", CLUSTER),
     "queues": Entry("xce.cli.inventory", "queues", CLUSTER),
     "config": Entry("xce.cli.config", "config", CLUSTER),
+    "cluster": Entry("xce.cli.cluster", "cluster", UPKEEP),
+    "backup": Entry("xce.cli.backup", "backup", UPKEEP),
+    "prune": Entry("xce.cli.cluster", "prune", UPKEEP),
+    "wal": Entry("xce.cli.wal", "wal", UPKEEP),
     "demo": Entry("xce.cli.demo", "demo", SET_UP),
     "up": Entry("xce.cli.local", "up", SET_UP),
     "down": Entry("xce.cli.local", "down", SET_UP),

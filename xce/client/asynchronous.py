@@ -7,7 +7,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from xce.client.async_driver import AsyncDriver
 from xce.client.base import BaseClient, closed_error
-from xce.client.operations import cluster, jobs, output, submission, waiting
+from xce.client.operations import admin, backups, cluster, jobs, output, submission, waiting
 from xce.client.operations.steps import Operation, Pause, SurveyControllers
 from xce.model.errors import XceError
 
@@ -60,6 +60,19 @@ class AsyncClient(BaseClient):
     config = _method(cluster.config)
     apply_config = _method(cluster.apply_config)
     status = _method(cluster.status)
+    add_controller = _method(admin.add_controller)
+    remove_controller = _method(admin.remove_controller)
+    transfer_primary = _method(admin.transfer_primary)
+    snapshot = _method(admin.snapshot)
+    verify = _method(admin.verify)
+    reconcile = _method(admin.reconcile)
+    prune = _method(admin.prune)
+    create_backup = _method(backups.create_backup)
+    stage_backup = _method(backups.stage_backup)
+    drop_staged = _method(backups.drop_staged)
+    commit_backup = _method(backups.commit_backup)
+    abort_backup = _method(backups.abort_backup)
+    backups = _method(backups.backups)
     _call = _method(cluster.call)
 
     _driver: AsyncDriver | None = None
@@ -75,6 +88,7 @@ class AsyncClient(BaseClient):
         self._closed = True
         if self._driver is not None and self._driver.loop is asyncio.get_running_loop():
             await self._driver.close()
+        self._remember_members()
 
     async def _run(self, operation: Operation[Any]) -> Any:
         """Run an operation until it returns, or yields a chunk for the caller."""

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Sequence
 
+from xce.client.address_book import AddressBook
 from xce.client.core.machine import ClientCore
 from xce.client.core.survey import SURVEY_MS, Survey
 from xce.client.timeouts import Duration, default_timeout_ms, parse_timeout
@@ -37,7 +38,7 @@ class BaseClient:
         """
         self._timeout_ms = default_timeout_ms() if timeout is None else parse_timeout(timeout)
         settings = find_client_settings(config)
-        self._addresses = settings.controllers
+        self._address_book = AddressBook(settings)
         self._credentials = Credentials(os.uname().nodename, settings.token, settings.cluster_id)
         self._context = client_context(settings.ca)
         self._closed = False
@@ -49,7 +50,11 @@ class BaseClient:
         return self._timeout_ms / 1000
 
     def _known_addresses(self) -> Sequence[str]:
-        return self._addresses if self._core is None else self._core.addresses
+        return self._address_book.addresses if self._core is None else self._core.addresses
+
+    def _remember_members(self) -> None:
+        if self._core is not None:
+            self._address_book.remember(self._core.members)
 
     def _new_core(self) -> ClientCore:
         """Start with no connections, under a new client id."""

@@ -11,7 +11,7 @@ from weakref import WeakSet
 from xce.client.base import BaseClient, closed_error
 from xce.client.blocking_driver import BlockingDriver
 from xce.client.core.effects import Core
-from xce.client.operations import cluster, jobs, output, submission, waiting
+from xce.client.operations import admin, backups, cluster, jobs, output, submission, waiting
 from xce.client.operations.steps import Operation, Pause, SurveyControllers
 from xce.client.timeouts import Duration
 from xce.model.errors import XceError
@@ -66,6 +66,19 @@ class Client(BaseClient):
     config = _method(cluster.config)
     apply_config = _method(cluster.apply_config)
     status = _method(cluster.status)
+    add_controller = _method(admin.add_controller)
+    remove_controller = _method(admin.remove_controller)
+    transfer_primary = _method(admin.transfer_primary)
+    snapshot = _method(admin.snapshot)
+    verify = _method(admin.verify)
+    reconcile = _method(admin.reconcile)
+    prune = _method(admin.prune)
+    create_backup = _method(backups.create_backup)
+    stage_backup = _method(backups.stage_backup)
+    drop_staged = _method(backups.drop_staged)
+    commit_backup = _method(backups.commit_backup)
+    abort_backup = _method(backups.abort_backup)
+    backups = _method(backups.backups)
     _log_chunks = _stream(output.log_chunks)
     _call = _method(cluster.call)
 
@@ -94,6 +107,7 @@ class Client(BaseClient):
             self._closed = True
         if self._driver is not None:
             self._driver.close()
+        self._remember_members()
 
     def _run(self, operation: Operation[Any]) -> Any:
         """Run an operation until it returns, or yields a chunk for the caller."""

@@ -83,5 +83,6 @@ def _reachable(member: MemberView, status: ControllerStatus, wall_ms: int) -> Co
         fenced_reason=status.fenced_reason or None,
         snapshot_lsn=status.snapshot_lsn,
         release=status.release,
+        state_version=status.state_version,
         slow_syncs=status.slow_syncs,
     )

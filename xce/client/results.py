@@ -132,6 +132,7 @@ class Controller(Result):
     fenced_reason: str | None = None
     snapshot_lsn: int | None = None
     release: str | None = None
+    state_version: int | None = None  # In force in the cluster, as far as it has applied.
     slow_syncs: int | None = None
     error: str | None = None
 
@@ -144,7 +145,7 @@ class ClusterStatus(Result):
     controllers: tuple[Controller, ...]
 
 
-def _time(milliseconds: int) -> datetime:
+def to_time(milliseconds: int) -> datetime:
     return _EPOCH + timedelta(milliseconds=milliseconds)
 
 
@@ -160,8 +161,8 @@ def _attempt_result(attempt: jobs.Attempt) -> Attempt:
         exit_code=None if attempt.exit_code == jobs.NO_EXIT_CODE else attempt.exit_code,
         signal=attempt.signal or None,
         reason=attempt.reason,
-        started_at=_time(attempt.started_ms),
-        finished_at=_time(attempt.finished_ms) if attempt.finished_ms else None,
+        started_at=to_time(attempt.started_ms),
+        finished_at=to_time(attempt.finished_ms) if attempt.finished_ms else None,
     )
 
 
@@ -180,11 +181,11 @@ def job_result(view: JobView) -> Job:
         queue=view.queue,
         user=view.user,
         project=view.project,
-        workers=(current.worker,) if current else (),
+        workers=(current.worker,) if current and current.worker else (),
         attempt=attempts[-1].number if attempts else 0,
-        submitted_at=_time(view.submitted_ms),
+        submitted_at=to_time(view.submitted_ms),
         started_at=current.started_at if current else None,
-        finished_at=_time(view.finished_ms) if view.finished_ms else None,
+        finished_at=to_time(view.finished_ms) if view.finished_ms else None,
         command=tuple(map(os.fsdecode, view.arguments)),
         has_script=view.has_script,
         cwd=os.fsdecode(view.directory),
@@ -205,7 +206,7 @@ def worker_result(view: WorkerView) -> Worker:
     return Worker(
         name=view.name,
         state=view.state.name.lower(),
-        since=_time(view.since_ms),
+        since=to_time(view.since_ms),
         cpus=view.facts.cpus,
         cpus_used=_cpus(view.used_millicpus),
         mem=view.facts.memory_bytes,

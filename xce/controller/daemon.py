@@ -20,12 +20,14 @@ from xce.controller.core.setup import Setup
 from xce.controller.core.status import explain_damage
 from xce.controller.disk import open_disk
 from xce.controller.host import Host
+from xce.controller.joining import own_address
 from xce.model.addresses import split_address
-from xce.model.errors import InvalidInput, XceError
+from xce.model.errors import XceError
 from xce.model.version import RELEASE
 from xce.net.settings import ControllerSettings
 from xce.net.tls import controller_contexts
 from xce.net.tokens import authenticate
+from xce.state.image import NewerState
 from xce.storage.identity import set_aside
 
 logger = logging.getLogger(__name__)
@@ -35,15 +37,15 @@ LISTEN_BACKLOG = 4096
 
 
 def run_controller(
-    settings: ControllerSettings, *, name: str, data_dir: Path, listen: str | None = None
+    settings: ControllerSettings,
+    *,
+    name: str,
+    data_dir: Path,
+    listen: str | None = None,
+    await_restore: bool = False,
 ) -> None:
     """Block until SIGTERM or SIGINT. Raises `XceError` if it can't start, or can't go on."""
-    address = settings.controllers.get(name)
-    if address is None:
-        raise InvalidInput(
-            f"{name!r} is not a controller of {settings.cluster_name}: "
-            f"give --name one of {', '.join(settings.controllers)}"
-        )
+    address = own_address(settings, name, data_dir, listen)
     setup = Setup(
         settings.cluster_name,
         settings.cluster_id,
@@ -51,6 +53,7 @@ def run_controller(
         address,
         settings.controllers,
         partial(authenticate, settings.tokens),
+        await_restore,
     )
     with suppress(ValueError, OSError):  # Each worker and client takes a descriptor.
         resource.setrlimit(
@@ -71,6 +74,8 @@ def run_controller(
             f"{error}, which holds its lock. Nothing was changed. Stop that process, "
             "or give this controller another --data-dir."
         ) from None
+    except (wal.NewerFormat, NewerState) as error:
+        raise XceError(f"the cluster runs a newer release: {error}. Upgrade XCE here.") from None
     except wal.DiskFull as error:
         raise XceError(f"{error}. Free some space, then start the controller again.") from None
     except wal.DiskFailed as error:

@@ -6,23 +6,31 @@ from random import Random
 import wal
 from xce.controller.core.controller import Start
 from xce.controller.core.effects import (
+    Chore,
+    ChoreDone,
     ChunkRead,
+    ComputeDigest,
     DiskResult,
     LogFull,
     LogSynced,
     PruneSnapshots,
+    SaveBackup,
     SaveSnapshot,
     SnapshotReceived,
     SnapshotSaved,
     SnapshotsPruned,
     SnapshotTask,
     StoreChunk,
+    Work,
     WriteLog,
 )
 from xce.controller.core.setup import Setup
-from xce.model.errors import XceError
+from xce.model.admin_messages import BackupBytes, BackupList, Digest, ListBackups, ReadBackup
+from xce.model.errors import Refusal, Status, XceError
+from xce.model.text import quoted
 from xce.raft.effects import ReadChunk
 from xce.state.image import NewerState
+from xce.storage.backup_files import BackupFiles
 from xce.storage.identity import DirectoryIdentity
 from xce.storage.raft_log import stage
 from xce.storage.snapshot_files import SnapshotFiles
@@ -32,8 +40,8 @@ from xce.storage.store import open_store
 class Disk:
     """`wal.DiskFailed` passes through, and must end the process."""
 
-    def __init__(self, log: wal.Log, snapshots: SnapshotFiles) -> None:
-        self._log, self._snapshots = log, snapshots
+    def __init__(self, log: wal.Log, snapshots: SnapshotFiles, backups: BackupFiles) -> None:
+        self._log, self._snapshots, self._backups = log, snapshots, backups
 
     def write_log(self, task: WriteLog) -> DiskResult:
         log = self._log
@@ -69,6 +77,26 @@ class Disk:
                     is_last = chunk.offset + len(chunk.data) >= chunk.size
                     return SnapshotReceived(None, str(error)) if is_last else None
                 return SnapshotReceived(loaded) if loaded else None
+            case Chore(ticket, work):
+                try:
+                    return ChoreDone(ticket, self._do(work))
+                except (wal.WalError, OSError) as error:  # Nothing else relies on these files.
+                    advice = "check the disk of the primary"
+                    return ChoreDone(ticket, Refusal(Status.CONFLICT, f"{error}: {advice}"))
+
+    def _do(self, work: Work) -> object:
+        match work:
+            case ComputeDigest(lsn, image):
+                return Digest(lsn, image.digest())
+            case SaveBackup(info, image):
+                return BackupList((self._backups.save(info, image),))
+            case ListBackups():
+                return BackupList(self._backups.listed())
+            case ReadBackup(backup_id, offset):
+                if (data := self._backups.read_chunk(backup_id, offset)) is not None:
+                    return BackupBytes(data)
+                problem = f"the primary has no backup {quoted(backup_id)}: see `xce backup list`"
+                return Refusal(Status.NOT_FOUND, problem)
 
     def close(self) -> None:
         self._log.close()
@@ -78,9 +106,9 @@ def open_disk(
     directory: Path, files: wal.FileSystem, setup: Setup, random: Random
 ) -> tuple[Disk | None, Start, list[str]]:
     """Return no disk if the data is damaged, and the warnings that recovery has for the log."""
-    wanted = DirectoryIdentity(setup.cluster_id, setup.cluster_name, setup.name, incarnation=0)
+    wanted = DirectoryIdentity(setup.cluster_id, setup.cluster_name, setup.name, 0, setup.address)
     try:
-        opened = open_store(directory, files, wanted, random)
+        opened = open_store(directory, files, wanted, setup.state_version, random)
     except wal.Damaged as damage:
         return None, Start(damage=str(damage)), []
     except (wal.NewerFormat, NewerState) as error:
@@ -89,4 +117,4 @@ def open_disk(
             "Upgrade XCE on this host."
         ) from None
     start = Start(opened.incarnation, opened.stored, opened.state, opened.may_found)
-    return Disk(opened.log, opened.snapshots), start, opened.warnings
+    return Disk(opened.log, opened.snapshots, BackupFiles(directory, files)), start, opened.warnings

@@ -1,7 +1,11 @@
 """What the log holds. A command's tag and the order of its fields are part of the disk format."""
 
+from enum import IntEnum
+
 import msgspec
 
+from xce.model.admin_messages import RestoreState
+from xce.model.backups import BackupInfo, RestoreStep
 from xce.model.config import Settings
 from xce.model.errors import Refusal
 from xce.model.identity import Identity, RequestId, Role
@@ -73,6 +77,42 @@ class Forget(Record, tag=9):
     clients: tuple[int, ...] = ()
 
 
+class Purpose(IntEnum):
+    SNAPSHOT = 0
+    DIGEST = 1
+    BACKUP = 2
+
+
+class Mark(Record, tag=10):
+    """Changes nothing. It names one place in the log for every controller to act at."""
+
+    purpose: Purpose
+
+
+class Marked(Record, tag="marked"):
+    purpose: Purpose
+
+
+class StepRestore(Record, tag=11):
+    step: RestoreStep
+    backup: BackupInfo | None
+    position: int
+    block: bytes
+    job_ids: tuple[int, ...]
+    new_cluster: bool
+    history: int  # This cluster's, which the state does not hold.
+
+
+class AwaitRestore(Record, tag=12):
+    pass
+
+
+class RaiseVersion(Record, tag=13):
+    """Proposed once every controller has said that it knows `version`."""
+
+    version: int
+
+
 Command = (
     SetConfig
     | SubmitJob
@@ -83,8 +123,16 @@ Command = (
     | FinishAttempts
     | GiveUpAttempts
     | Forget
+    | Mark
+    | StepRestore
+    | AwaitRestore
+    | RaiseVersion
 )
-Outcome = Done | Refusal | Submitted | Controlled | ConfigApplied
+# A command that the first version lacks goes here, with the version that brings it. No primary
+# proposes it until the cluster has been raised to that version.
+INTRODUCED_IN: dict[type, int] = {}
+
+Outcome = Done | Refusal | Submitted | Controlled | ConfigApplied | Marked | RestoreState
 
 THE_CLUSTER = Identity("", Role.ADMIN)  # The author of what policies decide.
 
@@ -108,3 +156,15 @@ def stamp(
     command: Command, at_ms: int, author: Identity = THE_CLUSTER, request: RequestId | None = None
 ) -> bytes:
     return _encode(Stamped(at_ms, author, request, msgspec.Raw(_encode(command))))
+
+
+_RAISE_PREFIX = _encode(RaiseVersion(0))[:-1]
+
+
+def version_raised_by(payload: bytes) -> int:
+    """Return zero for any other command, without decoding it: it may be one that we don't know."""
+    if _RAISE_PREFIX not in payload[-8:]:
+        return 0
+    command = bytes(decode_stamped(payload).command)
+    is_raise = command.startswith(_RAISE_PREFIX)
+    return msgspec.msgpack.decode(command, type=RaiseVersion).version if is_raise else 0

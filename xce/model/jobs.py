@@ -116,6 +116,7 @@ class Job(Record):
     # Signals for the current attempt: how many were ever sent, and the latest of them.
     signal_count: int = 0
     signals: tuple[int, ...] = ()
+    earlier_attempts: int = 0  # Those from before a restore, which use up no retries.
 
 
 class JobAction(IntEnum):

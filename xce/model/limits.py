@@ -46,3 +46,7 @@ REMEMBERED_CLIENTS = 100_000
 CLIENT_IDLE_MS = 3600 * 1000
 
 KILL_GRACE_MS = 10_000  # From SIGTERM to SIGKILL.
+
+BACKUPS_KEPT = 10  # By each controller.
+BACKUP_CHUNK_BYTES = 1 * MIB
+BACKUP_BLOCK_BYTES = 6 * MIB  # More than the largest row of any table.

@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+from xce.model.admin_messages import Digest
 from xce.model.config import Config
 from xce.model.errors import Refusal
 from xce.model.identity import RequestId
@@ -84,6 +85,13 @@ class ControllerStatus(Record):
     state_version: int  # The version in force in the cluster.
     snapshot_lsn: int
     slow_syncs: int  # Since it started: syncs that took longer than `sync_timeout`.
+    digest: Digest = Digest()  # Its answer to the latest `TakeDigest`.
+
+
+class ControllerList(Record):
+    """From a controller, unanswered, when the members change."""
+
+    addresses: tuple[str, ...]
 
 
 class Submit(Record):
@@ -125,6 +133,7 @@ class ListJobs(Record):
     after: int = 0  # The previous page's `next`.
     limit: int = 0  # Zero means the largest page.
     stale: bool = False  # Any controller may answer, from a state that may be behind.
+    staged: bool = False  # The jobs of the staged backup, not the live ones.
 
 
 class WaitJobs(Record):

@@ -17,6 +17,7 @@ class Join(Record):
     journal: str = ""
     # Every attempt that it runs, or whose result the cluster has not acknowledged.
     attempts: tuple[AttemptId, ...] = ()
+    history: int = 0  # From its latest `Contact`.
 
 
 class Heartbeat(Record):
@@ -31,6 +32,8 @@ class Contact(Record):
     # The cluster gives up no attempt until this long after the request was sent.
     lease_ms: int
     output_retain_ms: int  # How long to keep an attempt's output after the result is acknowledged.
+    # Drawn when the cluster was founded. Terms and job ids of two histories can't be compared.
+    history: int = 0
 
 
 class StartAttempt(Record):

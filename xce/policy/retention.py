@@ -10,11 +10,16 @@ from xce.state.tables import State
 ROWS_PER_ENTRY = 1000
 
 
+def finished_by(state: State, time_ms: int) -> tuple[int, ...]:
+    """Return as many of the jobs that had finished by then as one entry takes."""
+    jobs = state.jobs
+    job_ids = takewhile(lambda job_id: jobs.rows[job_id].finished_ms <= time_ms, jobs.finished)
+    return tuple(islice(job_ids, ROWS_PER_ENTRY))
+
+
 def forgettable(state: State, now_ms: int) -> Forget | None:
     """`now_ms` is the time that the next entry would carry."""
     persist, jobs = state.config.settings.persist, state.jobs
-    finished_by = now_ms - persist.finished_retain_ms
-    job_ids = takewhile(lambda job_id: jobs.rows[job_id].finished_ms <= finished_by, jobs.finished)
     workers = (
         WorkerId(worker.name, worker.incarnation)
         for worker in state.workers.values()
@@ -29,7 +34,7 @@ def forgettable(state: State, now_ms: int) -> Forget | None:
         if position < excess or client.last_ms <= now_ms - CLIENT_IDLE_MS
     )
     command = Forget(
-        tuple(islice(job_ids, ROWS_PER_ENTRY)),
+        finished_by(state, now_ms - persist.finished_retain_ms),
         tuple(islice(workers, ROWS_PER_ENTRY)),
         tuple(clients),
     )

@@ -16,10 +16,15 @@ class Founding:
     """Held by the first-listed founder for as long as its log is empty."""
 
     def __init__(
-        self, me: Peer, founders: dict[str, str], first_command: bytes, random: Random, now: int
+        self,
+        me: Peer,
+        founders: dict[str, str],
+        first_commands: list[bytes],
+        random: Random,
+        now: int,
     ) -> None:
         self.deadline = now + (LONE_FOUNDER_WAIT_MS if len(founders) == 1 else 0)
-        self._me, self._founders, self._first_command = me, founders, first_command
+        self._me, self._founders, self._first_commands = me, founders, first_commands
         self._history = random.getrandbits(63) + 1
         # Random, so that an answer to an earlier process of ours is not taken for a fresh one.
         self._round = random.getrandbits(62)
@@ -47,5 +52,8 @@ class Founding:
         )
         return [
             Entry(term, 1, EntryKind.MEMBERSHIP, Membership(self._history, members).encode()),
-            Entry(term, 2, EntryKind.COMMAND, self._first_command),
+            *(
+                Entry(term, lsn, EntryKind.COMMAND, command)
+                for lsn, command in enumerate(self._first_commands, 2)
+            ),
         ]

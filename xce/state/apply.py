@@ -13,8 +13,10 @@ from xce.state.configuration import set_config
 from xce.state.forgetting import forget
 from xce.state.job_control import act_on_jobs
 from xce.state.liveness import admit_worker, expire_workers
+from xce.state.restoring import await_restore, step_restore
 from xce.state.submission import submit_job
 from xce.state.tables import State
+from xce.state.upgrading import raise_version
 
 # A handler checks first and changes things afterwards, so a refusal leaves no trace.
 HANDLERS: dict[type, Callable[[State, Any, Identity], Outcome]] = {
@@ -27,6 +29,10 @@ HANDLERS: dict[type, Callable[[State, Any, Identity], Outcome]] = {
     commands.FinishAttempts: finish_attempts,
     commands.GiveUpAttempts: give_up_attempts,
     commands.Forget: forget,
+    commands.Mark: lambda state, mark, author: commands.Marked(mark.purpose),
+    commands.StepRestore: step_restore,
+    commands.AwaitRestore: await_restore,
+    commands.RaiseVersion: raise_version,
 }
 
 

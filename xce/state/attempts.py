@@ -88,7 +88,7 @@ def end_attempt(state: State, job: Job, result: AttemptResult) -> None:
         ended_as, reason = JobState.CANCELLED, f"cancelled by {job.cancellation.user}"
     elif result.ending is Ending.EXITED and result.exit_code == 0:
         ended_as = JobState.SUCCEEDED
-    elif attempt.number <= job.spec.retries:
+    elif attempt.number - job.earlier_attempts <= job.spec.retries:
         ended_as, reason = JobState.PENDING, ""
     else:
         ended_as = JobState.LOST if result.ending is Ending.LOST else JobState.FAILED

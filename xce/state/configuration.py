@@ -3,7 +3,7 @@
 import hashlib
 
 from xce.model.commands import SetConfig
-from xce.model.config import Config
+from xce.model.config import Config, Settings
 from xce.model.errors import Refusal, Status
 from xce.model.identity import Identity
 from xce.model.jobs import FINAL_STATES, JobState
@@ -13,12 +13,18 @@ from xce.state.tables import State
 _UNFINISHED = [job_state for job_state in JobState if job_state not in FINAL_STATES]
 
 
+def has_sound_queues(settings: Settings) -> bool:
+    queues = settings.queues
+    are_distinct = len({queue.name for queue in queues}) == len(queues)
+    return are_distinct and sum(queue.default for queue in queues) == 1
+
+
 def set_config(state: State, command: SetConfig, author: Identity) -> ConfigApplied | Refusal:
     config, queues = state.config, command.settings.queues
     if config.version and command.text == config.text:
         return ConfigApplied(config.version, config.checksum, changed=False)
     kept = {queue.name for queue in queues}
-    if len(kept) != len(queues) or sum(queue.default for queue in queues) != 1:
+    if not has_sound_queues(command.settings):
         return Refusal(Status.INVALID, "queues need distinct names, and exactly one default")
     for name in state.queues:
         if name not in kept and (jobs := sum(state.jobs.counts[name, s] for s in _UNFINISHED)):

@@ -3,9 +3,11 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 
+from xce.model.backups import BackupInfo, Lineage, Staging
 from xce.model.claims import Claim
 from xce.model.config import Config
 from xce.model.jobs import Job
@@ -13,10 +15,11 @@ from xce.model.record import Record
 from xce.model.version import STATE_VERSION
 from xce.model.workers import Worker
 from xce.state.clients import KnownClient, Remembered
-from xce.state.tables import State
+from xce.state.tables import Staged, State
 
 # Encoding or loading a block holds the interpreter's lock, so blocks are small.
 ROWS_PER_BLOCK = 250
+BLOCK_BYTES = 1024 * 1024  # Unless one row alone is larger.
 BLOBS_PER_BLOCK = 8
 
 
@@ -28,6 +31,7 @@ class Counters(Record, tag="counters"):
     last_blob_id: int
     horizon_lsn: int
     config: Config
+    lineage: Lineage
 
 
 class BlobRows(Record, tag="blobs"):
@@ -54,53 +58,73 @@ class ResultRows(Record, tag="results"):
     rows: Sequence[Remembered]
 
 
+class StagedNext(Record, tag="staged"):
+    """The blocks that follow are the image of a staged backup."""
+
+    staging: Staging
+
+
 _Rows = BlobRows | WorkerRows | JobRows | ClaimRows | ClientRows | ResultRows
-_decoder: msgspec.msgpack.Decoder[Counters | _Rows] = msgspec.msgpack.Decoder(Counters | _Rows)
+Block = Counters | _Rows | StagedNext
+_decoder: msgspec.msgpack.Decoder[Block] = msgspec.msgpack.Decoder(Block)
+decode_block = _decoder.decode
 
 
 class NewerState(Exception):
     """The cluster's state is at a version that this release does not know."""
 
-    def __init__(self, version: int) -> None:
-        super().__init__(f"state version {version}, and this release knows up to {STATE_VERSION}")
+    def __init__(self, version: int, known: int) -> None:
+        super().__init__(f"its state has version {version}, and this release knows up to {known}")
 
 
 @dataclass(frozen=True, slots=True)
 class Image:
     """Shares only immutable records with the state, so another thread may encode it."""
 
-    counters: Counters
-    tables: tuple[_Rows, ...]
+    parts: tuple[Block, ...]
 
     @staticmethod
     def of(state: State) -> "Image":
-        jobs, blobs, clients = state.jobs, state.blobs, state.clients
+        clients = state.clients
+        parts = (
+            *Image.for_backup(state).parts,
+            WorkerRows(list(state.workers.values())),
+            ClaimRows(list(state.ledger.claims.values())),
+            ClientRows(list(clients.known.values())),
+            ResultRows(list(clients.results.values())),
+        )
+        if staged := state.staged:
+            return Image(
+                (*parts, StagedNext(staged.staging), *Image.for_backup(staged.tables).parts)
+            )
+        return Image(parts)
+
+    @staticmethod
+    def for_backup(state: State) -> "Image":
+        """Only what a restore brings back."""
+        jobs, blobs = state.jobs, state.blobs
         counters = Counters(
             state.version,
             state.lsn,
             state.now_ms,
             jobs.last_id,
             blobs.last_id,
-            clients.horizon_lsn,
+            state.clients.horizon_lsn,
             state.config,
+            state.lineage,
         )
-        tables = (
-            BlobRows(list(blobs.contents.items())),
-            WorkerRows(list(state.workers.values())),
-            JobRows(list(jobs.rows.values())),
-            ClaimRows(list(state.ledger.claims.values())),
-            ClientRows(list(clients.known.values())),
-            ResultRows(list(clients.results.values())),
+        return Image(
+            (counters, BlobRows(list(blobs.contents.items())), JobRows(list(jobs.rows.values())))
         )
-        return Image(counters, tables)
 
     def blocks(self) -> Iterator[bytes]:
-        yield msgspec.msgpack.encode(self.counters)
-        for table in self.tables:
-            size = BLOBS_PER_BLOCK if isinstance(table, BlobRows) else ROWS_PER_BLOCK
-            for start in range(0, len(table.rows), size):
-                part = msgspec.structs.replace(table, rows=table.rows[start : start + size])
+        for part in self.parts:
+            if isinstance(part, Counters | StagedNext):
                 yield msgspec.msgpack.encode(part)
+                continue
+            size = BLOBS_PER_BLOCK if isinstance(part, BlobRows) else ROWS_PER_BLOCK
+            for start in range(0, len(part.rows), size):
+                yield from _encode_rows(part, start, min(start + size, len(part.rows)))
 
     def digest(self) -> str:
         """Equal on every controller at equal LSN: tables keep the order that the log gave them."""
@@ -110,24 +134,47 @@ class Image:
         return digest.hexdigest()
 
 
+def _encode_rows(table: _Rows, start: int, end: int) -> Iterator[bytes]:
+    block = msgspec.msgpack.encode(msgspec.structs.replace(table, rows=table.rows[start:end]))
+    if len(block) <= BLOCK_BYTES or end - start == 1:
+        yield block
+    else:
+        del block
+        yield from _encode_rows(table, start, (start + end) // 2)
+        yield from _encode_rows(table, (start + end) // 2, end)
+
+
+def describe_backup(state: State, cluster_name: str, cluster_id: str, history: int) -> BackupInfo:
+    created = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=state.now_ms)
+    backup_id = f"{created:%Y%m%dT%H%M%SZ}-{state.lsn}"
+    jobs = len(state.jobs.rows)
+    return BackupInfo(backup_id, cluster_name, cluster_id, history, state.lsn, state.now_ms, jobs)
+
+
 def restore(blocks: Iterable[bytes]) -> State:
-    state = State()
-    for position, block in enumerate(blocks):
+    state = target = State()
+    for position, data in enumerate(blocks):
         # Before the typed decoding, which a newer version's added fields would fail.
-        if position == 0 and (version := msgspec.msgpack.decode(block)[1]) > STATE_VERSION:
-            raise NewerState(version)
-        _load(state, _decoder.decode(block))
-        state.changed_jobs, state.changed_workers = [], []
-    state.jobs.sort_finished()
+        if position == 0 and (version := msgspec.msgpack.decode(data)[1]) > STATE_VERSION:
+            raise NewerState(version, STATE_VERSION)
+        block = decode_block(data)
+        if isinstance(block, StagedNext):
+            target = State()
+            state.staged = Staged(block.staging, target)
+        else:
+            load_block(target, block)
+        target.changed_jobs, target.changed_workers = [], []
+    for tables in {state, target}:
+        tables.jobs.sort_finished()
     return state
 
 
-def _load(state: State, block: Counters | _Rows) -> None:
+def load_block(state: State, block: Counters | _Rows) -> None:
     match block:
         case Counters():
             state.version, state.lsn, state.now_ms = block.version, block.lsn, block.now_ms
             state.jobs.last_id, state.blobs.last_id = block.last_job_id, block.last_blob_id
-            state.clients.horizon_lsn = block.horizon_lsn
+            state.clients.horizon_lsn, state.lineage = block.horizon_lsn, block.lineage
             state.set_config(block.config)
         case BlobRows():
             for blob_id, content in block.rows:

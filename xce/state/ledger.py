@@ -52,3 +52,6 @@ class Ledger:
             self._used[key] -= share.amount
             if not self._used[key]:
                 del self._used[key]
+
+    def release_all(self) -> None:
+        self.claims, self._used = {}, {}

@@ -16,6 +16,11 @@ _QUEUES_NAMED = 20
 
 def submit_job(state: State, command: SubmitJob, author: Identity) -> Submitted | Refusal:
     spec = command.spec
+    if state.lineage.awaits_restore:
+        return Refusal(
+            Status.CONFLICT,
+            "this cluster takes no jobs until an admin has restored a backup into it: try later",
+        )
     try:
         check_spec(spec)
     except InvalidInput as error:

@@ -1,5 +1,8 @@
 """The whole replicated state."""
 
+from dataclasses import dataclass
+
+from xce.model.backups import Lineage, Staging
 from xce.model.claims import CPU, MEMORY
 from xce.model.commands import WorkerId
 from xce.model.config import Config, Queue, Settings
@@ -11,6 +14,14 @@ from xce.state.job_table import JobTable
 from xce.state.ledger import Ledger
 
 FIRST_VERSION = 1
+
+
+@dataclass
+class Staged:
+    """A backup that is being prepared for a restore."""
+
+    staging: Staging
+    tables: "State"
 
 
 class State:
@@ -25,6 +36,8 @@ class State:
         self.workers: dict[str, Worker] = {}
         self.ledger = Ledger()
         self.clients = Clients()
+        self.lineage = Lineage()
+        self.staged: Staged | None = None
         self.set_config(Config(0, "", "", Settings()))
         # What the latest entry changed, for the primary to act on. Not stored.
         self.changed_jobs: list[Job] = []

@@ -5,7 +5,10 @@ from pathlib import Path
 from random import Random
 
 import wal
+from xce.model.commands import version_raised_by
 from xce.raft.effects import Snapshot, Stored
+from xce.raft.messages import Entry, EntryKind
+from xce.state.image import NewerState
 from xce.state.tables import State
 from xce.storage.identity import LOG, DirectoryIdentity, claim_directory, has_set_aside
 from xce.storage.raft_log import entries_of, hard_state_of
@@ -27,18 +30,29 @@ class Opened:
 
 
 def open_store(
-    directory: Path, files: wal.FileSystem, wanted: DirectoryIdentity, random: Random
+    directory: Path,
+    files: wal.FileSystem,
+    wanted: DirectoryIdentity,
+    known_version: int,
+    random: Random,
 ) -> Opened:
     """The directory's lock must be held. Raises `wal.Damaged` if anything synced is lost."""
     incarnation = claim_directory(directory, files, wanted, random)
     snapshots = SnapshotFiles(directory, files)
     # Before the log is opened, so that a snapshot of a newer release leaves everything untouched.
     snapshot, state, skipped = latest_sound_snapshot(snapshots)
-    log, recovered = wal.Log.open(directory / LOG, files)
     lsn = snapshot.point.lsn
-    if gap := find_gap(directory, recovered, lsn):
-        log.close()
-        raise skipped[0] if skipped else gap
+    entries: list[Entry] = []
+
+    def check(recovered: wal.Recovered) -> None:
+        if gap := find_gap(directory, recovered, lsn):
+            raise skipped[0] if skipped else gap
+        entries.extend(entries_of(recovered, lsn - _EARLIER_ENTRIES))
+        commands = (entry.payload for entry in entries if entry.kind is EntryKind.COMMAND)
+        if (version := max(map(version_raised_by, commands), default=0)) > known_version:
+            raise NewerState(version, known_version)
+
+    log, recovered = wal.Log.open(directory / LOG, files, check=check)
     snapshots.store.prepare()
 
     warnings = []
@@ -50,7 +64,6 @@ def open_store(
             f"{torn.path}: dropped {torn.size} bytes from byte {torn.offset}, "
             "a last write that was cut short or is damaged."
         )
-    entries = entries_of(recovered, lsn - _EARLIER_ENTRIES)
     stored = Stored(hard_state_of(recovered), snapshot, entries, recovered.last_index, bool(torn))
     may_found = not has_set_aside(directory, files)
     return Opened(log, snapshots, incarnation, stored, state, may_found, warnings)

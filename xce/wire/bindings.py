@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from xce.model import messages, worker_messages
+from xce.model import admin_messages, messages, worker_messages
 from xce.raft import messages as raft
 
 JOBS_TABLE = 2
@@ -34,6 +34,19 @@ REQUESTS = (
     Binding(messages.ReadOutput, "readOutput", "readOutput"),
     Binding(messages.ShowConfig, "showConfig", "replConfig"),
     Binding(messages.ApplyConfig, "applyConfig", "upgradeConfig"),
+    Binding(messages.ControllerList, "controllerList", "controllerList"),
+    # Admins.
+    Binding(admin_messages.AddMember, "addMember", "addMember"),
+    Binding(admin_messages.RemoveMember, "removeMember", "removeMember"),
+    Binding(admin_messages.TransferPrimary, "transferPrimary", "transferPrimary"),
+    Binding(admin_messages.TakeSnapshot, "takeSnapshot", "takeSnapshot"),
+    Binding(admin_messages.TakeDigest, "takeDigest", "takeDigest"),
+    Binding(admin_messages.ReconcileWorkers, "reconcileWorkers", "reconcileWorkers"),
+    Binding(admin_messages.PruneJobs, "pruneJobs", "pruneJobs"),
+    Binding(admin_messages.CreateBackup, "createBackup", "createBackup"),
+    Binding(admin_messages.ListBackups, "listBackups", "listBackups"),
+    Binding(admin_messages.ReadBackup, "readBackup", "readBackup"),
+    Binding(admin_messages.Restore, "restore", "restore"),
     # Workers.
     Binding(worker_messages.Join, "join", "join", ("role", "worker")),
     Binding(worker_messages.Heartbeat, "heartbeat", "heartbeat"),
@@ -69,4 +82,10 @@ REPLIES = (
     Binding(messages.ConfigText, "configText"),
     Binding(messages.ConfigApplied, "configApplied"),
     Binding(worker_messages.Contact, "extension.contact"),
+    Binding(admin_messages.SnapshotTaken, "extension.snapshotTaken"),
+    Binding(admin_messages.Digest, "extension.digest"),
+    Binding(admin_messages.Counted, "extension.counted"),
+    Binding(admin_messages.BackupList, "extension.backupList"),
+    Binding(admin_messages.BackupBytes, "extension.backupBytes"),
+    Binding(admin_messages.RestoreState, "extension.restoreState"),
 )

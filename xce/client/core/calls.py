@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from xce.model import limits
+from xce.model.admin_messages import Repeatable, Restore
 from xce.model.identity import RequestId
 from xce.model.messages import ApplyConfig, Submit
 
@@ -38,6 +39,8 @@ def _weigh(body: object) -> int:
     if isinstance(body, Submit):
         spec = body.spec
         return len(spec.script) + len(spec.environment) + sum(map(len, spec.arguments))
+    if isinstance(body, Restore):
+        return len(body.block)
     return len(body.text) if isinstance(body, ApplyConfig) else 0
 
 
@@ -82,8 +85,12 @@ class Call:
         self.sequence = 0
 
     @property
+    def is_change(self) -> bool:
+        return self.is_write or isinstance(self.body, Repeatable)
+
+    @property
     def may_have_taken_effect(self) -> bool:
-        return self.is_write and (self.in_doubt or self.copies_open > 0)
+        return self.is_change and (self.in_doubt or self.copies_open > 0)
 
     def take_id(self, writer: Writer) -> None:
         request = writer.open()

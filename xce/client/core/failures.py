@@ -9,7 +9,7 @@ from xce.model.units import format_duration
 
 def timed_out(call: Call, timeout_ms: int, outcomes: list[tuple[str, str]]) -> NoPrimary:
     if not call.may_have_taken_effect:
-        effect = "The request did not take effect. " if call.is_write else ""
+        effect = "The request did not take effect. " if call.is_change else ""
     elif not isinstance(call.body, Submit):
         effect = "The request may have taken effect. "
     elif call.body.spec.key:

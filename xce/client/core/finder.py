@@ -40,6 +40,7 @@ class Finder:
         self.peers = Peers(addresses)
         self.links: dict[int, Link] = {}
         self.primary: Link | None = None
+        self.members: tuple[str, ...] = ()  # Addresses, as the primary last gave them.
         self.applied_lsn: int | None = None  # From the primary's latest status.
         self.unconfirmed_since_ms: int | None = None  # None while the primary seems alive.
         self.dropped: list[Link] = []  # Closed, with calls that the owner must send again.
@@ -164,13 +165,20 @@ class Finder:
         self.primary, self._primary_term = link, status.term
         self.applied_lsn = status.applied_lsn
         self.unconfirmed_since_ms = None
-        self.peers.keep_only({member.address for member in status.members})
+        self.members = tuple(member.address for member in status.members)
+        self.peers.keep_only(set(self.members))
         return changed
 
     def on_primary_served(self, link: Link, now_ms: int) -> None:
         self._outage_since_ms = self.unconfirmed_since_ms = None
         self._checked_ms = now_ms
         self.peers[link.address].patience_ms = FIRST_PATIENCE_MS
+
+    def on_members_changed(self, link: Link, addresses: tuple[str, ...], now_ms: int) -> None:
+        for address in addresses:
+            self.learn(address, now_ms)
+        if link is self.primary:
+            self.members = addresses
 
     def learn(self, address: str, now_ms: int) -> None:
         if self.peers.learn(address):

@@ -12,7 +12,7 @@ from xce.client.core.failures import forgotten, timed_out
 from xce.client.core.finder import SHORTEST_PAUSE_MS, Finder
 from xce.client.core.links import Link
 from xce.model.errors import Refusal, Refused, Status
-from xce.model.messages import Credentials, Frame, Reply
+from xce.model.messages import ControllerList, Credentials, Frame, Reply
 
 _LOST_ROLE = frozenset({Status.NOT_PRIMARY, Status.OUTCOME_UNKNOWN, Status.FENCED})
 _SEND_AGAIN = _LOST_ROLE | {Status.OVERLOADED, Status.CLIENT_FORGOTTEN}
@@ -55,6 +55,11 @@ class ClientCore:
         """The configured addresses, then those that it has learned."""
         return [peer.address for peer in self._finder.peers]
 
+    @property
+    def members(self) -> tuple[str, ...]:
+        """The controllers' addresses, or none if no primary has been heard yet."""
+        return self._finder.members
+
     def begin(self, body: object, now_ms: int) -> int:
         """Start a call, and return the id that its `Complete` will carry."""
         assert isinstance(body, Struct)
@@ -86,6 +91,8 @@ class ClientCore:
 
     def on_frame(self, link_id: int, frame: Frame, now_ms: int) -> None:
         link = self._finder.links.get(link_id)
+        if link is not None and isinstance(frame.body, ControllerList):
+            self._finder.on_members_changed(link, frame.body.addresses, now_ms)
         if link is None or not isinstance(frame, Reply):
             return
         if frame.seq == link.probe_seq:

@@ -9,7 +9,7 @@ from xce.client.operations.steps import Operation, ask
 from xce.client.results import Job, job_result
 from xce.client.values import JobId, check_text, parse_job_id, parse_signal, parse_states
 from xce.model import limits
-from xce.model.errors import Refusal, Refused, Status
+from xce.model.errors import InvalidInput, Refusal, Refused, Status
 from xce.model.jobs import FINAL_STATES, JobAction, JobState
 from xce.model.messages import ControlJobs, Controlled, JobPage, ListJobs
 from xce.model.views import JobView
@@ -38,10 +38,12 @@ def jobs(
     name: str | None = None,
     worker: str | None = None,
     stale: bool = False,
+    staged: bool = False,
 ) -> Operation[list[Job]]:
     """Every user's jobs, oldest first. Without `all` or `state`, only the unfinished ones.
 
-    `name` is a glob. With `stale`, any controller may answer, and may be behind.
+    `name` is a glob. With `stale`, any controller may answer, and may be behind. With `staged`,
+    the jobs are those of the staged backup.
     """
     request = ListJobs(
         states=parse_states(state or ()) or (() if all else _UNFINISHED),
@@ -50,6 +52,7 @@ def jobs(
         name=check_text(name, "The name", 4 * limits.JOB_NAME_CHARACTERS),
         worker=check_text(worker, "The worker", 4 * limits.HOST_NAME_CHARACTERS),
         stale=bool(stale),
+        staged=bool(staged),
     )
     found: list[Job] = []
     while True:
@@ -60,13 +63,19 @@ def jobs(
         request = replace(request, after=page.next)
 
 
-def kill(client: BaseClient, *job_ids: JobId, signal: str | int | None = None) -> Operation[None]:
+def kill(
+    client: BaseClient, *job_ids: JobId, signal: str | int | None = None, force: bool = False
+) -> Operation[None]:
     """Cancel jobs: SIGTERM, then SIGKILL 10 s later. With `signal`, only deliver that signal.
+
+    With `force`, an admin makes them `cancelled` at once, whatever their workers say.
 
     As in `hold` and `release`, a refusal for one job is raised after the others have been done.
     """
     if signal is None:
-        return _control(JobAction.CANCEL, job_ids)
+        return _control(JobAction.FORCE_END if force else JobAction.CANCEL, job_ids)
+    if force:
+        raise InvalidInput("A job can be forced to end, or be sent a signal. Choose one.")
     return _control(JobAction.SIGNAL, job_ids, parse_signal(signal))
 
 

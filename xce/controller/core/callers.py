@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from xce.controller.core.effects import Effect, Send
 from xce.controller.core.setup import Setup
-from xce.model import messages, worker_messages
+from xce.model import admin_messages, messages, worker_messages
 from xce.model.errors import Refusal, Status
 from xce.model.identity import Identity, Role
 from xce.model.messages import Credentials, Reply
@@ -28,6 +28,17 @@ ALLOWED_ROLES: dict[type, frozenset[Role]] = {
     messages.ListQueues: _PEOPLE,
     messages.ShowConfig: _PEOPLE,
     messages.ApplyConfig: _ADMINS,
+    admin_messages.AddMember: _ADMINS,
+    admin_messages.RemoveMember: _ADMINS,
+    admin_messages.TransferPrimary: _ADMINS,
+    admin_messages.TakeSnapshot: _ADMINS,
+    admin_messages.TakeDigest: _ADMINS,
+    admin_messages.ReconcileWorkers: _ADMINS,
+    admin_messages.PruneJobs: _ADMINS,
+    admin_messages.CreateBackup: _ADMINS,
+    admin_messages.ListBackups: _ADMINS,
+    admin_messages.ReadBackup: _ADMINS,
+    admin_messages.Restore: _ADMINS,
     worker_messages.Join: _WORKERS | _ADMINS,
     worker_messages.Heartbeat: _WORKERS | _ADMINS,
     worker_messages.Report: _WORKERS | _ADMINS,
@@ -40,6 +51,8 @@ class Caller:
     name: str  # As the caller gave it. Only a worker's means anything.
     identity: Identity
     effects: list[Effect]
+    # Only one that named its cluster's id knows more than the base protocol.
+    takes_notices: bool = False
     open_calls: int = 0
     is_open: bool = True
 

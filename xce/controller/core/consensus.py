@@ -5,15 +5,21 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from xce.controller.core.callers import Call
-from xce.model.commands import THE_CLUSTER, Command, Outcome, stamp
+from xce.model.commands import INTRODUCED_IN, THE_CLUSTER, Command, Outcome, stamp
 from xce.model.errors import Refusal, Status
 from xce.model.identity import Identity, RequestId
 from xce.raft.leadership import Leadership
 from xce.raft.log import RaftLog
+from xce.state.tables import State
 
 BACKLOG_BYTES = 64 * 1024 * 1024
 # While the wall clock is behind the log's time, the log's time goes on at this rate.
 CATCH_DOWN_RATE = 0.9
+
+_NOT_UPGRADED = Refusal(
+    Status.UNSUPPORTED,
+    "not every controller knows this request yet: finish the upgrade, which `xce ctrlstatus` shows",
+)
 
 Then = Callable[[Outcome], None]
 
@@ -28,26 +34,30 @@ class Read(NamedTuple):
 class Consensus:
     """Lives for one term, so a waiter can never be matched with another term's entry."""
 
-    def __init__(self, leadership: Leadership, log: RaftLog) -> None:
+    def __init__(self, leadership: Leadership, log: RaftLog, state: State) -> None:
         self.leadership = leadership
         self.time_ms = 0  # What the next entry will carry.
-        self._log = log
+        self._log, self._state = log, state
         self._anchor = (0, 0)  # A time of the log, and the monotonic time at which it held.
         self._waiters: dict[int, Then] = {}
         self._held: list[tuple[bytes, Then | None]] = []  # During a handover.
         self._held_bytes = 0
         self._reads: deque[Read] = deque()
 
-    def set_time(self, now: int, wall_ms: int, state_ms: int) -> None:
+    def set_time(self, now: int, wall_ms: int) -> None:
         """Follow the wall clock forwards. If it jumps back, go on without it, a little slower."""
         since_anchor = int((now - self._anchor[1]) * CATCH_DOWN_RATE)
         self.time_ms = self._anchor[0] + since_anchor if self._anchor[0] else 0
-        if (latest := max(wall_ms, state_ms)) > self.time_ms:
+        if (latest := max(wall_ms, self._state.now_ms)) > self.time_ms:
             self.time_ms, self._anchor = latest, (latest, now)
 
-    def is_overloaded(self, applied_lsn: int) -> bool:
+    def write_for(self, call: Call, command: Command, request: RequestId | None) -> None:
+        """Write as the caller, and answer with the outcome."""
         log = self._log
-        return log.bytes_between(applied_lsn, log.last_lsn) + self._held_bytes > BACKLOG_BYTES
+        if log.bytes_between(self._state.lsn, log.last_lsn) + self._held_bytes > BACKLOG_BYTES:
+            call.answer(Refusal(Status.OVERLOADED, "writes are arriving faster than they commit"))
+        else:
+            self.write(command, call.answer, call.caller.identity, request)
 
     def write(
         self,
@@ -57,6 +67,10 @@ class Consensus:
         request: RequestId | None = None,
     ) -> None:
         """`then` gets the outcome, or a refusal if the term ends first."""
+        if INTRODUCED_IN.get(type(command), 0) > self._state.version:
+            if then:
+                then(_NOT_UPGRADED)
+            return
         payload = stamp(command, self.time_ms, author, request)
         if self.leadership.successor is not None or self._held:
             self._held.append((payload, then))
@@ -77,22 +91,22 @@ class Consensus:
         if then := self._waiters.pop(lsn, None):
             then(outcome)
 
-    def has_work(self, applied_lsn: int) -> bool:
+    def has_work(self) -> bool:
         if self._held and self.leadership.successor is None:
             return True
         reads = self._reads
         return bool(reads) and (
-            reads[0].lsn <= applied_lsn and reads[0].round <= self.leadership.confirmed_round
+            reads[0].lsn <= self._state.lsn and reads[0].round <= self.leadership.confirmed_round
         )
 
-    def advance(self, applied_lsn: int) -> None:
+    def advance(self) -> None:
         if self._held and self.leadership.successor is None:
             for payload, then in self._held:
                 self._propose(payload, then)
             self._held, self._held_bytes = [], 0
         # A bounded number, since one read may list a thousand jobs.
         for _ in range(200):
-            if not self.has_work(applied_lsn):
+            if not self.has_work():
                 break
             read = self._reads.popleft()
             if read.call.caller.is_open:

@@ -27,6 +27,7 @@ from xce.controller.core.status import status_of
 from xce.model import limits
 from xce.model.errors import Refusal, Status
 from xce.model.messages import (
+    ControllerList,
     ControllerStatus,
     Done,
     Frame,
@@ -36,7 +37,6 @@ from xce.model.messages import (
     Reply,
     Request,
 )
-from xce.model.version import STATE_VERSION
 from xce.model.views import ControllerRole
 from xce.model.workers import WorkerState
 from xce.raft.effects import RolledBack, Stored
@@ -68,7 +68,7 @@ class Controller:
     def __init__(self, setup: Setup, start: Start, random: Random, now: int, wall_ms: int) -> None:
         self._setup = setup
         self._effects: list[Effect] = []
-        hello = PeerHello(setup.name, start.incarnation, setup.address, STATE_VERSION)
+        hello = PeerHello(setup.name, start.incarnation, setup.address, setup.state_version)
         self._links = Links(hello, setup.cluster_id, self._effects)
         state = start.state or State()
         self.replica = Replica(
@@ -81,6 +81,7 @@ class Controller:
         # Accepted, and silent so far: the name on the certificate, and when the time is up.
         self._strangers: dict[int, tuple[str | None, int]] = {}
         self._callers: dict[int, Caller] = {}
+        self._announced = self.replica.raft.log.membership
         self._wall_offset = wall_ms - now
         self._resume_ms = 0
         self._stop_deadline = NEVER
@@ -158,10 +159,19 @@ class Controller:
         if not self._damage:
             self.replica.flush(now, wall_ms)
             deadline = min(deadline, self.replica.deadline)
+            if self._announced is not self.replica.raft.log.membership:
+                self._announce_members()
         self._links.flush(now)
         if self._stop_deadline != NEVER:
             self._consider_exit(now)
         return min(deadline, self._links.deadline, self._stop_deadline)
+
+    def _announce_members(self) -> None:
+        """Otherwise a client that only ever talks to us would be lost when we go."""
+        self._announced = self.replica.raft.log.membership
+        notice = Request(0, ControllerList(tuple(self.replica.addresses.values())))
+        listening = (each for each in self._callers.values() if each.takes_notices and each.is_open)
+        self._effects += [Send(caller.connection, notice) for caller in listening]
 
     def _drop_silent_strangers(self, now: int) -> int:
         while self._strangers:
@@ -187,17 +197,28 @@ class Controller:
             refusal = check_cluster(credentials, self._setup)
             if not credentials.cluster_id or hello.name != certified_name:
                 refusal = Refusal(Status.FORBIDDEN, "only a controller's certificate allows this")
+            if refusal is None and hello.state_version < (version := self.replica.state.version):
+                problem = f"the cluster is at version {version}, which {hello.name} does not know"
+                refusal = Refusal(Status.UNSUPPORTED, f"{problem}: upgrade XCE there")
             if refusal is None:
-                self._effects.append(Admit(connection))
-                self._links.on_hello(connection, hello, now)
                 self._reply(connection, frame, self.status(now))
+                if hello.address:
+                    self._effects.append(Admit(connection))
+                    self._links.on_hello(connection, hello, now)
+                else:  # It only asks where it should listen.
+                    self._effects.append(Close(connection))
                 return
         elif isinstance(identity := identify(credentials, self._setup), Refusal):
             refusal = identity
         else:
             self._effects.append(Admit(connection))
-            name = credentials.name if credentials else ""
-            caller = self._callers[connection] = Caller(connection, name, identity, self._effects)
+            name, cluster_id = (
+                (credentials.name, credentials.cluster_id) if credentials else ("", "")
+            )
+            caller = Caller(
+                connection, name, identity, self._effects, takes_notices=bool(cluster_id)
+            )
+            self._callers[connection] = caller
             self._on_caller_frame(caller, frame, now)
             return
         self._reply(connection, frame, refusal)

@@ -4,6 +4,8 @@ import logging
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from xce.model.admin_messages import ListBackups, ReadBackup
+from xce.model.backups import BackupInfo
 from xce.model.messages import Frame
 from xce.raft.effects import LogBatch, ReadChunk, Snapshot, SnapshotPoint
 from xce.raft.messages import SnapshotChunk
@@ -104,6 +106,31 @@ class SnapshotReceived:
     problem: str = ""
 
 
-SnapshotTask = SaveSnapshot | PruneSnapshots | ReadChunk | StoreChunk
-DiskResult = LogSynced | LogFull | SnapshotSaved | SnapshotsPruned | ChunkRead | SnapshotReceived
+class ComputeDigest(NamedTuple):
+    lsn: int
+    image: Image
+
+
+class SaveBackup(NamedTuple):
+    info: BackupInfo
+    image: Image
+
+
+Work = ComputeDigest | SaveBackup | ListBackups | ReadBackup
+
+
+class Chore(NamedTuple):
+    ticket: int
+    work: Work
+
+
+class ChoreDone(NamedTuple):
+    ticket: int
+    answer: object  # For the admin who asked.
+
+
+SnapshotTask = SaveSnapshot | PruneSnapshots | ReadChunk | StoreChunk | Chore
+DiskResult = (
+    LogSynced | LogFull | SnapshotSaved | SnapshotsPruned | ChunkRead | SnapshotReceived | ChoreDone
+)
 Effect = Send | Dial | Close | Admit | Note | Exit | StartAfresh | WriteLog | SnapshotTask

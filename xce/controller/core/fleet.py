@@ -20,14 +20,24 @@ from xce.state.tables import State
 
 _NOT_JOINED = Refusal(Status.CONFLICT, "this connection has not joined: send `join` first")
 
+# Its journal knows job ids that this cluster would give out again.
+_OTHER_HISTORY = Refusal(
+    Status.CONFLICT,
+    "this worker's data directory is from another founding of the cluster: restore a backup of "
+    "that one, or start the worker with a new --data-dir",
+)
+
 
 class Fleet:
-    def __init__(self, state: State, consensus: Consensus, effects: list[Effect]) -> None:
+    def __init__(
+        self, state: State, consensus: Consensus, history: int, effects: list[Effect]
+    ) -> None:
         self.now = 0
         self.liveness = Liveness()
         self.reachable: dict[str, WorkerSession] = {}  # Joined, and not about to be expired.
         self.has_news = False  # For placement: a worker has become reachable.
         self._state, self._consensus, self._effects = state, consensus, effects
+        self._history = history
         self._sessions: dict[str, WorkerSession] = {}
         self._departed: set[str] = set()  # Workers whose connection we saw end.
         self._admitting: Counter[str] = Counter()  # Admissions on their way through the log.
@@ -110,6 +120,9 @@ class Fleet:
 
     def _join(self, call: Call, join: Join) -> None:
         name = call.caller.name
+        if join.history not in (0, self._history, *self._state.lineage.histories):
+            call.answer(_OTHER_HISTORY)
+            return
         earlier, worker = self._sessions.get(name), self._state.workers.get(name)
         if worker and self.liveness.is_live(name) and (earlier or name not in self._departed):
             holder = earlier.journal if earlier else worker.journal
@@ -155,7 +168,9 @@ class Fleet:
         if session.name not in self.reachable:
             self.reachable[session.name] = session
             self.has_news = session.is_joined = True
-            session.reconcile(self._state)
+            if strays := session.reconcile(self._state):
+                text = f"worker {session.name} holds {strays} stale attempts: stopping them"
+                self._effects.append(Note(text))
 
     def _contact(self) -> Contact:
         settings = self._state.config.settings
@@ -164,6 +179,7 @@ class Fleet:
             settings.workers.heartbeat_interval_ms,
             settings.workers.silence_ms + settings.persist.transient_job_timeout_ms,
             settings.persist.finished_retain_ms,
+            self._history,
         )
 
     def _end(self, session: WorkerSession) -> None:

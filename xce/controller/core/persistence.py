@@ -1,6 +1,7 @@
 """When the log is written, and when snapshots are taken, sent and deleted."""
 
 import logging
+from collections.abc import Callable
 
 from xce.controller.core.effects import (
     Effect,
@@ -11,6 +12,8 @@ from xce.controller.core.effects import (
     SnapshotSaved,
     WriteLog,
 )
+from xce.model.admin_messages import SnapshotTaken
+from xce.model.errors import Refusal, Status
 from xce.model.limits import KIB, MIB
 from xce.raft.effects import LogBatch
 from xce.raft.node import Raft
@@ -70,10 +73,14 @@ class Snapshotter:
         self._is_wanted = False
         self._last_ms = now
         self._not_before = 0
+        self._next_waiters: list[Callable[[object], None]] = []
+        self._waiters: list[Callable[[object], None]] = []  # For the one being saved.
 
-    def want(self) -> None:
+    def want(self, then: Callable[[object], None] | None = None) -> None:
         """Take one now, even of a state that has not changed."""
         self._is_wanted = True
+        if then:
+            self._next_waiters.append(then)
 
     def deadline(self, state: State) -> int:
         log, persist = self._raft.log, state.config.settings.persist
@@ -87,6 +94,7 @@ class Snapshotter:
     def save(self, state: State, now: int) -> None:
         """Called between two entries, so the image and its LSN can't disagree."""
         self._is_saving, self._is_wanted, self._last_ms = True, False, now
+        self._waiters, self._next_waiters = self._next_waiters, []
         self._effects.append(SaveSnapshot(self._raft.log.point_at(state.lsn), Image.of(state)))
 
     def on_saved(self, result: SnapshotSaved, state: State, now: int) -> None:
@@ -95,12 +103,19 @@ class Snapshotter:
             self._not_before = now + FAILED_SNAPSHOT_RETRY_MS
             text = f"no snapshot was taken, and the last one stays: {result.problem}"
             self._effects.append(Note(text, logging.WARNING))
+            self._answer(Refusal(Status.CONFLICT, f"{text}. Free some space."))
             return
         keep_bytes = state.config.settings.persist.snapshot_wal_bytes // 4
         self._raft.on_snapshot_saved(result.snapshot, keep_bytes, now)
         lsn, size = result.snapshot.point.lsn, result.snapshot.size
         self._effects.append(Note(f"saved a snapshot at LSN {lsn} ({size} bytes)", logging.DEBUG))
+        self._answer(SnapshotTaken(lsn, size))
         self.prune(state)
+
+    def _answer(self, answer: object) -> None:
+        for then in self._waiters:
+            then(answer)
+        self._waiters = []
 
     def prune(self, state: State) -> None:
         raft = self._raft

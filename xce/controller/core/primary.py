@@ -3,18 +3,22 @@
 from msgspec.structs import replace
 
 from xce.controller.core.callers import Call, Caller
+from xce.controller.core.chores import Chores
 from xce.controller.core.consensus import Consensus
 from xce.controller.core.effects import Effect
 from xce.controller.core.fleet import Fleet
 from xce.controller.core.long_polls import LongPolls
 from xce.controller.core.queries import JobViewer, answer_listing, find_jobs
+from xce.controller.core.resizing import Resizing
 from xce.controller.core.scheduler import Scheduler
+from xce.controller.core.setup import Setup
+from xce.controller.core.upkeep import REJOINING, Upkeep, UpkeepRequest
 from xce.controller.core.worker_session import unreachable
 from xce.model import limits
-from xce.model.commands import ActOnJobs, Command, Outcome, SetConfig, SubmitJob
+from xce.model.admin_messages import AddMember, RemoveMember, TransferPrimary
+from xce.model.commands import ActOnJobs, Outcome, SetConfig, SubmitJob
 from xce.model.config_text import parse_settings
 from xce.model.errors import InvalidInput, Refusal, Status
-from xce.model.identity import RequestId
 from xce.model.jobs import FINAL_STATES, Job
 from xce.model.messages import (
     ApplyConfig,
@@ -45,12 +49,16 @@ class Primary:
         leadership: Leadership,
         log: RaftLog,
         state: State,
-        cluster_name: str,
+        setup: Setup,
+        chores: Chores,
         effects: list[Effect],
     ) -> None:
-        self.consensus = Consensus(leadership, log)
-        self.fleet = Fleet(state, self.consensus, effects)
-        self._state, self._cluster_name = state, cluster_name
+        self.consensus = Consensus(leadership, log, state)
+        self.fleet = Fleet(state, self.consensus, log.membership.history, effects)
+        self._state, self._cluster_name = state, setup.cluster_name
+        self._resizing = Resizing(setup.name, self.consensus, log)
+        self._upkeep = Upkeep(state, log, self.consensus, self.fleet, chores)
+        self._restores = state.lineage.restores
         self._polls = LongPolls()
         self._scheduler: Scheduler | None = None  # Until the state has caught up with the term.
 
@@ -60,14 +68,14 @@ class Primary:
 
     @property
     def deadline(self) -> int:
-        if self.consensus.has_work(self._state.lsn):
+        if self.consensus.has_work():
             return 0
         polls = self._polls.deadline
         return min(polls, self._scheduler.deadline) if self._scheduler else polls
 
     def set_time(self, now: int, wall_ms: int) -> None:
         self.fleet.now = now
-        self.consensus.set_time(now, wall_ms, self._state.now_ms)
+        self.consensus.set_time(now, wall_ms)
 
     def on_request(self, call: Call, body: object) -> None:
         state, read = self._state, self.consensus.read
@@ -83,7 +91,9 @@ class Primary:
             case ControlJobs() if not 1 <= len(body.job_ids) <= limits.IDS_PER_REQUEST:
                 call.answer(find_jobs(state, body.job_ids))
             case ControlJobs():
-                self._write(call, ActOnJobs(body.action, body.job_ids, body.signal), body.request)
+                self.consensus.write_for(
+                    call, ActOnJobs(body.action, body.job_ids, body.signal), body.request
+                )
             case ApplyConfig():
                 self._apply_config(call, body)
             case ListJobs() | ListWorkers() | ListQueues():
@@ -95,6 +105,10 @@ class Primary:
                 read(call, lambda: self._wait(call, body))
             case ReadOutput():
                 read(call, lambda: self._read_output(call, body))
+            case AddMember() | RemoveMember() | TransferPrimary():
+                read(call, lambda: self._resizing.handle(call, body, self.fleet.now))
+            case _ if isinstance(body, UpkeepRequest):
+                self._upkeep.handle(call, body)
             case _:
                 raise AssertionError(f"{type(body).__name__} is allowed, and has no handler")
 
@@ -108,6 +122,12 @@ class Primary:
         if self._scheduler is None:
             self._scheduler = Scheduler(state, self.consensus, fleet, fleet.now)
         self._scheduler.has_news = True
+        if self._restores != state.lineage.restores:
+            # Every job was replaced at once, so whoever holds an old view must ask again.
+            self._restores = state.lineage.restores
+            self._polls.abandon(Refusal(Status.OVERLOADED, "a backup has just been restored"))
+            self._polls = LongPolls()
+            fleet.disconnect(REJOINING)
         for worker in state.changed_workers:
             fleet.on_worker_changed(worker)
         self.consensus.on_applied(state.lsn, outcome)
@@ -116,21 +136,17 @@ class Primary:
             self._polls.on_job_changed(job)
 
     def advance(self, now: int) -> None:
-        self.consensus.advance(self._state.lsn)
+        self.consensus.advance()
+        self._resizing.advance()
         self._polls.advance(now)
         if self._scheduler:
             self._scheduler.advance(now)
 
     def abandon(self, not_primary: Refusal) -> None:
         self.consensus.abandon(not_primary)
+        self._resizing.abandon(not_primary)
         self._polls.abandon(not_primary)
         self.fleet.disconnect(not_primary)
-
-    def _write(self, call: Call, command: Command, request: RequestId | None) -> None:
-        if self.consensus.is_overloaded(self._state.lsn):
-            call.answer(Refusal(Status.OVERLOADED, "writes are arriving faster than they commit"))
-        else:
-            self.consensus.write(command, call.answer, call.caller.identity, request)
 
     def _submit(self, call: Call, submit: Submit) -> None:
         try:
@@ -138,7 +154,7 @@ class Primary:
         except InvalidInput as error:
             call.answer(Refusal(Status.INVALID, str(error)))
         else:
-            self._write(call, SubmitJob(submit.spec), submit.request)
+            self.consensus.write_for(call, SubmitJob(submit.spec), submit.request)
 
     def _apply_config(self, call: Call, request: ApplyConfig) -> None:
         try:
@@ -146,7 +162,7 @@ class Primary:
         except InvalidInput as error:
             call.answer(Refusal(Status.INVALID, str(error)))
         else:
-            self._write(call, SetConfig(request.text, settings), request.request)
+            self.consensus.write_for(call, SetConfig(request.text, settings), request.request)
 
     def _wait(self, call: Call, request: WaitJobs) -> None:
         jobs = find_jobs(self._state, request.job_ids)
@@ -185,7 +201,9 @@ class Primary:
         if len(job.attempts) >= number:
             attempt = job.attempts[number - 1]
             session = self.fleet.reachable.get(attempt.worker)
-            if session is None:
+            if not attempt.worker:  # It stands for one that a restore could not account for.
+                call.answer(Output(number, b"", ended=True))
+            elif session is None:
                 call.answer(unreachable(attempt.worker))
             elif session.journal != attempt.journal:
                 problem = f"worker {attempt.worker} has lost the directory that held this output"

@@ -15,6 +15,7 @@ from xce.model.views import JobView, QueueView, WorkerView
 from xce.policy.placement import Room, free_rooms, why_waiting
 from xce.state.job_control import no_such_job
 from xce.state.job_table import Shape
+from xce.state.restoring import NOTHING_STAGED
 from xce.state.tables import State
 
 # A filter that matches little gives short pages, so that no query holds the loop for long.
@@ -177,6 +178,10 @@ def answer_listing(
     state: State, query: Listing, reachable: Collection[str], cluster_name: str
 ) -> object:
     match query:
+        case ListJobs(staged=True):
+            if state.staged is None:
+                return NOTHING_STAGED
+            return list_jobs(state.staged.tables, query, ())
         case ListJobs():
             return list_jobs(state, query, reachable)
         case ListWorkers():

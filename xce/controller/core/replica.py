@@ -3,7 +3,9 @@
 import logging
 from random import Random
 
+from xce.controller.core.chores import Chores
 from xce.controller.core.effects import (
+    ChoreDone,
     ChunkRead,
     DiskResult,
     Effect,
@@ -19,7 +21,7 @@ from xce.controller.core.links import Links
 from xce.controller.core.persistence import LogWriter, Snapshotter
 from xce.controller.core.primary import Primary
 from xce.controller.core.setup import Setup
-from xce.model.commands import Outcome, SetConfig, stamp
+from xce.model.commands import AwaitRestore, Marked, Outcome, RaiseVersion, SetConfig, stamp
 from xce.model.config import Settings
 from xce.model.config_text import DEFAULT_TEXT
 from xce.model.errors import Refusal, Status
@@ -31,6 +33,7 @@ from xce.raft.messages import CHUNK_BYTES, EntryKind
 from xce.raft.node import Raft
 from xce.raft.timing import ELECTION_MAX_MS
 from xce.state.apply import apply, skip
+from xce.state.image import NewerState
 from xce.state.tables import State
 
 # Entries applied and jobs changed in one turn of the loop, so that heartbeats get through.
@@ -56,6 +59,9 @@ class Replica:
         self.writer = LogWriter(self.raft, effects)
         self.snapshotter = Snapshotter(self.raft, effects, now)
         self._setup, self._links, self._effects, self._random = setup, links, effects, random
+        self.chores = Chores(setup, self.snapshotter, effects)
+        self._replay_lsn = self.raft.log.last_lsn  # An earlier process has acted on these marks.
+        self._raised = (0, 0)  # The term and version of our latest proposal to upgrade.
         self._membership: Membership | None = None
         self._leader: tuple[int, str | None] = (0, None)
         self._led_ms = now  # When we last knew of a leader.
@@ -64,8 +70,10 @@ class Replica:
         raft, founders = self.raft, self._setup.founders
         if raft.log.last_lsn == 0 and raft.me.name == next(iter(founders)):
             # In the log, so that no later release's defaults can change what a replay does.
-            first_command = stamp(SetConfig(DEFAULT_TEXT, Settings()), at_ms=0)
-            raft.founding = Founding(raft.me, founders, first_command, self._random, now)
+            commands = [stamp(SetConfig(DEFAULT_TEXT, Settings()), at_ms=0)]
+            if self._setup.awaits_restore:
+                commands.append(stamp(AwaitRestore(), at_ms=0))
+            raft.founding = Founding(raft.me, founders, commands, self._random, now)
 
     @property
     def addresses(self) -> dict[str, str]:
@@ -112,6 +120,8 @@ class Replica:
                 self._on_chunk_read(result)
             case SnapshotReceived():
                 self._on_snapshot_received(result, now)
+            case ChoreDone():
+                self.chores.on_done(result)
 
     def follow_role(self, now: int, wall_ms: int) -> Primary | None:
         """Keep `primary` in step with Raft. Nothing may be asked of it without this call."""
@@ -122,7 +132,7 @@ class Replica:
             primary = self.primary = None
         if primary is None and raft.leadership:
             primary = self.primary = Primary(
-                raft.leadership, raft.log, self.state, self._setup.cluster_name, self._effects
+                raft.leadership, raft.log, self.state, self._setup, self.chores, self._effects
             )
         if primary:
             primary.set_time(now, wall_ms)
@@ -133,6 +143,8 @@ class Replica:
         self._apply_committed()
         if primary:
             primary.advance(now)
+            if self._setup.state_version > self.state.version and primary.is_ready:
+                self._raise_version(primary)
         raft, state, effects = self.raft, self.state, self._effects
         raft.durability.lazy_ms = state.config.settings.persist.wal_sync_ms
         output = raft.flush(now)
@@ -163,9 +175,23 @@ class Replica:
                 skip(state, entry.lsn)
             if primary and entry.term == own_term:
                 primary.on_applied(outcome)
+            elif isinstance(outcome, Marked) and entry.lsn > self._replay_lsn:
+                self.chores.on_mark(outcome.purpose, state, log.membership.history, None)
+            if state.version > self._setup.state_version:
+                raise NewerState(state.version, self._setup.state_version)
             work += 1 + len(state.changed_jobs)
             if work >= WORK_PER_TURN:
                 return
+
+    def _raise_version(self, primary: Primary) -> None:
+        """A member that is out of reach may run any release, so it holds the cluster back."""
+        hellos = [self._links.hello_of(name) for name in self.addresses if name != self._setup.name]
+        known = [hello.state_version if hello else 0 for hello in hellos]
+        version = min([self._setup.state_version, *known])
+        if version > self.state.version and self._raised != (self.raft.term, version):
+            self._raised = (self.raft.term, version)
+            self._effects.append(Note(f"every controller knows version {version}: moving to it"))
+            primary.consensus.write(RaiseVersion(version))
 
     def _on_chunk_read(self, result: ChunkRead) -> None:
         if result.chunk:

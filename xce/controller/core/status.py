@@ -35,6 +35,7 @@ def status_of(
         state_version=state.version,
         snapshot_lsn=raft.log.snapshot.point.lsn,
         slow_syncs=replica.writer.slow_syncs,
+        digest=replica.chores.digest,
     )
 
 

@@ -38,13 +38,18 @@ class WorkerSession:
         self._relays: dict[int, Call] = {}
         self._last_seq = 0
 
-    def reconcile(self, state: State) -> None:
-        """Compare what the worker holds with what the state gives it, both ways."""
-        for attempt in list(self._held):
-            if not self._is_current(state.jobs.rows.get(attempt.job_id), attempt):
-                self._stop(attempt, KILL_GRACE_MS)
+    def reconcile(self, state: State) -> int:
+        """Compare what the worker holds with what the state gives it, both ways.
+
+        Return how many attempts it holds that the state has no use for.
+        """
+        rows = state.jobs.rows
+        strays = [each for each in self._held if not self._is_current(rows.get(each.job_id), each)]
+        for attempt in strays:
+            self._stop(attempt, KILL_GRACE_MS)
         for job_id in state.jobs.placed_on(self.name):
-            self.update(state, state.jobs.rows[job_id])
+            self.update(state, rows[job_id])
+        return len(strays)
 
     def update(self, state: State, job: Job) -> None:
         """Tell the worker what has become of a job whose latest attempt it was given."""

@@ -9,6 +9,7 @@ from random import Random
 from xce.model.errors import Refusal, Status
 from xce.model.jobs import AttemptId
 from xce.model.messages import (
+    ControllerList,
     ControllerStatus,
     Credentials,
     Done,
@@ -69,6 +70,7 @@ class AgentCore:
         self._finder = Finder(controllers, learned, random)
         self._journal = ""  # Empty while there is no inventory to join with.
         self._term = 0
+        self._founding = 0
         self._attempts: set[AttemptId] = set()  # All that the keeper has, or is being sent.
         self._outbox = Outbox()
         self._link: Link | None = None
@@ -101,7 +103,9 @@ class AgentCore:
     def on_keeper_message(self, message: KeeperMessage, now_ms: int) -> list[AgentEffect]:
         match message:
             case Inventory():
-                self._journal, self._term = message.journal, max(self._term, message.term)
+                self._journal, self._founding = message.journal, self._founding or message.founding
+                if message.founding == self._founding:
+                    self._term = max(self._term, message.term)
                 self._attempts = {*message.running, *map(attempt_of, message.results)}
                 self._outbox.add(message.results)
             case Results(results):
@@ -125,7 +129,7 @@ class AgentCore:
     def on_connected(self, link_id: int, now_ms: int) -> list[AgentEffect]:
         if (link := self._current(link_id)) is None:
             return []
-        join = Join(self._facts, self._journal, tuple(sorted(self._attempts)))
+        join = Join(self._facts, self._journal, tuple(sorted(self._attempts)), self._founding)
         patience_ms = self._finder.patience_with(link.address)
         return [link.ask_for_contact(join, now_ms, patience_ms, self._credentials)]
 
@@ -147,6 +151,8 @@ class AgentCore:
         body = frame.body
         if isinstance(frame, Reply):
             return self._on_reply(link, frame, now_ms) + self._advance(now_ms)
+        if isinstance(body, ControllerList):
+            return self._learn(body.addresses)
         if isinstance(body, ReadOutput):
             return [Answer(link.id, frame.seq, body)]
         # An order that overtakes the answer to the join is repeated after that answer.
@@ -173,19 +179,25 @@ class AgentCore:
             case Contact() as contact if reply.seq == link.contact_seq:
                 return self._on_contact(link, contact, now_ms)
             case ControllerStatus(members=members):
-                if self._finder.learn(tuple(member.address for member in members)):
-                    return [Remember(self._finder.learned)]
+                return self._learn(tuple(member.address for member in members))
             case Refusal() as refusal:
                 return self._on_refusal(link, reply.seq, refusal, now_ms)
         return []
 
+    def _learn(self, addresses: tuple[str, ...]) -> list[AgentEffect]:
+        return [Remember(self._finder.learned)] if self._finder.learn(addresses) else []
+
     def _on_contact(self, link: Link, contact: Contact, now_ms: int) -> list[AgentEffect]:
-        if contact.term < self._term:
+        # A primary of another founding takes us only if it has replaced the one that we knew.
+        if contact.term < self._term and contact.history == self._founding:
             return self._leave(link, f"its term, {contact.term}, is past", now_ms)
+        self._founding = contact.history
         self._term, self._retain_ms = contact.term, contact.output_retain_ms
         self._finder.interval_ms = contact.heartbeat_interval_ms
         effects: list[AgentEffect] = [
-            ToKeeper(Contacted(contact.term, link.contact_sent_ms, contact.lease_ms))
+            ToKeeper(
+                Contacted(contact.term, link.contact_sent_ms, contact.lease_ms, contact.history)
+            )
         ]
         if not link.joined:
             self.has_joined = True

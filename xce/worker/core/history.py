@@ -10,6 +10,7 @@ TOMBSTONES = 4096
 
 class TermSeen(Record, tag="term"):
     term: int
+    founding: int = 0  # The cluster's history id. A new one starts the terms afresh.
 
 
 class Started(Record, tag="started"):
@@ -47,6 +48,7 @@ class History:
 
     def __init__(self) -> None:
         self.term = 0
+        self.founding = 0
         self.started: dict[AttemptId, Started] = {}
         self.results: dict[AttemptId, AttemptResult] = {}
         self.tombstones: dict[AttemptId, AttemptResult] = {}  # Oldest first.
@@ -68,13 +70,13 @@ class History:
                     self.tombstones[attempt] = self.results.pop(attempt)
                 while len(self.tombstones) > TOMBSTONES:
                     del self.tombstones[next(iter(self.tombstones))]
-            case TermSeen(term):
-                self.term = term
+            case TermSeen(term, founding):
+                self.term, self.founding = term, founding
 
     def records(self) -> list[JournalRecord]:
         """The shortest list of records whose replay gives this history."""
         return [
-            TermSeen(self.term),
+            TermSeen(self.term, self.founding),
             *map(Ended, self.tombstones.values()),
             Forgotten(tuple(self.tombstones)),
             *map(Ended, self.results.values()),

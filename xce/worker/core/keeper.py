@@ -84,7 +84,11 @@ class KeeperCore:
         history, unsynced = self._history, self._unsynced_results
         durable = tuple(result for each, result in history.results.items() if each not in unsynced)
         return Inventory(
-            self._journal, history.term, (*history.started, *sorted(unsynced)), durable
+            self._journal,
+            history.term,
+            (*history.started, *sorted(unsynced)),
+            durable,
+            history.founding,
         )
 
     @property
@@ -224,8 +228,8 @@ class KeeperCore:
         return [Deliver(signal.attempt, signal.signal)]
 
     def _renew(self, contact: Contacted, now_ms: int) -> None:
-        if contact.term > self._history.term:
-            self._record(TermSeen(contact.term), now_ms)
+        if contact.term > self._history.term or contact.founding != self._history.founding:
+            self._record(TermSeen(contact.term, contact.founding), now_ms)
         self._lease = Lease.of(contact)
         for attempt in list(self._deadlines):
             self._schedule(attempt)

@@ -39,6 +39,7 @@ class Contacted(Message):
     term: int
     sent_ms: int
     lease_ms: int
+    founding: int = 0
 
 
 class Start(Message):
@@ -76,6 +77,7 @@ class Inventory(Message):
     term: int
     running: tuple[AttemptId, ...]  # Those whose result is not yet durable.
     results: tuple[AttemptResult, ...]
+    founding: int = 0
 
 
 class Results(Message):

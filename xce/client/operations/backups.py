@@ -1,0 +1,88 @@
+"""Operations that make and restore backups. All need an admin's token."""
+
+import os
+from itertools import chain
+from pathlib import Path
+
+from xce.client.admin_results import Backup, Restore, backup_result, restore_result
+from xce.client.base import BaseClient
+from xce.client.operations.steps import Operation, ask
+from xce.client.values import JobId, check_text, parse_job_id
+from xce.model import admin_messages as admin
+from xce.model import limits
+from xce.model.backups import RestoreStep
+from xce.model.errors import InvalidInput
+
+FilePath = str | os.PathLike[str]
+
+# `xce.client.backup_file` is imported where it is used, since it would slow every command's start.
+
+
+def create_backup(client: BaseClient, output: FilePath | None = None) -> Operation[Backup]:
+    """Have every controller write a backup. With `output`, also copy it to that new file."""
+    from xce.client import backup_file
+
+    if output is not None:
+        backup_file.check_new(Path(output))
+    (made,) = (yield from ask(admin.CreateBackup(), admin.BackupList)).backups
+    if output is not None:
+        yield from backup_file.download(made.info.id, Path(output))
+    return backup_result(made.info, made.size)
+
+
+def backups(client: BaseClient) -> Operation[list[Backup]]:
+    """The backups that the primary holds, oldest first, and the one that is staged."""
+    answer = yield from ask(admin.ListBackups(), admin.BackupList)
+    staged = answer.staging.backup if answer.staging and answer.staging.is_complete else None
+    sizes = {each.info: each.size for each in answer.backups}
+    infos = dict.fromkeys([*sizes, staged] if staged else sizes)
+    return [backup_result(info, sizes.get(info), staged=info == staged) for info in infos]
+
+
+def stage_backup(client: BaseClient, backup: FilePath) -> Operation[Restore]:
+    """Load a backup, given as a file or by id, beside the live jobs. Those do not change yet."""
+    from tempfile import TemporaryDirectory
+
+    from xce.client import backup_file
+
+    path = Path(backup)
+    with TemporaryDirectory(prefix="xce-backup-") as scratch:
+        if not path.exists():
+            if not isinstance(backup, str) or "/" in backup or "." in backup:
+                raise InvalidInput(f"There is no file {path}. Check the path.")
+            path = Path(scratch, "download")
+            yield from backup_file.download(check_text(backup, "The id", 256), path)
+        info, blocks = backup_file.open_whole(path)
+        state = yield from _step(admin.Restore(RestoreStep.BEGIN, info))
+        for position, block in enumerate(chain(blocks, [b""])):
+            state = yield from _step(admin.Restore(RestoreStep.ADD_BLOCK, info, position, block))
+    return state
+
+
+def drop_staged(client: BaseClient, *job_ids: JobId) -> Operation[Restore]:
+    """Leave these jobs of the staged backup out of the restore."""
+    ids, size = tuple(dict.fromkeys(map(parse_job_id, job_ids))), limits.IDS_PER_REQUEST
+    for start in range(0, max(len(ids), 1), size):
+        state = yield from _step(
+            admin.Restore(RestoreStep.DROP_JOBS, job_ids=ids[start : start + size])
+        )
+    return state
+
+
+def commit_backup(client: BaseClient, *, new_cluster: bool = False) -> Operation[Restore]:
+    """Replace all jobs and the configuration with the staged backup's, and stop what runs.
+
+    `new_cluster` confirms that the backup is of another cluster, which is gone for good.
+    """
+    if not isinstance(new_cluster, bool):
+        raise InvalidInput("`new_cluster` must be True or False.")
+    return _step(admin.Restore(RestoreStep.COMMIT, new_cluster=new_cluster))
+
+
+def abort_backup(client: BaseClient) -> Operation[Restore]:
+    """Discard what is staged."""
+    return _step(admin.Restore(RestoreStep.ABORT))
+
+
+def _step(request: admin.Restore) -> Operation[Restore]:
+    return restore_result((yield from ask(request, admin.RestoreState)))
