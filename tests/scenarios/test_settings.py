@@ -1,0 +1,121 @@
+"""Each key of `[workers]` and `[persist]` changes what a running cluster does."""
+
+import pytest
+
+from tests.scenarios.staging import Tap, files_of, fill_log, noted, started, until_running
+from xce.model.config_keys import SECTIONS
+from xce.model.jobs import JobState
+from xce.model.worker_messages import Heartbeat
+from xce.model.workers import WorkerState
+
+
+def time_until(cluster, condition):
+    began = cluster.world.now
+    cluster.until(condition)
+    return cluster.world.now - began
+
+
+def next_heartbeat(cluster):
+    tap = Tap(cluster)
+    return time_until(cluster, lambda: tap.sent(Heartbeat))
+
+
+def between_heartbeats(cluster):
+    next_heartbeat(cluster)
+    return next_heartbeat(cluster)
+
+
+def until_unavailable(cluster):
+    next_heartbeat(cluster)
+    cluster.workers["w1"].crash()
+    workers = cluster.primary.state.workers
+    return time_until(cluster, lambda: workers["w1"].state is WorkerState.UNAVAILABLE)
+
+
+def until_sealed(cluster):
+    cluster.submit(hold=True)
+    files = cluster.primary.files
+    syncs = files.syncs
+    return time_until(cluster, lambda: files.syncs > syncs)
+
+
+def shortest_slow_sync(cluster):
+    node = cluster.primary
+    for duration_ms in range(1, 100):
+        node.sync_ms = (duration_ms, duration_ms)
+        cluster.submit(hold=True)
+        if node.status.slow_syncs:
+            assert noted(node, "over `sync_timeout`")
+            return duration_ms
+    return None
+
+
+def next_snapshot(cluster):
+    node = cluster.primary
+    lsn = node.status.snapshot_lsn
+    cluster.submit(hold=True)
+    cluster.until(lambda: node.status.snapshot_lsn > lsn)
+
+
+def between_snapshots(cluster):
+    next_snapshot(cluster)
+    began = cluster.world.now
+    next_snapshot(cluster)
+    return cluster.world.now - began
+
+
+def bytes_before_a_snapshot(cluster):
+    log = cluster.primary.raft.log
+    while not log.snapshot.size:
+        fill_log(cluster, 1)
+    return sum(len(entry.payload) for entry in cluster.checker.committed[: log.snapshot.point.lsn])
+
+
+def snapshots_on_disk(cluster):
+    node = cluster.primary
+    for _ in range(6):
+        node.handle(node.core.replica.snapshotter.want)
+        cluster.submit(hold=True)
+        cluster.world.run_for(50)
+    return len(files_of(node, ".snapshot"))
+
+
+def until_job_forgotten(cluster):
+    job = cluster.finish(cluster.submit())
+    return time_until(cluster, lambda: job.id not in cluster.primary.state.jobs.rows)
+
+
+def until_worker_forgotten(cluster):
+    until_unavailable(cluster)
+    return time_until(cluster, lambda: not cluster.primary.state.workers)
+
+
+def until_lost(cluster):
+    job_id = until_running(cluster, cluster.submit(10**6))
+    until_unavailable(cluster)
+    return time_until(cluster, lambda: cluster.job(job_id).state is JobState.LOST)
+
+
+# How to measure a key's effect, how far off that may be, and what each of two values must give.
+EFFECTS = {
+    "heartbeat_interval": (between_heartbeats, 10, {"300ms": 300, "5s": 5000}),
+    "inactive_heartbeat_count": (until_unavailable, 10, {"2": 4000, "7": 14_000}),
+    "wal_sync": (until_sealed, 5, {"40ms": 40, "700ms": 700}),
+    "sync_timeout": (shortest_slow_sync, 0, {"5ms": 6, "20ms": 21}),
+    "snapshot_interval": (between_snapshots, 10, {"1s": 1000, "7s": 7000}),
+    "snapshot_wal_size": (bytes_before_a_snapshot, 1700, {"8K": 8192, "32K": 32_768}),
+    "snapshots_kept": (snapshots_on_disk, 0, {"1": 1, "4": 4}),
+    "finished_retain": (until_job_forgotten, 510, {"2s": 2500, "9s": 9500}),
+    "worker_retain": (until_worker_forgotten, 510, {"2s": 2500, "9s": 9500}),
+    "transient_job_timeout": (until_lost, 10, {"2s": 2000, "9s": 9000}),
+}
+
+
+@pytest.mark.parametrize(
+    ("section", "key"), [(section, key) for section, keys in SECTIONS.items() for key in keys]
+)
+def test_a_key_takes_effect(section, key):
+    measure, tolerance, expected = EFFECTS[key]
+    for value, amount in expected.items():
+        cluster = started(1, workers=1, settings=f'[{section}]\n{key} = "{value}"')
+        assert measure(cluster) == pytest.approx(amount, abs=tolerance)
