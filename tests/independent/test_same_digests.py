@@ -20,7 +20,7 @@ def log_and_digests(cluster):
     log = cluster.checker.committed
     members = cluster.primary.raft.log.membership.members
     states = [cluster.controllers[member.name].state for member in members]
-    assert len(states) >= 3 and {state.lsn for state in states} == {len(log)}
+    assert {state.lsn for state in states} == {len(log)}
     payloads = [entry.payload if entry.kind is EntryKind.COMMAND else None for entry in log]
     return payloads, [Image.of(state).digest() for state in states]
 
@@ -62,7 +62,7 @@ def random_commands():
         deposed.start()
         cluster.settle()
     committed, digests = log_and_digests(cluster)
-    assert set(payloads) <= set(committed)
+    assert set(payloads) <= set(committed) and len(digests) == 3
     return committed, digests
 
 
