@@ -29,6 +29,7 @@ struct ControllerStatus {
   snapshotLsn @18 :UInt64;
   slowSyncs @19 :UInt64;       # Since it started.
   digest @20 :Admin.Digest;    # Its answer to the latest `takeDigest`.
+  longestStallMs @21 :UInt64;  # Since it started.
 }
 
 struct ControllerList {

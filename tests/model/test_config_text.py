@@ -150,7 +150,7 @@ def test_limits():
     assert refusal(most + "[queues.last]").startswith("line 1001: there are more than 1000 queues")
     assert "larger than 256K" in refusal("#" + "é" * (limits.CONFIG_BYTES // 2))
     assert "levels deep" in refusal("a = " + "[" * 100_000)
-    assert "levels deep" in refusal("a = " + "{a=" * 100_000)
+    assert "levels deep" in refusal("a = " + "{a=" * 80_000)
     assert "levels deep" in refusal("a." * 100_000 + "a = 1")
     assert "levels deep" in refusal("a = ['''x'''', " + "[" * 100_000)
     assert "longer than 256" in refusal("a = " + "9" * 5000)

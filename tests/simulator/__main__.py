@@ -21,6 +21,10 @@ def try_seed(seed):
         "steps": cluster.world.steps,
         "simulated seconds": cluster.world.now // 1000,
         "entries": len(checker.committed),
+        "restores": checker.state.lineage.restores,
+        "repairs": sum(
+            "repairing from" in note for each in cluster.controllers.values() for note in each.notes
+        ),
         "terms led": len(checker.leaders),
         "attempts started": len(checker.starts),
         "snapshots installed": sum(

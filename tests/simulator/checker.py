@@ -23,8 +23,10 @@ class Checker:
         self.starts = Counter()
         self.running = set()
         self.unsupervised = set()  # Attempts whose keeper died, so that nothing could stop them.
-        self._digests = {0: Image.of(self.state).digest()}
+        self.digests = {0: Image.of(self.state).digest()}
         self._job_names = {}
+        self._last_job_id = 0
+        self._placements = {}  # The job as it was when each attempt was placed.
         self._exit_codes = {}
         self._votes = {}
         self._progress = {}  # By controller: the commit and applied LSNs that were last checked.
@@ -83,7 +85,7 @@ class Checker:
         if state.lsn != applied:
             assert state.lsn <= log.commit_lsn
             digest = Image.of(state).digest()
-            assert digest == self._digests[state.lsn], f"{node.name} differs at LSN {state.lsn}"
+            assert digest == self.digests[state.lsn], f"{node.name} differs at LSN {state.lsn}"
         self._progress[node.name] = (log.commit_lsn, state.lsn)
 
     def _commit(self, node, entry):
@@ -102,7 +104,7 @@ class Checker:
             assert log.term_at(log.commit_lsn) == node.raft.term, "an old entry was counted in"
         self.committed.append(entry)
         state = self.state
-        time_before = state.now_ms
+        time_before, restores = state.now_ms, state.lineage.restores
         if entry.kind is EntryKind.COMMAND:
             apply(state, entry.lsn, entry.payload)
             if isinstance(decode_command(decode_stamped(entry.payload).command), PlaceJobs):
@@ -110,15 +112,28 @@ class Checker:
         else:
             skip(state, entry.lsn)
         assert state.now_ms >= time_before
+        if state.lineage.restores != restores:
+            self._on_restored()
         for job in state.changed_jobs:
             self._check_job(self.jobs.get(job.id), job)
             self.jobs[job.id] = job
-        self._digests[entry.lsn] = Image.of(state).digest()
+        self.digests[entry.lsn] = Image.of(state).digest()
 
     # The state
 
+    def _on_restored(self):
+        state = self.state
+        self.jobs = dict(state.jobs.rows)
+        self.unsupervised.update(self._placements)  # Whoever releases a job takes that risk.
+        assert all(job.state in {*FINAL_STATES, JobState.HELD} for job in self.jobs.values())
+        assert not state.ledger.claims
+
     def _check_capacity(self):
         state = self.state
+        for job in state.changed_jobs:
+            attempt = AttemptId(job.id, len(job.attempts))
+            assert attempt not in self._placements, f"{attempt} was given out twice"
+            self._placements[attempt] = job
         for name in {job.attempts[-1].worker for job in state.changed_jobs}:
             placed = [
                 job.spec
@@ -133,9 +148,12 @@ class Checker:
     def _check_job(self, before, job):
         latest = self.state.jobs.rows[job.id]
         assert (job_owner(job.id) in self.state.ledger.claims) == (latest.state in PLACED_STATES)
-        assert len(job.attempts) <= job.spec.retries + 1, "a job ran more often than it allowed"
+        assert len(job.attempts) - job.earlier_attempts <= job.spec.retries + 1, (
+            "a job ran more often than it allowed"
+        )
         if before is None:
-            name = job.spec.name
+            assert job.id > self._last_job_id, "an id was given out twice"
+            name, self._last_job_id = job.spec.name, job.id
             assert not name or self._job_names.setdefault(name, job.id) == job.id, (
                 f"one request made two jobs: {name}"
             )
@@ -155,10 +173,10 @@ class Checker:
     def on_spawned(self, worker, attempt):
         self.starts[attempt] += 1
         assert self.starts[attempt] == 1, f"{attempt} started twice"
-        job = self.jobs.get(attempt.job_id)
-        assert job and len(job.attempts) >= attempt.number, f"{attempt} is not committed"
-        assert job.attempts[attempt.number - 1].worker == worker
-        if job.spec.on_partition is OnPartition.STOP:
+        job = self._placements.get(attempt)
+        assert job, f"{attempt} is not committed"
+        assert job.attempts[-1].worker == worker
+        if job.spec.on_partition is OnPartition.STOP and attempt not in self.unsupervised:
             others = {each for each in self.running if each.job_id == job.id} - self.unsupervised
             assert not others, f"{attempt} overlaps {others}"
         self.running.add(attempt)
@@ -170,8 +188,9 @@ class Checker:
     def on_answered(self, operation):
         body, result = operation.body, operation.result
         if isinstance(result, Submitted):
-            job = self.jobs.get(result.job_id)
-            assert job and job.spec.name == body.spec.name, "an acknowledged job is not committed"
+            is_named = self._job_names.get(body.spec.name) == result.job_id
+            is_committed = is_named if body.spec.name else result.job_id <= self._last_job_id
+            assert is_committed, "an acknowledged job is not committed"
 
     def check_refusals(self, history):
         """At the end: a submit that was said not to have taken effect never did."""

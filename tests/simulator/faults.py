@@ -2,17 +2,25 @@
 
 from tests.simulator.controller import DATA
 from wal import segment
-from xce.storage.identity import LOG
+from xce.storage.identity import IDENTITY, LOG, SNAPSHOTS
+
+_CHOOSY = {
+    f"_fault_{name}"
+    for name in ("wipe", "flip_bit", "add_controller", "remove_controller", "back_up_or_restore")
+}
 
 
 class Faults:
-    def __init__(self, cluster):
+    def __init__(self, cluster, admin):
+        self._admin = admin
         self.cluster, self.world, self.random = cluster, cluster.world, cluster.world.random
         self.is_running = True
         self.counts = {}
         kinds = [getattr(self, name) for name in dir(self) if name.startswith("_fault_")]
         self._kinds = self.random.sample(kinds, self.random.randint(2, len(kinds)))
-        self._pause_ms = self.random.choice([300, 1000, 3000])
+        # These can strike only a whole cluster, which the others rarely leave.
+        self._kinds += [kind for kind in self._kinds if kind.__name__ in _CHOOSY] * 3
+        self._pause_ms = self.random.choice([200, 600, 1500])
         self._undo = {}
         self._strike()
 
@@ -39,7 +47,7 @@ class Faults:
     def _later(self, action):
         key = object()
         self._undo[key] = action
-        delay_ms = self.random.choice([5, 100, 600, 2000, 7000])
+        delay_ms = self.random.choice([5, 100, 100, 600, 600, 1500, 3500, 7000])
         self.world.after(delay_ms, self._run_undo, key)
 
     def _run_undo(self, key):
@@ -175,28 +183,41 @@ class Faults:
         self._set_for_a_while(self._any_disk(), "failing_syncs", 1, 0)
         self._later(self.restart_all)
 
-    def _may_lose_a_disk(self):
+    def _voters_if_whole(self):
+        """Return the members, if all vote under the incarnation that they run as."""
+        cluster, primary = self.cluster, self.cluster.primary
+        if self._admin.is_busy or not primary or not primary.raft.leadership.may_change_membership:
+            return []
+        members = primary.raft.log.membership.members
+        nodes = [cluster.controllers[member.name] for member in members]
+        is_whole = primary.raft.term == max(cluster.checker.leaders) and all(
+            member.voter and node.is_up and node.raft.me == member.peer
+            for member, node in zip(members, nodes, strict=True)
+        )
+        return nodes if is_whole else []
+
+    def _victim(self):
         """Any loss is safe, but only that of a minority lets the cluster go on afterwards."""
-        cluster = self.cluster
-        return cluster.is_settled() and len(cluster.primary.raft.log.membership.voters) >= 3
+        voters = self._voters_if_whole()
+        # Cut off and empty, a lone founder would found again: its file must list its peers by then.
+        able = [each for each in voters if [each.name] != list(self.cluster.founders)]
+        return self.random.choice(able) if len(voters) >= 3 else None
 
     def _fault_wipe(self):
-        if not self._may_lose_a_disk():
+        if not (controller := self._victim()):
             return False
-        controller = self._controller()
         controller.wipe()
         self._later(controller.start)
         return True
 
     def _fault_flip_bit(self):
-        if not self._may_lose_a_disk():
+        if not (controller := self._victim()):
             return False
-        controller = self._controller()
         controller.crash(power=True)
         contents = {
             path: data
             for path, data in controller.files.contents(DATA).items()
-            if not path.parts[2].startswith("damaged") and path.suffix != ".partial"
+            if path.parts[2] in (IDENTITY, LOG, SNAPSHOTS) and path.suffix != ".partial"
         }
         path = self.random.choice(sorted(contents))
         size = len(contents[path])
@@ -214,3 +235,26 @@ class Faults:
         controller.files.flip_bit(path, offset)
         self._later(controller.start)
         return True
+
+    # Admins
+
+    def _fault_add_controller(self):
+        return 0 < len(self._voters_if_whole()) < 6 and self._admin.begin(self._admin.add())
+
+    def _fault_remove_controller(self):
+        # A worker that was away for every change can find the cluster only through a founder.
+        names = [each.name for each in self._voters_if_whole()]
+        founders = [name for name in names if name in self.cluster.founders]
+        removable = [name for name in names if [name] != founders]
+        return bool(removable) and self._admin.begin(
+            self._admin.remove(self.random.choice(removable))
+        )
+
+    def _fault_transfer(self):
+        return self._admin.begin(self._admin.transfer(self.random.choice(self._members()).name))
+
+    def _fault_tidy(self):
+        return self._admin.begin(self._admin.tidy())
+
+    def _fault_back_up_or_restore(self):
+        return self._admin.begin(self._admin.back_up_or_restore())

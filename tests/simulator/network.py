@@ -33,7 +33,7 @@ class End:
             return
         if network.uses_codec:
             frame = decode(encode(frame))
-        if not network.allows(self.process.name, self.peer.process.name, frame):
+        if network.filters and not network.allows(self.process.name, self.peer.process.name, frame):
             return
         random, disorder = network.world.random, network.disorder
         if disorder and isinstance(frame, Request) and random.random() < disorder:
@@ -104,7 +104,8 @@ class Network:
         self._numbers = itertools.count(1)
 
     def latency(self):
-        return self.world.random.randint(*self.latency_ms)
+        lowest, highest = self.latency_ms
+        return lowest + int(self.world.random.random() * (highest - lowest + 1))
 
     def passes(self, source, target):
         return (source.name, target.name) not in self.cuts and target.name not in self.unpowered

@@ -93,7 +93,7 @@ class SimulatedKeeper(Process):
                     duration_ms, code = map(int, launch.arguments[1:])
                     self.world.after(duration_ms, self._exit, attempt, code, 0)
                 case keeper_effects.Terminate(attempt):
-                    delay_ms = self.world.random.choice([1, 1, 300, 60_000])
+                    delay_ms = self.world.random.choice([1] * 10 + [300, 300, 60_000])
                     self.world.after(delay_ms, self._exit, attempt, 128 + SIGTERM, SIGTERM)
                 case keeper_effects.Kill(attempt):
                     self.world.after(0, self._exit, attempt, 128 + SIGKILL, SIGKILL)

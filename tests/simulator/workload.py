@@ -1,5 +1,6 @@
 """Clients that submit, control and read at random."""
 
+from tests.simulator.client import Operation
 from tests.simulator.cluster import TOO_LARGE
 from tests.simulator.histories import check_histories
 from xce.model.jobs import JobAction, OnPartition
@@ -52,16 +53,23 @@ class Workload:
         self._last_id = self.parked[-1]
         config = cluster.checker.state.config
         self._config = (config.version, config.text)
-        self._pause_ms = self.random.choice([100, 400, 1000])
+        self._pause_ms = self.random.choice([150, 500, 1000])
         self.clients = [
             cluster.new_client(timeout_ms=self.random.choice([1500, 60_000])) for _ in range(3)
         ]
         for client in self.clients * 2:
             self._next(client)
 
-    def check(self):
+    def check(self, until=None):
+        """A restore rewinds the state on purpose, so the histories end at the step `until`."""
         operations = [each for client in self.clients for each in client.history]
         self.cluster.checker.check_refusals(operations)
+        if until is not None:
+            operations = [
+                each if each.ended < until else Operation(each.body, each.began)
+                for each in operations
+                if each.began < until
+            ]
         check_histories(operations, self.parked, self._last_id, self._config)
 
     def _next(self, client, result=None):
@@ -96,7 +104,7 @@ class Workload:
     def _spec(self):
         random = self.random
         return self.cluster.spec(
-            duration_ms=random.choice([1, 1, 50, 400, 6000]),
+            duration_ms=random.choice([1, 1, 1, 50, 50, 400, 400, 4000]),
             exit_code=random.choice([0, 0, 0, 3]),
             # Now and then large enough that a snapshot takes several chunks.
             environment=b"N=%s\0"

@@ -4,12 +4,14 @@ from random import Random
 
 from tests.state.machine import ADMIN, OTHER_USER, USER
 from xce.model import commands
+from xce.model.backups import BackupInfo, RestoreStep
 from xce.model.config import Queue, Settings
 from xce.model.identity import RequestId
 from xce.model.jobs import AttemptId, AttemptResult, Ending, JobAction, JobSpec
 from xce.model.workers import HostFacts
 from xce.policy.placement import place
 from xce.state.apply import HANDLERS, apply
+from xce.state.image import Image
 from xce.state.tables import State
 
 EXTREMES = [-(2**63), -1, 0, 2**31, 2**63 - 1]
@@ -102,7 +104,28 @@ def _command(random, state):
             several(worker),
             several(lambda: pick(range(30))),
         ),
+        commands.Mark: lambda: (pick(list(commands.Purpose)),),
+        commands.StepRestore: lambda: _restore_step(random, state, several(job_id)),
+        commands.AwaitRestore: tuple,
+        commands.RaiseVersion: lambda: (pick([0, 1]),),
     }
     assert makers.keys() == HANDLERS.keys(), "every command must be generated"
     kind = pick([*makers, commands.SubmitJob, commands.SubmitJob, commands.FinishAttempts])
+    if kind is commands.AwaitRestore and pick(range(30)):  # It stops submits for a long time.
+        kind = commands.StepRestore
     return kind(*makers[kind]())
+
+
+def _restore_step(random, state, job_ids):
+    """Mostly the next step of restoring the state's own backup, and sometimes a wrong one."""
+    backup = BackupInfo("backup", "lab", "id", random.choice([1] * 9 + [2]), 1, 1, 0)
+    step, position, block = RestoreStep.BEGIN, 0, b""
+    if staged := state.staged:
+        backup, position = staged.staging.backup, staged.staging.blocks
+        block = b"".join(list(Image.for_backup(state).blocks())[position : position + 1])
+        step = RestoreStep.ADD_BLOCK
+        if staged.staging.is_complete:
+            step = random.choice([RestoreStep.DROP_JOBS, RestoreStep.COMMIT])
+    if random.random() < 0.1:
+        step, block = random.choice(list(RestoreStep)), block[: random.randint(0, len(block))]
+    return step, backup, position, block, job_ids, random.random() < 0.5, 1

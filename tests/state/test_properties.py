@@ -49,9 +49,11 @@ def everything_in(value):
 def test_any_command_gets_an_outcome_and_keeps_the_tables_consistent(payloads):
     state, final = State(), {}
     for payload in payloads:
-        jobs_before = dict(state.jobs.rows)
+        jobs_before, restores = dict(state.jobs.rows), state.lineage.restores
         outcome = apply(state, state.lsn + 1, payload)
         jobs = state.jobs.rows
+        if state.lineage.restores != restores:
+            final = {}
         if isinstance(outcome, Refusal):
             assert jobs == jobs_before
         placed = [job for job in jobs.values() if job.state in PLACED_STATES]
@@ -87,6 +89,7 @@ def test_the_random_commands_reach_every_state_that_a_job_can_have():
         apply(state, state.lsn + 1, payload)
         seen |= {job.state for job in state.changed_jobs}
     assert seen == set(JobState) - {JobState.SUSPENDED}
+    assert state.lineage.restores > 3
 
 
 def test_processes_with_different_hash_seeds_reach_the_same_digest(tmp_path):

@@ -29,6 +29,7 @@ def table(heading):
 
 SERVED = [
     *table("From clients"),
+    *table("From admins"),
     *table("Between workers and the primary"),
     *table("Between controllers"),
 ]
@@ -86,6 +87,7 @@ def test_limits_match_the_code():
     assert stated == {
         "First frame": limits.FIRST_FRAME_BYTES,
         "Any later frame": limits.FRAME_BYTES,
+        "A write, as stored": limits.ENTRY_BYTES,
         "Segments in a frame": frames.SEGMENTS,
         "Depth of nesting": bounds.NESTING_DEPTH,
         "Answers left unread": limits.UNSENT_BYTES_PER_CONNECTION,

@@ -84,5 +84,6 @@ def _reachable(member: MemberView, status: ControllerStatus, wall_ms: int) -> Co
         snapshot_lsn=status.snapshot_lsn,
         release=status.release,
         state_version=status.state_version,
+        longest_stall_ms=status.longest_stall_ms,
         slow_syncs=status.slow_syncs,
     )

@@ -21,6 +21,12 @@ class Option(NamedTuple):
 
 
 # By keyword. `env` and `clean_env` are apart, since they make one field together.
+def _parse_hold(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidInput(f"`hold` must be True or False, not {type(value).__name__}.")
+    return value
+
+
 OPTIONS = {
     "name": Option("name", partial(check_text, what="The name")),
     "queue": Option("queue", partial(check_text, what="The queue")),
@@ -35,7 +41,7 @@ OPTIONS = {
     "retries": Option(
         "retries", partial(parse_whole, what="Retries", lowest=0, highest=limits.RETRIES)
     ),
-    "hold": Option("hold", bool),
+    "hold": Option("hold", _parse_hold),
     "cwd": Option("directory", lambda path: inheritance.directory(to_bytes(path, "cwd"))),
     "output": Option("output", partial(to_bytes, what="output")),
     "error": Option("error", partial(to_bytes, what="error")),

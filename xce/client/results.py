@@ -134,6 +134,7 @@ class Controller(Result):
     release: str | None = None
     state_version: int | None = None  # In force in the cluster, as far as it has applied.
     slow_syncs: int | None = None
+    longest_stall_ms: int | None = None
     error: str | None = None
 
 

@@ -115,7 +115,8 @@ class Host:
 
     def _on_close(self, number: int, connection: Connection, reason: str) -> None:
         if self._connections.pop(number, None):
-            logger.debug("the connection with %s ended: %s", connection.peer_address, reason)
+            level = logging.WARNING if connection.is_at_fault else logging.DEBUG
+            logger.log(level, "the connection with %s ended: %s", connection.peer_address, reason)
             self._tell(self._core.on_closed, number, reason)
 
     def _flush_soon(self) -> None:

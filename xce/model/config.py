@@ -36,6 +36,11 @@ class Settings(Record):
     persist: PersistSettings = PersistSettings()
     queues: tuple[Queue, ...] = (Queue("normal", default=True),)  # Exactly one is the default.
 
+    @property
+    def lease_ms(self) -> int:
+        """How long a worker may be silent before its attempts are given up."""
+        return self.workers.silence_ms + self.persist.transient_job_timeout_ms
+
 
 class Config(Record):
     """A configuration as the cluster holds it."""
@@ -44,3 +49,4 @@ class Config(Record):
     checksum: str  # SHA-256 of the UTF-8 text, in hexadecimal.
     text: str
     settings: Settings
+    earlier_lease_until_ms: int = 0  # Until then, a worker may hold a longer lease than today's.

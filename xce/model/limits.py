@@ -6,6 +6,7 @@ MIB = 1024 * KIB
 FRAME_BYTES = 8 * MIB
 # Until a connection has shown a token or a certificate. A first frame may be a whole submit.
 FIRST_FRAME_BYTES = 256 * KIB
+ENTRY_BYTES = 7 * MIB  # Above the largest job, and with room to spare in a frame.
 UNSENT_BYTES_PER_CONNECTION = 32 * MIB
 CONNECTIONS = 20_000
 OPEN_REQUESTS_PER_CONNECTION = 4096

@@ -86,6 +86,7 @@ class ControllerStatus(Record):
     snapshot_lsn: int
     slow_syncs: int  # Since it started: syncs that took longer than `sync_timeout`.
     digest: Digest = Digest()  # Its answer to the latest `TakeDigest`.
+    longest_stall_ms: int = 0  # Since it started: of the process or its loop, for whatever cause.
 
 
 class ControllerList(Record):

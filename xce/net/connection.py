@@ -47,6 +47,7 @@ class Connection(asyncio.Protocol):
         frame_limit: int = limits.FRAME_BYTES,
     ) -> None:
         self.closed = False
+        self.is_at_fault = False  # The peer sent a bad frame, or did not read.
         self.peer_address = ""  # `host:port`, once it is open.
         self.peer_certificate: dict[str, Any] | None = None
         self._on_frame = on_frame
@@ -88,6 +89,7 @@ class Connection(asyncio.Protocol):
         self._queued.append(data)
         self._queued_bytes += len(data)
         if self.unsent_bytes > limits.UNSENT_BYTES_PER_CONNECTION:
+            self.is_at_fault = True
             self.abort(f"the peer left more than {limits.UNSENT_BYTES_PER_CONNECTION} bytes unread")
 
     def flush(self) -> None:
@@ -142,6 +144,7 @@ class Connection(asyncio.Protocol):
                 if self.closed:
                     return
         except BadFrame as error:
+            self.is_at_fault = True
             self.close(f"the peer sent a bad frame: {error}")
 
     def connection_lost(self, exc: Exception | None) -> None:

@@ -7,6 +7,7 @@ a failover nor a jump of the wall clock can make a worker look overdue.
 from collections import OrderedDict
 
 from xce.model.commands import Command, ExpireWorkers, GiveUpAttempts, WorkerId
+from xce.model.jobs import OnPartition
 from xce.model.limits import IDS_PER_REQUEST
 from xce.model.workers import Worker, WorkerState
 from xce.state.tables import State
@@ -39,9 +40,9 @@ class Liveness:
             self._heard[name] = now
             self._heard.move_to_end(name)
 
-    def on_stall(self, state: State, now: int) -> None:
+    def on_stall(self, state: State, stall_ms: int, now: int) -> None:
         """We were not listening, so the silence may be our own."""
-        self._paused_until = now + state.config.settings.workers.silence_ms
+        self._paused_until = now + min(stall_ms, state.config.settings.workers.silence_ms)
 
     def deadline(self, state: State) -> int | None:
         settings, deadlines = state.config.settings, []
@@ -53,10 +54,11 @@ class Liveness:
             deadlines.append(since + settings.persist.transient_job_timeout_ms)
         return max(min(deadlines), self._paused_until) if deadlines else None
 
-    def decide(self, state: State, now: int) -> list[Command]:
+    def decide(self, state: State, now: int, time_ms: int) -> list[Command]:
+        """`time_ms` is the time that the next entry would carry."""
         if now < self._paused_until:
             return []
-        return [*self._expire(state, now), *self._give_up(state, now)]
+        return [*self._expire(state, now), *self._give_up(state, now, time_ms)]
 
     def _expire(self, state: State, now: int) -> list[Command]:
         if now >= self._period_end:
@@ -70,11 +72,17 @@ class Liveness:
             expired.append(WorkerId(name, state.workers[name].incarnation))
         return [ExpireWorkers(tuple(expired))] if expired else []
 
-    def _give_up(self, state: State, now: int) -> list[Command]:
+    def _give_up(self, state: State, now: int, time_ms: int) -> list[Command]:
         commands: list[Command] = []
         cutoff = now - state.config.settings.persist.transient_job_timeout_ms
         while name := _pop_earlier(self._unavailable, cutoff):
-            job_ids = state.jobs.placed_on(name)
+            job_ids, rows = state.jobs.placed_on(name), state.jobs.rows
+            if time_ms < state.config.earlier_lease_until_ms:
+                # The worker stops these by the lease that it was last given, which was longer.
+                self._unavailable[name] = now
+                job_ids = [
+                    each for each in job_ids if rows[each].spec.on_partition is OnPartition.WAIT
+                ]
             for start in range(0, len(job_ids), IDS_PER_REQUEST):
                 worker = WorkerId(name, state.workers[name].incarnation)
                 commands.append(

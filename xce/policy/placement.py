@@ -58,10 +58,16 @@ def place(state: State, reachable: Iterable[str]) -> list[Placement]:
     heapq.heapify(line)
 
     placements: list[Placement] = []
+    # By CPUs wanted, once a search has failed. Rooms only shrink, so it spares the same search.
+    most_memory: dict[int, int] = {}
     while line and emptiest[0][0] and len(placements) < PLACEMENTS_PER_ENTRY:
         queue_rank, job_rank, job_id, shape, behind = heapq.heappop(line)
+        if shape.memory_bytes > most_memory.get(shape.millicpus, shape.memory_bytes):
+            continue
         room = _take_room(rooms, emptiest, shape)
         if room is None:
+            with_cpus = (each.memory_bytes for each in rooms if each.millicpus >= shape.millicpus)
+            most_memory[shape.millicpus] = max(with_cpus, default=-1)
             continue  # Nor will the rest of this shape fit.
         number = len(state.jobs.rows[job_id].attempts) + 1
         placements.append(Placement(AttemptId(job_id, number), room.worker))

@@ -1,5 +1,6 @@
 """What the cluster no longer needs to remember."""
 
+from collections import deque
 from itertools import islice, takewhile
 
 from xce.model.commands import Forget, WorkerId
@@ -8,6 +9,7 @@ from xce.model.workers import WorkerState
 from xce.state.tables import State
 
 ROWS_PER_ENTRY = 1000
+SAMPLE_MS = 60_000
 
 
 def finished_by(state: State, time_ms: int) -> tuple[int, ...]:
@@ -17,7 +19,25 @@ def finished_by(state: State, time_ms: int) -> tuple[int, ...]:
     return tuple(islice(job_ids, ROWS_PER_ENTRY))
 
 
-def forgettable(state: State, now_ms: int) -> Forget | None:
+class IdleLine:
+    """Finds, on a monotonic clock, the LSN up to which writes are `CLIENT_IDLE_MS` old.
+
+    By the wall clock, one jump would make the cluster forget clients that are about to retry.
+    """
+
+    def __init__(self) -> None:
+        self._samples: deque[tuple[int, int]] = deque()
+        self._lsn = 0
+
+    def advance(self, lsn: int, now: int) -> int:
+        if not self._samples or now - self._samples[-1][0] >= SAMPLE_MS:
+            self._samples.append((now, lsn))
+        while now - self._samples[0][0] >= CLIENT_IDLE_MS:
+            self._lsn = self._samples.popleft()[1]
+        return self._lsn
+
+
+def forgettable(state: State, now_ms: int, idle_lsn: int = 0) -> Forget | None:
     """`now_ms` is the time that the next entry would carry."""
     persist, jobs = state.config.settings.persist, state.jobs
     workers = (
@@ -31,7 +51,7 @@ def forgettable(state: State, now_ms: int) -> Forget | None:
     clients = (
         client.id
         for position, client in enumerate(islice(state.clients.known.values(), ROWS_PER_ENTRY))
-        if position < excess or client.last_ms <= now_ms - CLIENT_IDLE_MS
+        if position < excess or client.last_lsn <= idle_lsn
     )
     command = Forget(
         finished_by(state, now_ms - persist.finished_retain_ms),

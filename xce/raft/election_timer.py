@@ -26,6 +26,7 @@ class ElectionTimer:
         self._loyal_until = 0
         self._crash_window_until = 0
         self._stagger_ms = 0
+        self._endorsed = ("", 0)  # Who had our latest pre-vote, and until when.
         self.deadline = 0
         self.restart(now)
 
@@ -65,6 +66,12 @@ class ElectionTimer:
         self._loyal_until, self._crash_window_until = 0, now + CRASH_WINDOW_MS
         self._stagger_ms = rank * CRASH_STAGGER_MS
         self.deadline = now + self._stagger_ms
+
+    def endorse(self, name: str, now: int) -> bool:
+        """Give our pre-vote to one peer at a time, so that two can't both gather a majority."""
+        if now >= self._endorsed[1]:
+            self._endorsed = (name, now + CRASH_YIELD_MS)
+        return self._endorsed[0] == name
 
     def yield_to_peer(self, now: int) -> None:
         self.deadline = max(self.deadline, now + CRASH_YIELD_MS)

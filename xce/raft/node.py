@@ -44,6 +44,7 @@ class Raft:
         self.leader: str | None = None  # Whom we believe to be leading now.
         self.leadership: Leadership | None = None
         self.founding: Founding | None = None
+        self.of_another_history: set[str] = set()  # Peers that we have had to ignore.
         self._following: Following | None = None
         self._receiver = SnapshotReceiver()
         self._timer = ElectionTimer(random, now)
@@ -86,6 +87,7 @@ class Raft:
         """Raises `RolledBack` if the message shows that we have lost synced entries."""
         if isinstance(message, Append | SnapshotChunk | PreVote | Vote | TakeOver):
             if self.log.membership.history not in (0, message.history):
+                self.of_another_history.add(sender.name)
                 return
             self.founding = None  # Only a founded cluster sends these.
         match message:
@@ -203,6 +205,7 @@ class Raft:
             if granted:
                 self._pre_votes = None
                 self._timer.yield_to_peer(now)
+        granted = granted and self._timer.endorse(sender.name, now)
         self._send(sender, PreVoteReply(ask.term if granted else self.term, granted))
 
     def _is_up_to_date(self, ask: PreVote | Vote) -> bool:

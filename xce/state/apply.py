@@ -61,5 +61,5 @@ def apply(state: State, lsn: int, payload: bytes) -> Outcome:
     outcome = state.clients.recall(request, author.user, checksum, lsn)
     if outcome is None:
         outcome = handler(state, command, author)
-        state.clients.remember(request, author.user, checksum, outcome, lsn, state.now_ms)
+        state.clients.remember(request, author.user, checksum, outcome, lsn)
     return outcome

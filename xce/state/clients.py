@@ -15,7 +15,6 @@ class KnownClient(Record):
     oldest_open: int
     highest: int
     last_lsn: int
-    last_ms: int
 
 
 class Remembered(Record):
@@ -60,7 +59,7 @@ class Clients:
         return earlier.outcome
 
     def remember(
-        self, request: RequestId, user: str, checksum: int, outcome: Outcome, lsn: int, now_ms: int
+        self, request: RequestId, user: str, checksum: int, outcome: Outcome, lsn: int
     ) -> None:
         oldest_open, highest = request.oldest_open, request.sequence
         if client := self.known.pop(request.client, None):
@@ -69,9 +68,7 @@ class Clients:
                 max(oldest_open, client.oldest_open),
                 max(highest, client.highest),
             )
-        self.known[request.client] = KnownClient(
-            request.client, user, oldest_open, highest, lsn, now_ms
-        )
+        self.known[request.client] = KnownClient(request.client, user, oldest_open, highest, lsn)
         result = Remembered(request.client, request.sequence, checksum, outcome)
         self.results[request.client, request.sequence] = result
 

@@ -33,6 +33,14 @@ def set_config(state: State, command: SetConfig, author: Identity) -> ConfigAppl
                 f"queue {name} can't be removed while it has unfinished jobs ({jobs}): "
                 f"wait for them or kill them (`xce jobs --queue {name}` lists them)",
             )
-    checksum = hashlib.sha256(command.text.encode()).hexdigest()
-    state.set_config(Config(config.version + 1, checksum, command.text, command.settings))
-    return ConfigApplied(state.config.version, checksum, changed=True)
+    put_in_force(state, config.version + 1, command.text, command.settings)
+    return ConfigApplied(state.config.version, state.config.checksum, changed=True)
+
+
+def put_in_force(state: State, version: int, text: str, settings: Settings) -> None:
+    earlier = state.config
+    lease_until_ms = earlier.earlier_lease_until_ms
+    if settings.lease_ms < earlier.settings.lease_ms and state.workers:
+        lease_until_ms = max(lease_until_ms, state.now_ms + earlier.settings.lease_ms)
+    checksum = hashlib.sha256(text.encode()).hexdigest()
+    state.set_config(Config(version, checksum, text, settings, lease_until_ms))

@@ -4,21 +4,18 @@ The backup travels through the log a block at a time, so a restore survives a fa
 other write, and the commit only swaps tables.
 """
 
-import hashlib
-
 import msgspec
 from msgspec.structs import replace
 
 from xce.model.admin_messages import RestoreState
 from xce.model.backups import Lineage, RestoreStep, Staging
 from xce.model.commands import AwaitRestore, StepRestore
-from xce.model.config import Config
 from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.identity import Identity
 from xce.model.jobs import FINAL_STATES, PLACED_STATES, Attempt, Ending, Job, JobState
 from xce.model.messages import Done
 from xce.model.validation import check_spec
-from xce.state.configuration import has_sound_queues
+from xce.state.configuration import has_sound_queues, put_in_force
 from xce.state.image import BlobRows, Counters, JobRows, decode_block, load_block
 from xce.state.tables import Staged, State
 
@@ -198,10 +195,8 @@ def _commit(state: State, staged: Staged, command: StepRestore) -> Refusal | Non
     state.jobs, state.blobs, state.staged = tables.jobs, tables.blobs, None
     state.jobs.last_id = last_id
     state.ledger.release_all()
-    text = tables.config.text
-    checksum = hashlib.sha256(text.encode()).hexdigest()
     version = max(state.config.version, tables.config.version) + 1
-    state.set_config(Config(version, checksum, text, tables.config.settings))
+    put_in_force(state, version, tables.config.text, tables.config.settings)
     return None
 
 

@@ -37,6 +37,9 @@ from xce.worker.output_service import OutputService
 logger = logging.getLogger("xce.worker")
 
 KEEPER_RETRY_SECONDS = 1.0
+# Heartbeats and results queue behind output, on the same connection.
+UNSENT_OUTPUT_BYTES = 4 * limits.MIB
+BUSY = Refusal(Status.OVERLOADED, "Too many are reading from this job's worker. Try again soon.")
 
 
 class WrongSettings(XceError):
@@ -119,8 +122,7 @@ class AgentLoop:
                 case RetainOutput(attempts, retain_ms):
                     self._output.retain(attempts, retain_ms)
                 case Answer() if len(self._link_tasks) >= limits.OPEN_REQUESTS_PER_CONNECTION:
-                    busy = "Too many are reading output from this job's worker. Try again soon."
-                    self._send(Reply(effect.seq, Refusal(Status.OVERLOADED, busy)))
+                    self._send(Reply(effect.seq, BUSY))
                 case Answer():
                     self._supervise(self._answer(effect), self._link_tasks)
                 case Dial():
@@ -153,7 +155,9 @@ class AgentLoop:
             self._carry_out(core.on_connected(link, now_ms()))
 
     async def _answer(self, effect: Answer) -> None:
-        self._send(Reply(effect.seq, await self._output.read(effect.request)))
+        answer = await self._output.read(effect.request)
+        is_backed_up = self._connection and self._connection.unsent_bytes > UNSENT_OUTPUT_BYTES
+        self._send(Reply(effect.seq, BUSY if is_backed_up else answer))
 
     def _send(self, frame: Frame) -> None:
         if self._connection is not None:

@@ -11,6 +11,7 @@ from xce.client.core.effects import Complete, Effect, RandomBits
 from xce.client.core.failures import forgotten, timed_out
 from xce.client.core.finder import SHORTEST_PAUSE_MS, Finder
 from xce.client.core.links import Link
+from xce.model import limits
 from xce.model.errors import Refusal, Refused, Status
 from xce.model.messages import ControllerList, Credentials, Frame, Reply
 
@@ -37,6 +38,7 @@ class ClientCore:
         self._outbox: list[Effect] = []
         self._finder = Finder(addresses, credentials, random_bits, self._outbox)
         self._writer: Writer | None = None
+        self._wrote_ms: int | None = None
         self._calls: dict[int, Call] = {}
         self._last_call = 0
         # Calls that wait to be sent, apart by what can hold them up. Ended ones are skipped.
@@ -67,6 +69,8 @@ class ClientCore:
             self._finder.wake(now_ms)
         self._last_call += 1
         call = self._calls[self._last_call] = Call(self._last_call, body, now_ms)
+        if call.is_write:
+            self._renew_idle_writer(now_ms)
         if call.held_until_ms is None:
             if not self._prompt_calls:
                 self._prompt_since_ms = now_ms
@@ -74,6 +78,13 @@ class ClientCore:
         heappush(self._deadlines, (now_ms + self._timeout_ms, call.id))
         self._enqueue(call)
         return call.id
+
+    def _renew_idle_writer(self, now_ms: int) -> None:
+        """The cluster forgets an idle client, and could not tell its retry from a repeat."""
+        if self._wrote_ms is not None and now_ms - self._wrote_ms > limits.CLIENT_IDLE_MS // 2:
+            self._writer = None
+            self._finder.refresh_applied_lsn(now_ms)
+        self._wrote_ms = now_ms
 
     def cancel(self, call_id: int) -> None:
         """Stop caring about a call. A write that was sent may still take effect."""

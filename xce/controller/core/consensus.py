@@ -8,11 +8,13 @@ from xce.controller.core.callers import Call
 from xce.model.commands import INTRODUCED_IN, THE_CLUSTER, Command, Outcome, stamp
 from xce.model.errors import Refusal, Status
 from xce.model.identity import Identity, RequestId
+from xce.model.limits import ENTRY_BYTES
 from xce.raft.leadership import Leadership
 from xce.raft.log import RaftLog
 from xce.state.tables import State
 
-BACKLOG_BYTES = 64 * 1024 * 1024
+READS_PER_TURN = 50  # One may name a thousand jobs.
+UNCOMMITTED_BYTES = 64 * 1024 * 1024
 # While the wall clock is behind the log's time, the log's time goes on at this rate.
 CATCH_DOWN_RATE = 0.9
 
@@ -20,6 +22,8 @@ _NOT_UPGRADED = Refusal(
     Status.UNSUPPORTED,
     "not every controller knows this request yet: finish the upgrade, which `xce ctrlstatus` shows",
 )
+
+_TOO_LARGE = Refusal(Status.INVALID, f"a write has at most {ENTRY_BYTES} bytes: send less at once")
 
 Then = Callable[[Outcome], None]
 
@@ -54,7 +58,7 @@ class Consensus:
     def write_for(self, call: Call, command: Command, request: RequestId | None) -> None:
         """Write as the caller, and answer with the outcome."""
         log = self._log
-        if log.bytes_between(self._state.lsn, log.last_lsn) + self._held_bytes > BACKLOG_BYTES:
+        if log.bytes_between(self._state.lsn, log.last_lsn) + self._held_bytes > UNCOMMITTED_BYTES:
             call.answer(Refusal(Status.OVERLOADED, "writes are arriving faster than they commit"))
         else:
             self.write(command, call.answer, call.caller.identity, request)
@@ -67,12 +71,13 @@ class Consensus:
         request: RequestId | None = None,
     ) -> None:
         """`then` gets the outcome, or a refusal if the term ends first."""
-        if INTRODUCED_IN.get(type(command), 0) > self._state.version:
-            if then:
-                then(_NOT_UPGRADED)
-            return
         payload = stamp(command, self.time_ms, author, request)
-        if self.leadership.successor is not None or self._held:
+        is_too_new = INTRODUCED_IN.get(type(command), 0) > self._state.version
+        # An entry that no frame can carry would block every entry behind it.
+        if is_too_new or len(payload) > ENTRY_BYTES:
+            if then:
+                then(_NOT_UPGRADED if is_too_new else _TOO_LARGE)
+        elif self.leadership.successor is not None or self._held:
             self._held.append((payload, then))
             self._held_bytes += len(payload)
         else:
@@ -104,8 +109,7 @@ class Consensus:
             for payload, then in self._held:
                 self._propose(payload, then)
             self._held, self._held_bytes = [], 0
-        # A bounded number, since one read may list a thousand jobs.
-        for _ in range(200):
+        for _ in range(READS_PER_TURN):
             if not self.has_work():
                 break
             read = self._reads.popleft()

@@ -20,7 +20,7 @@ from xce.controller.core.effects import (
     StartAfresh,
 )
 from xce.controller.core.links import Links, Visitor
-from xce.controller.core.queries import Listing, answer_listing
+from xce.controller.core.queries import Listing, answer_listing, scans
 from xce.controller.core.replica import Replica
 from xce.controller.core.setup import Setup
 from xce.controller.core.status import status_of
@@ -84,6 +84,7 @@ class Controller:
         self._announced = self.replica.raft.log.membership
         self._wall_offset = wall_ms - now
         self._resume_ms = 0
+        self._longest_stall_ms = 0
         self._stop_deadline = NEVER
         if self._damage and len(setup.founders) == 1:
             self._stop_deadline = now + LONE_DAMAGE_WAIT_MS
@@ -133,15 +134,26 @@ class Controller:
             self._effects.append(Exit())
 
     def status(self, now: int) -> ControllerStatus:
-        return status_of(self._setup, self.replica, self._damage, now, now + self._wall_offset)
+        return status_of(
+            self._setup,
+            self.replica,
+            self._damage,
+            self._longest_stall_ms,
+            now,
+            now + self._wall_offset,
+        )
 
     def flush(self, now: int, wall_ms: int) -> list[Effect]:
         replica, self._wall_offset = self.replica, wall_ms - now
         # Never twice running, or a process that is always late would never act.
         if now - self.deadline > STALL_MS and self.deadline != self._resume_ms:
             self._resume_ms = now + READ_AFTER_STALL_MS
+            self._longest_stall_ms = max(self._longest_stall_ms, now - self.deadline)
+            self._effects.append(
+                Note(f"this process stood still for {now - self.deadline} ms", logging.WARNING)
+            )
             if replica.primary:
-                replica.primary.fleet.liveness.on_stall(replica.state, now)
+                replica.primary.fleet.liveness.on_stall(replica.state, now - self.deadline, now)
         if now < self._resume_ms:
             self.deadline = self._resume_ms
         else:
@@ -245,13 +257,16 @@ class Controller:
             reason = self.status(now).fenced_reason
             call.answer(Refusal(Status.FENCED, f"{self._setup.name} is fenced: {reason}"))
         elif isinstance(body, Listing) and body.stale:
-            state = replica.state
-            live = [each.name for each in state.workers.values() if each.state is WorkerState.OK]
-            call.answer(answer_listing(state, body, live, self._setup.cluster_name))
+            replica.backlog.add(call, lambda: self._read_stale(body), scans=scans(body))
         elif primary:
             primary.on_request(call, body)
         else:
             call.answer(replica.not_primary(now))
+
+    def _read_stale(self, query: Listing) -> object:
+        state = self.replica.state
+        live = [each.name for each in state.workers.values() if each.state is WorkerState.OK]
+        return answer_listing(state, query, live, self._setup.cluster_name)
 
     def _on_visitor_frame(self, visitor: Visitor, frame: Frame, now: int) -> None:
         is_sound = not self._damage and visitor.peer.incarnation != UNKNOWN_INCARNATION

@@ -3,14 +3,16 @@
 import logging
 from collections import Counter
 
+from msgspec.structs import replace
+
 from xce.controller.core.callers import Call, Caller
 from xce.controller.core.consensus import Consensus
 from xce.controller.core.effects import Close, Effect, Note
 from xce.controller.core.worker_session import WorkerSession, unreachable
 from xce.model.commands import AdmitWorker, FinishAttempts, Outcome
 from xce.model.errors import InvalidInput, Refusal, Status
-from xce.model.jobs import AttemptId, Job
-from xce.model.limits import RESULTS_PER_REPORT
+from xce.model.jobs import AttemptId, Ending, Job
+from xce.model.limits import REASON_CHARACTERS, RESULTS_PER_REPORT
 from xce.model.messages import Reply
 from xce.model.validation import check_worker
 from xce.model.worker_messages import Contact, Join, Report
@@ -67,6 +69,8 @@ class Fleet:
             call.answer(
                 Refusal(Status.INVALID, f"report at most {RESULTS_PER_REPORT} results at once")
             )
+        elif any(result.ending is Ending.NONE for result in report.results):
+            call.answer(Refusal(Status.INVALID, "each result must say how its attempt ended"))
         else:
 
             def committed(outcome: Outcome) -> None:
@@ -74,12 +78,15 @@ class Fleet:
                     session.on_result_committed(AttemptId(result.job_id, result.number))
                 call.answer(outcome)
 
-            command = FinishAttempts(session.name, session.journal, report.results)
+            results = (
+                replace(each, detail=each.detail[:REASON_CHARACTERS]) for each in report.results
+            )
+            command = FinishAttempts(session.name, session.journal, tuple(results))
             self._consensus.write(command, committed)
 
     def on_reply(self, caller: Caller, reply: Reply) -> None:
         if session := self._session_of(caller):
-            session.on_reply(reply)
+            session.on_reply(self._state, reply)
 
     def on_closed(self, caller: Caller) -> None:
         """The worker's jobs stay as they are. Only silence makes a worker unavailable."""
@@ -124,7 +131,9 @@ class Fleet:
             call.answer(_OTHER_HISTORY)
             return
         earlier, worker = self._sessions.get(name), self._state.workers.get(name)
-        if worker and self.liveness.is_live(name) and (earlier or name not in self._departed):
+        # One that has hung up may be restarting, so its name is free only if it has no jobs.
+        has_left = not earlier and name in self._departed and not self._state.jobs.count_on(name)
+        if worker and self.liveness.is_live(name) and not has_left:
             holder = earlier.journal if earlier else worker.journal
             if holder != join.journal:
                 call.answer(_name_taken(name))
@@ -177,7 +186,7 @@ class Fleet:
         return Contact(
             self._consensus.leadership.term,
             settings.workers.heartbeat_interval_ms,
-            settings.workers.silence_ms + settings.persist.transient_job_timeout_ms,
+            settings.lease_ms,
             settings.persist.finished_retain_ms,
             self._history,
         )

@@ -1,14 +1,17 @@
 """What a controller does, and holds, only while it is the primary."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
+from xce.controller.core.backlog import Backlog
 from xce.controller.core.callers import Call, Caller
 from xce.controller.core.chores import Chores
 from xce.controller.core.consensus import Consensus
 from xce.controller.core.effects import Effect
 from xce.controller.core.fleet import Fleet
 from xce.controller.core.long_polls import LongPolls
-from xce.controller.core.queries import JobViewer, answer_listing, find_jobs
+from xce.controller.core.queries import JobViewer, answer_listing, find_jobs, scans
 from xce.controller.core.resizing import Resizing
 from xce.controller.core.scheduler import Scheduler
 from xce.controller.core.setup import Setup
@@ -24,6 +27,7 @@ from xce.model.messages import (
     ApplyConfig,
     ConfigText,
     ControlJobs,
+    JobPage,
     ListJobs,
     ListQueues,
     ListWorkers,
@@ -51,6 +55,7 @@ class Primary:
         state: State,
         setup: Setup,
         chores: Chores,
+        backlog: Backlog,
         effects: list[Effect],
     ) -> None:
         self.consensus = Consensus(leadership, log, state)
@@ -59,6 +64,7 @@ class Primary:
         self._resizing = Resizing(setup.name, self.consensus, log)
         self._upkeep = Upkeep(state, log, self.consensus, self.fleet, chores)
         self._restores = state.lineage.restores
+        self._backlog = backlog
         self._polls = LongPolls()
         self._scheduler: Scheduler | None = None  # Until the state has caught up with the term.
 
@@ -98,9 +104,10 @@ class Primary:
                 self._apply_config(call, body)
             case ListJobs() | ListWorkers() | ListQueues():
                 reachable, name = self.fleet.reachable, self._cluster_name
-                read(call, lambda: call.answer(answer_listing(state, body, reachable, name)))
+                build = partial(answer_listing, state, body, reachable, name)
+                read(call, lambda: self._backlog.add(call, build, scans=scans(body)))
             case ShowConfig():
-                read(call, lambda: call.answer(ConfigText.of(state.config)))
+                read(call, lambda: self._backlog.add(call, lambda: ConfigText.of(state.config)))
             case WaitJobs():
                 read(call, lambda: self._wait(call, body))
             case ReadOutput():
@@ -175,11 +182,14 @@ class Primary:
             latest[job.id] = job  # It may be forgotten before the answer goes out.
             return job.state in FINAL_STATES
 
-        def finish() -> None:
+        def build() -> JobPage:
             rows = self._state.jobs.rows
             jobs = (rows.get(job_id, job) for job_id, job in latest.items())
             ended = (job for job in jobs if job.state in FINAL_STATES)
-            call.answer(JobViewer(self._state, self.fleet.reachable).page(ended))
+            return JobViewer(self._state, self.fleet.reachable).page(ended)
+
+        def finish() -> None:
+            self._backlog.add(call, build, scans=False)
 
         if request.wait_ms and not any(map(has_ended, jobs)):
             self._polls.hold(

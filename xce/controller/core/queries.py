@@ -174,6 +174,10 @@ def list_queues(state: State, query: ListQueues, cluster_name: str) -> QueueList
 Listing = ListJobs | ListWorkers | ListQueues
 
 
+def scans(query: Listing) -> bool:
+    return not (isinstance(query, ListJobs) and query.job_ids)
+
+
 def answer_listing(
     state: State, query: Listing, reachable: Collection[str], cluster_name: str
 ) -> object:

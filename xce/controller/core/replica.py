@@ -3,6 +3,7 @@
 import logging
 from random import Random
 
+from xce.controller.core.backlog import Backlog
 from xce.controller.core.chores import Chores
 from xce.controller.core.effects import (
     ChoreDone,
@@ -24,7 +25,7 @@ from xce.controller.core.setup import Setup
 from xce.model.commands import AwaitRestore, Marked, Outcome, RaiseVersion, SetConfig, stamp
 from xce.model.config import Settings
 from xce.model.config_text import DEFAULT_TEXT
-from xce.model.errors import Refusal, Status
+from xce.model.errors import Refusal, Status, XceError
 from xce.model.messages import Done
 from xce.raft.effects import Stored
 from xce.raft.founding import Founding
@@ -39,6 +40,14 @@ from xce.state.tables import State
 # Entries applied and jobs changed in one turn of the loop, so that heartbeats get through.
 WORK_PER_TURN = 1000
 _APPLY_BYTES = 1024 * 1024
+
+
+def _cannot_apply(lsn: int, error: Exception) -> XceError:
+    return XceError(
+        f"the entry at LSN {lsn} can't be applied ({type(error).__name__}: {error}), and the "
+        "controller has stopped rather than skip it. If a newer release wrote it, upgrade XCE "
+        f"here. Otherwise report it as a bug, with `xce wal dump DATA_DIR --from {lsn}`."
+    )
 
 
 class Replica:
@@ -59,9 +68,11 @@ class Replica:
         self.writer = LogWriter(self.raft, effects)
         self.snapshotter = Snapshotter(self.raft, effects, now)
         self._setup, self._links, self._effects, self._random = setup, links, effects, random
+        self.backlog = Backlog()
         self.chores = Chores(setup, self.snapshotter, effects)
         self._replay_lsn = self.raft.log.last_lsn  # An earlier process has acted on these marks.
         self._raised = (0, 0)  # The term and version of our latest proposal to upgrade.
+        self._foreigners_noted = 0
         self._membership: Membership | None = None
         self._leader: tuple[int, str | None] = (0, None)
         self._led_ms = now  # When we last knew of a leader.
@@ -82,7 +93,7 @@ class Replica:
 
     @property
     def deadline(self) -> int:
-        if self.state.lsn < self.raft.log.commit_lsn:
+        if self.state.lsn < self.raft.log.commit_lsn or self.backlog:
             return 0
         own = min(self.raft.deadline, self.writer.deadline, self.snapshotter.deadline(self.state))
         return min(own, self.primary.deadline) if self.primary else own
@@ -132,7 +143,13 @@ class Replica:
             primary = self.primary = None
         if primary is None and raft.leadership:
             primary = self.primary = Primary(
-                raft.leadership, raft.log, self.state, self._setup, self.chores, self._effects
+                raft.leadership,
+                raft.log,
+                self.state,
+                self._setup,
+                self.chores,
+                self.backlog,
+                self._effects,
             )
         if primary:
             primary.set_time(now, wall_ms)
@@ -145,6 +162,7 @@ class Replica:
             primary.advance(now)
             if self._setup.state_version > self.state.version and primary.is_ready:
                 self._raise_version(primary)
+        self.backlog.advance()
         raft, state, effects = self.raft, self.state, self._effects
         raft.durability.lazy_ms = state.config.settings.persist.wal_sync_ms
         output = raft.flush(now)
@@ -159,6 +177,8 @@ class Replica:
         if now >= self.snapshotter.deadline(state):
             self.snapshotter.save(state, now)
         self._note_leader(now)
+        if len(raft.of_another_history) != self._foreigners_noted:
+            self._note_foreigners()
         self.follow_role(now, wall_ms)
 
     def _apply_committed(self) -> None:
@@ -170,7 +190,10 @@ class Replica:
         for entry in log.entries_after(state.lsn, log.commit_lsn, _APPLY_BYTES):
             outcome: Outcome = Done()
             if entry.kind is EntryKind.COMMAND:
-                outcome = apply(state, entry.lsn, entry.payload)
+                try:
+                    outcome = apply(state, entry.lsn, entry.payload)
+                except Exception as error:
+                    raise _cannot_apply(entry.lsn, error) from error
             else:
                 skip(state, entry.lsn)
             if primary and entry.term == own_term:
@@ -224,6 +247,15 @@ class Replica:
             members = self._membership.members
             names = (each.name if each.voter else f"{each.name} (learner)" for each in members)
             self._effects.append(Note(f"the members are {', '.join(names)}"))
+
+    def _note_foreigners(self) -> None:
+        names = sorted(self.raft.of_another_history)
+        self._foreigners_noted = len(names)
+        text = (
+            f"ignoring {', '.join(names)}, whose data is from another founding of this cluster. "
+            "Stop the side that is out of date, and start it with an empty data directory."
+        )
+        self._effects.append(Note(text, logging.ERROR))
 
     def _note_leader(self, now: int) -> None:
         term, leader = self.raft.term, self.raft.leader

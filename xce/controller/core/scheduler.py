@@ -4,7 +4,7 @@ from xce.controller.core.consensus import Consensus
 from xce.controller.core.fleet import Fleet
 from xce.model.commands import ExpireWorkers, Outcome, PlaceJobs
 from xce.policy.placement import place
-from xce.policy.retention import ROWS_PER_ENTRY, forgettable
+from xce.policy.retention import ROWS_PER_ENTRY, IdleLine, forgettable
 from xce.raft.timing import NEVER
 from xce.state.tables import State
 
@@ -18,6 +18,7 @@ class Scheduler:
         self.has_news = True
         self._state, self._consensus, self._fleet = state, consensus, fleet
         self._is_placing = False
+        self._idle_line = IdleLine()
         self._retention_deadline = now + RETENTION_PERIOD_MS
         for worker in state.workers.values():
             fleet.liveness.on_worker_changed(worker, now)
@@ -28,7 +29,7 @@ class Scheduler:
 
     def advance(self, now: int) -> None:
         state, fleet = self._state, self._fleet
-        for command in fleet.liveness.decide(state, now):
+        for command in fleet.liveness.decide(state, now, self._consensus.time_ms):
             for worker in command.workers if isinstance(command, ExpireWorkers) else ():
                 fleet.on_expiring(worker.name)
             self._consensus.write(command)
@@ -44,7 +45,8 @@ class Scheduler:
         self._is_placing, self.has_news = False, True
 
     def _retain(self, now: int) -> None:
-        forget = forgettable(self._state, self._consensus.time_ms)
+        idle_lsn = self._idle_line.advance(self._state.lsn, now)
+        forget = forgettable(self._state, self._consensus.time_ms, idle_lsn)
         if forget is None:
             self._retention_deadline = now + RETENTION_PERIOD_MS
             return

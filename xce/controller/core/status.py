@@ -8,7 +8,7 @@ from xce.model.views import ControllerRole, MemberView
 
 
 def status_of(
-    setup: Setup, replica: Replica, damage: str, now: int, wall_ms: int
+    setup: Setup, replica: Replica, damage: str, longest_stall_ms: int, now: int, wall_ms: int
 ) -> ControllerStatus:
     raft, state = replica.raft, replica.state
     members = [
@@ -35,6 +35,7 @@ def status_of(
         state_version=state.version,
         snapshot_lsn=raft.log.snapshot.point.lsn,
         slow_syncs=replica.writer.slow_syncs,
+        longest_stall_ms=longest_stall_ms,
         digest=replica.chores.digest,
     )
 

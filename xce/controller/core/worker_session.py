@@ -8,12 +8,16 @@ from xce.controller.core.callers import Call, Caller
 from xce.controller.core.effects import Send
 from xce.model.errors import Refusal, Status
 from xce.model.jobs import PLACED_STATES, AttemptId, Job
-from xce.model.limits import KILL_GRACE_MS
-from xce.model.messages import Output, ReadOutput, Reply, Request
+from xce.model.limits import KILL_GRACE_MS, MIB, OUTPUT_CHUNK_BYTES, REASON_CHARACTERS
+from xce.model.messages import Output, Ping, ReadOutput, Reply, Request
 from xce.model.worker_messages import Join, SignalAttempt, StartAttempt, StopAttempt
 from xce.state.tables import State
 
 RELAYS_PER_WORKER = 4096
+# After this much, further starts wait until the worker has answered a ping behind them.
+UNCONFIRMED_START_BYTES = 4 * MIB
+_START_OVERHEAD_BYTES = 4096  # Stands for its paths and names, and for the time to encode it.
+_RELAYED = frozenset({Status.OVERLOADED, Status.INVALID, Status.NOT_FOUND})
 
 
 @dataclass(slots=True)
@@ -37,6 +41,9 @@ class WorkerSession:
         self._held = {attempt: Told() for attempt in join.attempts}
         self._relays: dict[int, Call] = {}
         self._last_seq = 0
+        self._unconfirmed_bytes = 0
+        self._ping_seq = 0
+        self._deferred: dict[int, None] = {}  # Jobs whose start waits for that ping's answer.
 
     def reconcile(self, state: State) -> int:
         """Compare what the worker holds with what the state gives it, both ways.
@@ -61,12 +68,10 @@ class WorkerSession:
         if job.cancellation:
             self._stop(attempt, job.cancellation.grace_ms)
         elif attempt not in self._held:
-            self._held[attempt] = Told()
-            script, environment = state.blobs.get(job.script), state.blobs.get(job.environment)
-            spec = replace(job.spec, script=script, environment=environment)
-            self._send(
-                StartAttempt(self._term, self.journal, job.id, attempt.number, job.user, spec)
-            )
+            if self._ping_seq:
+                self._deferred[job.id] = None
+                return
+            self._start(state, job, attempt)
         told = self._held[attempt]
         for serial, signal in enumerate(job.signals, job.signal_count - len(job.signals) + 1):
             if serial > told.signal_count:
@@ -83,17 +88,21 @@ class WorkerSession:
             self._send(request)
             self._relays[self._last_seq] = call
 
-    def on_reply(self, reply: Reply) -> None:
-        if call := self._relays.pop(reply.seq, None):
-            body = reply.body
-            # A worker must not be able to redirect a client, or to make it retry for ever.
-            if isinstance(body, Refusal):
-                status = (
-                    body.status if body.status >= Status.FORBIDDEN else Status.WORKER_UNREACHABLE
-                )
-                call.answer(Refusal(status, body.message))
+    def on_reply(self, state: State, reply: Reply) -> None:
+        body = reply.body
+        if self._ping_seq and reply.seq == self._ping_seq:
+            deferred, self._deferred = self._deferred, {}
+            self._ping_seq = self._unconfirmed_bytes = 0
+            for job in filter(None, map(state.jobs.rows.get, deferred)):
+                self.update(state, job)
+        elif call := self._relays.pop(reply.seq, None):
+            # A worker must not be able to redirect a client, or to turn its token down.
+            if isinstance(body, Refusal) and body.status in _RELAYED:
+                call.answer(Refusal(body.status, body.message[:REASON_CHARACTERS]))
+            elif isinstance(body, Output) and len(body.data) <= OUTPUT_CHUNK_BYTES:
+                call.answer(body)
             else:
-                call.answer(body if isinstance(body, Output) else unreachable(self.name))
+                call.answer(unreachable(self.name))
 
     def end(self, refusal: Refusal) -> None:
         for call in self._relays.values():
@@ -109,6 +118,19 @@ class WorkerSession:
             self.name,
             self.journal,
         )
+
+    def _start(self, state: State, job: Job, attempt: AttemptId) -> None:
+        self._held[attempt] = Told()
+        script, environment = state.blobs.get(job.script), state.blobs.get(job.environment)
+        spec = replace(job.spec, script=script, environment=environment)
+        self._send(StartAttempt(self._term, self.journal, job.id, attempt.number, job.user, spec))
+        arguments = sum(map(len, spec.arguments)) + 16 * len(spec.arguments)
+        self._unconfirmed_bytes += (
+            _START_OVERHEAD_BYTES + len(script) + len(environment) + arguments
+        )
+        if self._unconfirmed_bytes >= UNCONFIRMED_START_BYTES:
+            self._send(Ping())
+            self._ping_seq = self._last_seq
 
     def _stop(self, attempt: AttemptId, grace_ms: int) -> None:
         told = self._held.setdefault(attempt, Told())

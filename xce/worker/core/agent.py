@@ -14,6 +14,7 @@ from xce.model.messages import (
     Credentials,
     Done,
     Frame,
+    Ping,
     Probe,
     ReadOutput,
     Reply,
@@ -29,6 +30,7 @@ from xce.worker.core.agent_effects import (
     Log,
     Remember,
     RetainOutput,
+    Send,
     ToKeeper,
 )
 from xce.worker.core.finder import Finder
@@ -153,6 +155,8 @@ class AgentCore:
             return self._on_reply(link, frame, now_ms) + self._advance(now_ms)
         if isinstance(body, ControllerList):
             return self._learn(body.addresses)
+        if isinstance(body, Ping):
+            return [Send(link.id, Reply(frame.seq, Done(), frame.opcode))]
         if isinstance(body, ReadOutput):
             return [Answer(link.id, frame.seq, body)]
         # An order that overtakes the answer to the join is repeated after that answer.

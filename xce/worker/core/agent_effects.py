@@ -1,7 +1,7 @@
 """What the agent's core asks of its host. A link is one try at one connection."""
 
 from xce.model.jobs import AttemptId
-from xce.model.messages import ReadOutput, Request
+from xce.model.messages import Frame, ReadOutput
 from xce.model.record import Record
 from xce.worker.core.keeper_messages import AgentMessage
 
@@ -15,7 +15,7 @@ class Dial(Record):
 
 class Send(Record):
     link: int
-    frame: Request
+    frame: Frame
 
 
 class HangUp(Record):

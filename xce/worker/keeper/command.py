@@ -69,7 +69,8 @@ def find_program(name: bytes, search_path: bytes, directory: bytes) -> bytes:
                 not_executable = not_executable or candidate
     if not_executable:
         raise CannotStart(NOT_EXECUTABLE, f"{shown(not_executable)} is not executable")
-    raise CannotStart(NOT_FOUND, f"{shown(name)}: command not found in the job's PATH")
+    advice = " (for a command line, use --shell)" if b" " in name else ""
+    raise CannotStart(NOT_FOUND, f"{shown(name)}: command not found in the job's PATH{advice}")
 
 
 def is_text(path: bytes) -> bool:

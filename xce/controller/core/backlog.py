@@ -1,0 +1,50 @@
+"""Answers that are costly to build and encode, given out a few in each turn of the loop.
+
+Otherwise a burst of listings would hold heartbeats back until the standbys called an election.
+"""
+
+from collections import OrderedDict, deque
+from collections.abc import Callable
+
+from xce.controller.core.callers import Call
+from xce.model.limits import JOBS_PER_PAGE
+from xce.model.messages import JobPage
+
+# In jobs. A page takes about 10 ms.
+COST_PER_TURN = JOBS_PER_PAGE
+BYTES_PER_COST = 4096
+
+
+class Backlog:
+    """Connections take turns, so that one which asks a lot delays the others little."""
+
+    def __init__(self) -> None:
+        self._lines: OrderedDict[int, deque[tuple[Call, Callable[[], object], bool]]] = (
+            OrderedDict()
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self._lines)
+
+    def add(self, call: Call, build: Callable[[], object], *, scans: bool = True) -> None:
+        """One that scans a table takes a whole turn. Any other costs what its answer holds."""
+        self._lines.setdefault(call.caller.connection, deque()).append((call, build, scans))
+
+    def advance(self) -> None:
+        cost = 0
+        while self._lines and cost < COST_PER_TURN:
+            connection, line = self._lines.popitem(last=False)
+            call, build, scans = line.popleft()
+            if not call.caller.is_open:
+                continue
+            if line:
+                self._lines[connection] = line
+            answer = build()
+            call.answer(answer)
+            cost += COST_PER_TURN if scans else _cost(answer)
+
+
+def _cost(answer: object) -> int:
+    jobs = answer.jobs if isinstance(answer, JobPage) else ()
+    size = sum(len(argument) + 16 for job in jobs for argument in job.arguments)
+    return 1 + sum(1 + len(job.attempts) // 4 for job in jobs) + size // BYTES_PER_COST
