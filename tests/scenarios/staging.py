@@ -36,13 +36,17 @@ class Tap:
 
     def __init__(self, cluster):
         self.frames = []
-        allows = cluster.network.allows
+        network, heal = cluster.network, cluster.network.heal
 
-        def record(source, target, frame):
-            self.frames.append(Sent(cluster.world.now, source, target, frame.body))
-            return allows(source, target, frame)
+        def record(source, target, body):
+            self.frames.append(Sent(cluster.world.now, source, target, body))
 
-        cluster.network.allows = record
+        def heal_and_go_on():
+            heal()
+            network.filters.insert(0, record)
+
+        network.filters.insert(0, record)
+        network.heal = heal_and_go_on
 
     def sent(self, kind, source=None, target=None):
         return [

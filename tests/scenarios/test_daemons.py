@@ -1,17 +1,27 @@
 """What only real processes can show: threads, system calls, exit codes and the collector."""
 
+import ast
+import asyncio
 import gc
+import os
+import signal
+import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import psutil
 import pytest
 
 import wal
-from tests.processes.cluster import wait_for
+import xce
+from tests.processes.cluster import free_address, wait_for
+from tests.simulator.cluster import SimulatedCluster
+from xce.controller import host
+from xce.controller.core.controller import Start
 from xce.model.commands import SubmitJob, stamp
 from xce.model.errors import NoPrimary
-from xce.model.jobs import JobSpec
+from xce.model.jobs import AttemptId, JobSpec
 from xce.raft.effects import SnapshotPoint
 from xce.raft.membership import Membership
 from xce.state.apply import apply
@@ -20,6 +30,9 @@ from xce.state.tables import State
 from xce.storage.identity import LOG
 from xce.storage.raft_log import entries_of
 from xce.storage.snapshot_files import SnapshotFiles
+from xce.worker.core.history import Spawned
+from xce.worker.keeper import procfs
+from xce.worker.keeper.survivors import kill_survivors
 
 MANY_JOBS = 50_000
 
@@ -27,8 +40,8 @@ MANY_JOBS = 50_000
 def start_on_faulty_hosts(cluster):
     for name in cluster.addresses:
         cue(cluster, name, "").mkdir()
-        host = Path(__file__).with_name("faulty_host.py")
-        cluster.start_controller(name, prefix=[sys.executable, host, cue(cluster, name, "")])
+        script = Path(__file__).with_name("faulty_host.py")
+        cluster.start_controller(name, prefix=[sys.executable, script, cue(cluster, name, "")])
     cluster.wait_until_healthy()
 
 
@@ -105,3 +118,61 @@ def test_jobs_give_the_garbage_collector_next_to_nothing_to_visit():
 
     before, state = tracked(), state_with(10_000)
     assert tracked() - before < len(state.jobs.rows) // 20
+
+
+def test_a_second_controller_on_a_directory_exits_having_written_nothing(new_cluster):
+    cluster = new_cluster(1).start(workers=0)
+    cluster.signal("c1", signal.SIGSTOP)
+    first, directory = psutil.Process(cluster.processes["c1"].pid), cluster.data("c1")
+    wait_for(lambda: first.status() == psutil.STATUS_STOPPED)
+    # Recovery would delete this, so it shows whether the lock is asked for first.
+    (directory / LOG / "left.partial").write_bytes(b"x")
+
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in directory.rglob("*")}
+
+    before, config = contents(), cluster.config.with_name("controller.toml")
+    arguments = ("--name", "c1", "--data-dir", directory, "--listen", free_address())
+    done = cluster.xce("controller", "--config", config, *arguments, code=1)
+    assert "in use" in done.stderr and contents() == before
+
+
+def test_a_new_keeper_spares_a_process_that_only_has_the_same_pid_as_a_job():
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as process:
+        ticks = procfs.process(process.pid).start_ticks
+        marker = os.urandom(16).hex().encode()
+        kill_survivors({marker}, (Spawned(AttemptId(1, 1), process.pid, ticks - 1),))
+        assert process.poll() is None
+        kill_survivors({marker}, (Spawned(AttemptId(1, 1), process.pid, ticks),))
+        assert process.wait(60) == -signal.SIGKILL
+
+
+def test_no_python_runs_in_a_forked_child_except_as_the_keeper_starts():
+    root, found = Path(xce.__file__).parent, set()
+    for path in root.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            names = {getattr(node, field, None) for field in ("arg", "attr", "name", "module")}
+            if names & {"preexec_fn", "fork", "multiprocessing", "ProcessPoolExecutor"}:
+                found.add(str(path.relative_to(root)))
+    assert found == {"worker/keeper/__main__.py"}
+
+
+def test_a_background_task_outlives_a_collection_and_its_error_ends_the_host(monkeypatch):
+    async def dial(*arguments, **options):
+        waited = asyncio.Event()
+        wake = weakref.WeakMethod(waited.set)  # So that only the host keeps this task alive.
+        asyncio.get_running_loop().call_soon(lambda: (gc.collect(), wake() and wake()()))
+        await waited.wait()
+        raise RuntimeError("a bug in a task")
+
+    async def run():
+        setup = SimulatedCluster().controllers["c1"].setup
+        running = host.Host(setup, Start(damage="so that it only dials"), None, None)
+        try:
+            await asyncio.wait_for(running.ended, 60)
+        finally:
+            running.close()
+
+    monkeypatch.setattr(host, "dial", dial)
+    with pytest.raises(RuntimeError, match="a bug in a task"):
+        asyncio.run(run())

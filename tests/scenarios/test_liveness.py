@@ -157,6 +157,7 @@ def test_a_standby_that_stood_still_reads_its_sockets_before_it_calls_an_electio
     standby.thaw()
     cluster.world.run_for(1000)
     assert tap.sent(PreVote) == [] and cluster.is_settled()
+    assert 1000 < standby.status.longest_stall_ms <= 1500
 
 
 def test_a_primary_that_stood_still_does_not_blame_its_workers_for_the_silence():

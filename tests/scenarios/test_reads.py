@@ -18,7 +18,7 @@ from xce.raft.timing import HEARTBEAT_MS
 REFUSALS = (Status.NOT_PRIMARY, Status.FENCED)
 
 
-@pytest.mark.parametrize("read", [ListJobs(), ListWorkers(), ListQueues(), ShowConfig()], ids=repr)
+@pytest.mark.parametrize("read", [ListJobs(), ListWorkers(), ListQueues(), ShowConfig()])
 def test_a_cut_off_primary_that_has_been_replaced_answers_only_stale_reads(read):
     cluster = started()
     old = cluster.primary

@@ -4,8 +4,8 @@ from tests.scenarios.staging import Line, Tap, commands, cut_from_peers, drop, s
 from xce.model.commands import Forget
 from xce.model.errors import Status
 from xce.model.identity import RequestId
-from xce.model.limits import CLIENT_IDLE_MS
 from xce.model.messages import Submit, Submitted
+from xce.policy import retention
 
 
 def test_a_submit_whose_answer_was_lost_gets_its_first_result_from_the_next_primary():
@@ -42,13 +42,14 @@ def test_a_write_in_flight_is_unknown_and_never_gets_the_result_of_the_entry_tha
     assert list(old.state.jobs.rows) == [other.job_id]
 
 
-def test_a_client_is_forgotten_by_an_entry_and_its_late_retry_is_refused_by_the_next_primary():
+def test_a_client_is_forgotten_by_an_entry_and_its_late_retry_is_refused(monkeypatch):
+    monkeypatch.setattr(retention, "CLIENT_IDLE_MS", 5000)
+    monkeypatch.setattr(retention, "SAMPLE_MS", 1000)
     cluster = started()
     old = cluster.primary
     submit = Submit(cluster.spec(), RequestId(77, 1, old.state.lsn, 1))
     job_id = Line(cluster, old).ask(submit).job_id
     cluster.settle()
-    old.wall_offset_ms = CLIENT_IDLE_MS
     cluster.until(lambda: all(77 not in node.state.clients.known for node in cluster.standbys))
     cluster.settle()
     assert commands(cluster, Forget) == [(old.raft.term, Forget(clients=(77,)))]

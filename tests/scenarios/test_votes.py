@@ -1,6 +1,6 @@
 """Terms and votes, on bare nodes."""
 
-from tests.scenarios.bench import HISTORY, Node, elect, exchange, new_nodes
+from tests.scenarios.bench import HISTORY, Node, elect, exchange, new_nodes, without_entries
 from xce.raft.membership import Peer
 from xce.raft.messages import PreVote, PreVoteReply, Vote, VoteReply
 from xce.raft.timing import ELECTION_MAX_MS, ELECTION_MIN_MS
@@ -23,11 +23,11 @@ def test_no_vote_is_asked_for_or_given_before_one_record_holds_it_with_its_term(
 
 def test_a_voter_that_restarts_in_an_election_gives_no_second_vote():
     first, second, voter = new_nodes(3)
-    elect(first, voter)
+    elect(first, voter, edit=without_entries)
     voter.restart()
     second.stand()
     second.sync()
-    assert first.raft.term == second.raft.term
+    assert first.raft.term == second.raft.term and second.log.last_lsn == voter.log.last_lsn
     second.deliver(voter)
     assert voter.deliver(second) == [VoteReply(3, False)]
     assert not second.leadership
