@@ -1,0 +1,9 @@
+"""Every mutant, by name."""
+
+from tests.mutants import in_consensus, in_jobs, in_storage
+
+MUTANTS = {
+    mutant.name: mutant
+    for module in (in_consensus, in_storage, in_jobs)
+    for mutant in module.MUTANTS
+}
