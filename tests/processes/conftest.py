@@ -6,6 +6,14 @@ import pytest
 from tests.processes.cluster import Cluster
 
 
+@pytest.fixture(scope="module", autouse=True)
+def own_state_directory(tmp_path_factory):
+    """Clients note the controllers that they learn of, and must not do so in the real home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture
 def new_cluster(tmp_path):
     """Make a cluster's files, for a test that harms it. Call `start` on the result."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -55,6 +56,17 @@ class Sandbox:
     def execute(self, *command, **options):
         options = {"cwd": self.root, "env": self.environment, "text": True, **options}
         return subprocess.run(command, capture_output=True, timeout=120, check=False, **options)
+
+    def follow(self, blocks, preamble=""):
+        """Run a page's shell blocks. A comment in them is a line that the output must hold."""
+        script = "".join(blocks)
+        path = f"{Path(sys.executable).parent}:{self.environment['PATH']}"
+        command = ("bash", "-euo", "pipefail", "-c", preamble + script)
+        result = self.execute(*command, env=self.environment | {"PATH": path})
+        assert result.returncode == 0, (result.stdout, result.stderr)
+        printed = iter(result.stdout.splitlines())
+        for expected in re.findall(r"(?m)^# (?!On node)(.*)", script):
+            assert expected in printed, (expected, result.stdout)
 
     def attempt(self, *arguments, **options):
         return self.execute(*XCE, *arguments, **options)

@@ -1,9 +1,7 @@
-"""Runs the tutorial's `sh` blocks. A comment in them is a line that the output must hold."""
+"""Runs the tutorial's `sh` blocks, and the README's session."""
 
 import re
 import shlex
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -20,22 +18,11 @@ ONE_MACHINE, THREE_HOSTS = (
 @pytest.fixture
 def box(tmp_path):
     with Sandbox(tmp_path) as sandbox:
-        path = sandbox.environment["PATH"]
-        sandbox.environment["PATH"] = f"{Path(sys.executable).parent}:{path}"
         yield sandbox
 
 
-def follow(box, blocks, preamble=""):
-    script = "".join(blocks)
-    result = box.execute("bash", "-euo", "pipefail", "-c", preamble + script)
-    assert result.returncode == 0, (result.stdout, result.stderr)
-    printed = iter(result.stdout.splitlines())
-    for expected in re.findall(r"(?m)^# (?!On node)(.*)", script):
-        assert expected in printed, (expected, result.stdout)
-
-
 def test_one_machine(box):
-    follow(box, ONE_MACHINE)
+    box.follow(ONE_MACHINE)
     assert box.processes() == []
 
 
@@ -51,9 +38,19 @@ def test_three_hosts(box):
             home = shlex.quote(str(box.root / host[1]))
             block = f"(cd {home}; export HOME={home}; exec > /dev/null 2>&1\n{block})\n"
         blocks.append(block)
-    follow(box, blocks, preamble='scp() { cp "${@:1:$#-1}" "$(tr -d : <<< "${!#}")"; }\n')
+    box.follow(blocks, preamble='scp() { cp "${@:1:$#-1}" "$(tr -d : <<< "${!#}")"; }\n')
 
     wait_for(lambda: box.attempt("status").returncode == 0)
     wait_for(lambda: [each["name"] for each in box.json("workers")] == ["node1", "node2", "node3"])
     log = (box.root / "node1/controller.log").read_text()
     assert re.match(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}[-+]\d\d:\d\d INFO", log)
+
+
+def test_the_readmes_session(box):
+    (session,) = re.findall(
+        r"```console\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.DOTALL
+    )
+    box.follow(
+        line[2:] if line.startswith("$ ") else f"# {line}" for line in session.splitlines(True)
+    )
+    assert box.processes() == []

@@ -48,11 +48,14 @@ def main(seeds, first, processes, replay):
         return
     began, failures, totals = time.monotonic(), 0, Counter()
     with Pool(processes) as pool:
-        for seed, problem, counts in pool.imap_unordered(try_seed, range(first, first + seeds), 4):
+        results = pool.imap(try_seed, range(first, first + seeds), 4)
+        for done, (seed, problem, counts) in enumerate(results, 1):
             totals.update(counts)
             if problem:
                 failures += 1
                 print(f"seed {seed}: {problem}", flush=True)
+            if done % 500 == 0:
+                print(f"{done} seeds in {time.monotonic() - began:.0f} s", flush=True)
     for name, count in sorted(totals.items()):
         print(f"{count:>12,} {name}")
     print(

@@ -52,8 +52,10 @@ class SimulatedCluster:
         self.settle()
         return self
 
-    def new_controller(self, name, cluster_id=CLUSTER_ID):
-        setup = Setup("lab", cluster_id, name, address_of(name), self.founders, TOKENS.get)
+    def new_controller(self, name, cluster_id=CLUSTER_ID, **options):
+        setup = Setup(
+            "lab", cluster_id, name, address_of(name), self.founders, TOKENS.get, **options
+        )
         self.controllers[name] = SimulatedController(self.world, self.network, self.checker, setup)
         return self.controllers[name]
 

@@ -57,14 +57,14 @@ class Process:
         self.clock_rate = 1.0
         self.wall_offset_ms = 0
         self.ends = {}  # Its open connections, by id.
-        self._clock_origin = world.random.randrange(1000, 10**7)
+        self.clock_origin = world.random.randrange(1000, 10**7)
         self._life = 0
         self._frozen_events = None
         self._flush_at = None
 
     @property
     def now(self):
-        return self._clock_origin + int(self.world.now * self.clock_rate)
+        return self.clock_origin + int(self.world.now * self.clock_rate)
 
     @property
     def wall_ms(self):

@@ -66,7 +66,7 @@ def _create_offline(data_dir: Path, output: Path) -> Backup:
             print_notice(f"Warning: {each}. The backup may stop short of the latest changes.")
         print_notice(
             f"This controller's log reaches LSN {info.lsn}. The others may have acknowledged "
-            "more, so use the one whose log reaches furthest."
+            "more: compare them with `xce wal verify`."
         )
         return backup_result(info, write_backup(output.absolute(), info, image, wal.OS_FILES))
 

@@ -4,7 +4,7 @@ All of this runs on one primary's monotonic clock and starts afresh with each pr
 a failover nor a jump of the wall clock can make a worker look overdue.
 """
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 
 from xce.model.commands import Command, ExpireWorkers, GiveUpAttempts, WorkerId
 from xce.model.jobs import OnPartition
@@ -24,8 +24,7 @@ class Liveness:
         self._heard: OrderedDict[str, int] = OrderedDict()
         self._unavailable: OrderedDict[str, int] = OrderedDict()
         self._paused_until = 0
-        self._period_end = 0
-        self._expiries_left = 0
+        self._expiry_times: deque[int] = deque()  # Within the last period.
 
     def on_worker_changed(self, worker: Worker, now: int) -> None:
         self._heard.pop(worker.name, None)
@@ -48,7 +47,9 @@ class Liveness:
         settings, deadlines = state.config.settings, []
         if self._heard:
             overdue = next(iter(self._heard.values())) + settings.workers.silence_ms
-            deadlines.append(overdue if self._expiries_left else max(overdue, self._period_end))
+            if len(self._expiry_times) >= _expiries_allowed(state):
+                overdue = max(overdue, self._expiry_times[0] + EXPIRY_PERIOD_MS)
+            deadlines.append(overdue)
         if self._unavailable:
             since = next(iter(self._unavailable.values()))
             deadlines.append(since + settings.persist.transient_job_timeout_ms)
@@ -61,14 +62,15 @@ class Liveness:
         return [*self._expire(state, now), *self._give_up(state, now, time_ms)]
 
     def _expire(self, state: State, now: int) -> list[Command]:
-        if now >= self._period_end:
-            share = int(len(state.workers) * EXPIRY_SHARE_PER_PERIOD)
-            self._period_end = now + EXPIRY_PERIOD_MS
-            self._expiries_left = max(EXPIRIES_PER_PERIOD, share)
+        recent = self._expiry_times
+        while recent and recent[0] <= now - EXPIRY_PERIOD_MS:
+            recent.popleft()
         expired = []
         cutoff = now - state.config.settings.workers.silence_ms
-        while self._expiries_left and (name := _pop_earlier(self._heard, cutoff)):
-            self._expiries_left -= 1
+        while len(recent) < _expiries_allowed(state) and (
+            name := _pop_earlier(self._heard, cutoff)
+        ):
+            recent.append(now)
             expired.append(WorkerId(name, state.workers[name].incarnation))
         return [ExpireWorkers(tuple(expired))] if expired else []
 
@@ -89,6 +91,10 @@ class Liveness:
                     GiveUpAttempts(worker, tuple(job_ids[start : start + IDS_PER_REQUEST]))
                 )
         return commands
+
+
+def _expiries_allowed(state: State) -> int:
+    return max(EXPIRIES_PER_PERIOD, int(len(state.workers) * EXPIRY_SHARE_PER_PERIOD))
 
 
 def _pop_earlier(times: OrderedDict[str, int], cutoff: int) -> str | None:

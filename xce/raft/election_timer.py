@@ -9,6 +9,7 @@ from xce.raft.timing import (
     CRASH_YIELD_MS,
     ELECTION_MAX_MS,
     ELECTION_MIN_MS,
+    ENDORSEMENT_MS,
     MAX_ELECTION_DOUBLINGS,
 )
 
@@ -70,7 +71,7 @@ class ElectionTimer:
     def endorse(self, name: str, now: int) -> bool:
         """Give our pre-vote to one peer at a time, so that two can't both gather a majority."""
         if now >= self._endorsed[1]:
-            self._endorsed = (name, now + CRASH_YIELD_MS)
+            self._endorsed = (name, now + ENDORSEMENT_MS)
         return self._endorsed[0] == name
 
     def yield_to_peer(self, now: int) -> None:

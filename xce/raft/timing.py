@@ -13,6 +13,8 @@ CRASH_WINDOW_MS = 400
 CRASH_STAGGER_MS = 2
 CRASH_RETRY_MS = 8
 CRASH_YIELD_MS = 60  # How long a peer that ranks higher is left to win.
+# A pre-vote is kept for one peer this long. It must be short, since that peer may not win.
+ENDORSEMENT_MS = 20
 
 HANDOVER_MS = 3000
 # Rolling to a new segment takes several syncs, and a disk that takes 500 ms for each must work.
