@@ -101,3 +101,13 @@ def test_a_client_that_was_idle_for_hours_can_write_through_a_dead_connection(cl
     cluster.primary.crash(power=True)
     cluster.submit()
     assert len(set(clients) - before) == 1, "it should go on under a new id"
+
+
+def test_a_jump_of_the_wall_clock_does_not_make_the_cluster_forget_a_client(cluster):
+    cluster.submit()
+    primary = cluster.primary
+    primary.wall_offset_ms = 3 * limits.CLIENT_IDLE_MS
+    cluster.world.run_for(3000)
+    assert not cluster.checker.state.jobs.rows, "retention must have seen the jump"
+    primary.crash(power=True)  # The next write goes into a dead connection, and is in doubt.
+    assert cluster.submit() == 2
