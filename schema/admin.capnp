@@ -85,7 +85,7 @@ struct BackupBytes {
 
 struct Restore {
   step @0 :UInt32;         # 0 begin, 1 add a block, 2 drop jobs, 3 commit, 4 abort.
-  backup @1 :BackupInfo;   # To begin, and with each block.
+  backup @1 :BackupInfo;   # To begin, and with each block. A commit checks its `id`, if given.
   position @2 :UInt64;     # Of the block, from 0.
   block @3 :Data;          # One of the file's, after its first. An empty one ends the backup.
   jobIds @4 :List(UInt64);

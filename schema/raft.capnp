@@ -12,6 +12,7 @@ struct PeerHello {
   incarnation @4 :UInt64;
   address @5 :Text;
   stateVersion @6 :UInt32;   # The highest that it supports.
+  awaitsRestore @7 :Bool;  # It was started to found a cluster that will be seeded.
 }
 
 struct Append {
@@ -40,6 +41,7 @@ struct AppendReply {
   hintLsn @4 :UInt64;    # If not accepted: the last entry that may still match.
   hintTerm @5 :UInt64;
   droppedTail @6 :Bool;  # Recovery dropped entries that it had acknowledged.
+  isStuck @7 :Bool;  # Its disk is full or hangs.
 }
 
 struct Vote {

@@ -104,7 +104,7 @@ def test_a_client_that_was_idle_for_hours_can_write_through_a_dead_connection(cl
 
 
 def test_a_jump_of_the_wall_clock_does_not_make_the_cluster_forget_a_client(cluster):
-    cluster.submit()
+    cluster.finish(cluster.submit())
     primary = cluster.primary
     primary.wall_offset_ms = 3 * limits.CLIENT_IDLE_MS
     cluster.world.run_for(3000)

@@ -35,7 +35,8 @@ class Disaster:
         cluster.checker.running, cluster.checker.starts = old.running, old.starts
         self.worker.keeper.checker = cluster.checker
         for name in cluster.founders:
-            cluster.new_controller(name, **setup).start()
+            # Only the last is told, since any founder's word must do.
+            cluster.new_controller(name, **(setup if name == "c3" else {})).start()
         cluster.settle()
         cluster.client = cluster.new_client()
         staged = []
@@ -69,6 +70,24 @@ def test_seeding_is_explicit_and_workers_wait_for_it_and_no_id_comes_twice(disas
     disaster.worker.crash(keeper=True)
     disaster.worker.start()
     assert cluster.finish(cluster.submit()).state is JobState.SUCCEEDED
+
+
+def test_a_result_from_the_lost_cluster_is_never_taken_for_that_of_a_new_attempt(disaster):
+    cluster, keeper, job_id = disaster.cluster, disaster.worker.keeper, disaster.running
+    perform(cluster.client, stage(disaster.info, disaster.blocks))
+    cluster.world.run_for(500)
+    disaster.commit()
+    cluster.client.call(ControlJobs(JobAction.RELEASE, (job_id,)))
+    cluster.until(lambda: AttemptId(job_id, 2) in keeper.processes)
+    keeper._exit(AttemptId(job_id, 2), 0, 0)
+    assert cluster.finish(job_id).state is JobState.SUCCEEDED
+
+    disaster.found_again(awaits_restore=True)
+    disaster.commit()
+    cluster.client.call(ControlJobs(JobAction.RELEASE, (job_id,)))
+    job = cluster.finish(job_id)
+    assert (job.state, len(job.attempts)) == (JobState.LOST, 2)
+    assert "the cluster that this one replaces" in job.reason
 
 
 def test_a_cluster_that_has_given_out_ids_cannot_be_seeded(disaster):

@@ -3,12 +3,15 @@ from msgspec.structs import replace
 
 from tests.simulator.admin import find_backup, perform, stage
 from tests.simulator.cluster import TOO_LARGE, SimulatedCluster
+from tests.simulator.controller import DATA
 from xce.model import admin_messages as admin
 from xce.model import limits
 from xce.model.backups import RestoreStep
 from xce.model.jobs import AttemptId, JobAction, JobState
-from xce.model.messages import ControlJobs
+from xce.model.messages import ControlJobs, Done, Submit
 from xce.model.worker_messages import StartAttempt, StopAttempt
+from xce.state.image import restore
+from xce.storage.inspection import inspect, salvage
 
 
 @pytest.fixture
@@ -75,3 +78,43 @@ def test_restoring_one_backup_twice_never_gives_an_attempt_number_twice(cluster)
         )
         assert cluster.client.call(admin.Restore(RestoreStep.COMMIT)).held == 1
     assert cluster.checker.starts == {AttemptId(job_id, number): 1 for number in range(1, 7)}
+
+
+def test_a_removal_that_would_leave_a_majority_with_a_full_disk_is_refused(cluster):
+    full, sound = cluster.standbys
+    full.files.free_bytes = 0
+    cluster.submit()
+    cluster.world.run_for(300)
+    assert "no quorum" in str(cluster.client.call(admin.RemoveMember(sound.name)))
+    assert "can't write" in str(cluster.client.call(admin.TransferPrimary(full.name)))
+    assert cluster.client.call(admin.RemoveMember(full.name)) == Done()
+    assert cluster.finish(cluster.submit()).state is JobState.SUCCEEDED
+
+
+def test_a_directory_is_ranked_by_its_last_entry_and_not_by_the_term_that_it_has_heard_of(cluster):
+    deposed = cluster.primary
+    for other in cluster.standbys:
+        cluster.network.cut(deposed.name, other.name)
+    doomed = cluster.new_client(timeout_ms=50, only=deposed.name)
+    for _ in range(20):
+        doomed.begin(Submit(cluster.spec()))
+    successor = cluster.elect(besides=deposed)
+    job_id = cluster.submit(hold=True)
+    deposed.raft.term = successor.raft.term + 1
+    cluster.world.run_for(50)
+
+    stale, latest = (inspect(DATA, each.files) for each in (deposed, successor))
+    assert (
+        stale.hard_state.term > latest.hard_state.term and stale.log.last_lsn > latest.log.last_lsn
+    )
+    assert stale.log.last_term < latest.log.last_term
+    assert list(restore(salvage(DATA, successor.files)[1].blocks()).jobs.rows) == [job_id]
+
+
+def test_a_commit_that_names_another_backup_is_refused(cluster):
+    first, second = (cluster.client.call(admin.CreateBackup()).backups[0].info for _ in range(2))
+    perform(cluster.client, stage(first, find_backup(cluster, first)))
+    cluster.world.run_for(500)
+    assert first.id in str(cluster.client.call(admin.Restore(RestoreStep.COMMIT, second)))
+    assert cluster.checker.state.lineage.restores == 0
+    assert cluster.client.call(admin.Restore(RestoreStep.COMMIT, first)).backup == first

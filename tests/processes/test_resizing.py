@@ -62,15 +62,19 @@ def test_a_dead_controller_is_replaced_and_a_change_that_would_lose_the_quorum_i
         client.add_controller("c4", cluster.addresses[alive])
 
     client.remove_controller(dead)
-    add(cluster, client, "c4")
-    assert members(cluster) == sorted({"c1", "c2", "c3", "c4"} - {dead})
+    shutil.rmtree(cluster.data(dead))
+    add(cluster, client, dead)  # At a new address, while controller.toml still has the old.
+    assert members(cluster) == ["c1", "c2", "c3"]
+    cluster.kill(dead)
+    cluster.start_controller(dead)
+    cluster.wait_until_healthy()
 
     async def hand_over():
         async with AsyncClient(cluster.config, timeout=60) as awaited:
-            await awaited.transfer_primary("c4")
+            await awaited.transfer_primary(dead)
             return (await awaited.status()).primary, [job.id for job in await awaited.jobs()]
 
-    assert asyncio.run(hand_over()) == ("c4", [job_id])
+    assert asyncio.run(hand_over()) == (dead, [job_id])
 
 
 def test_a_primary_hands_over_before_sigterm_ends_it(new_cluster):

@@ -4,21 +4,19 @@ from tests.simulator.controller import DATA
 from wal import segment
 from xce.storage.identity import IDENTITY, LOG, SNAPSHOTS
 
-_CHOOSY = {
-    f"_fault_{name}"
-    for name in ("wipe", "flip_bit", "add_controller", "remove_controller", "back_up_or_restore")
-}
+_CHOOSY = {f"_fault_{name}" for name in ("wipe", "flip_bit", "back_up_or_restore")}
 
 
 class Faults:
     def __init__(self, cluster, admin):
         self._admin = admin
+        self._has_lost_disk = False
         self.cluster, self.world, self.random = cluster, cluster.world, cluster.world.random
         self.is_running = True
         self.counts = {}
         kinds = [getattr(self, name) for name in dir(self) if name.startswith("_fault_")]
         self._kinds = self.random.sample(kinds, self.random.randint(2, len(kinds)))
-        # These can strike only a whole cluster, which the others rarely leave.
+        # These need a whole cluster or several steps, which the others rarely leave.
         self._kinds += [kind for kind in self._kinds if kind.__name__ in _CHOOSY] * 3
         self._pause_ms = self.random.choice([200, 600, 1500])
         self._undo = {}
@@ -194,6 +192,7 @@ class Faults:
             member.voter and node.is_up and node.raft.me == member.peer
             for member, node in zip(members, nodes, strict=True)
         )
+        self._has_lost_disk &= not is_whole
         return nodes if is_whole else []
 
     def _victim(self):
@@ -201,6 +200,7 @@ class Faults:
         voters = self._voters_if_whole()
         # Cut off and empty, a lone founder would found again: its file must list its peers by then.
         able = [each for each in voters if [each.name] != list(self.cluster.founders)]
+        self._has_lost_disk |= len(voters) >= 3
         return self.random.choice(able) if len(voters) >= 3 else None
 
     def _fault_wipe(self):
@@ -238,12 +238,19 @@ class Faults:
 
     # Admins
 
+    def _names_to_resize(self):
+        """Members may be down or cut off, but none may be waiting for a repair."""
+        primary = self.cluster.primary
+        if primary is None or (not self._voters_if_whole() and self._has_lost_disk):
+            return []
+        return [member.name for member in primary.raft.log.membership.members]
+
     def _fault_add_controller(self):
-        return 0 < len(self._voters_if_whole()) < 6 and self._admin.begin(self._admin.add())
+        return 0 < len(self._names_to_resize()) < 6 and self._admin.begin(self._admin.add())
 
     def _fault_remove_controller(self):
         # A worker that was away for every change can find the cluster only through a founder.
-        names = [each.name for each in self._voters_if_whole()]
+        names = self._names_to_resize()
         founders = [name for name in names if name in self.cluster.founders]
         removable = [name for name in names if [name] != founders]
         return bool(removable) and self._admin.begin(

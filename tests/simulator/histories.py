@@ -9,7 +9,7 @@ from collections import defaultdict
 from tests.simulator.linearizability import UNKNOWN, Call, is_linearizable
 from xce.model.errors import NoPrimary, Refused, Status
 from xce.model.jobs import JobAction, JobState
-from xce.model.messages import ApplyConfig, ControlJobs, ListJobs, ShowConfig, Submit
+from xce.model.messages import ApplyConfig, ControlJobs, JobPage, ListJobs, ShowConfig, Submit
 
 
 def step_ids(last_id, request):
@@ -31,6 +31,13 @@ def step_job(state, action):
     return state, state
 
 
+def _was_ever_given(answer):
+    if isinstance(answer, JobPage):
+        return True
+    assert answer.status is Status.NOT_FOUND
+    return "is no longer kept" in answer.message
+
+
 def _observations(operation, parked):
     """Yield the object, the request and a function from the answer to the model's result."""
     match body := operation.body:
@@ -43,7 +50,7 @@ def _observations(operation, parked):
         case ControlJobs(action, (job_id,)) if job_id in parked:
             yield job_id, action, lambda answer: not isinstance(answer, Refused)
         case ListJobs((job_id,), stale=False):
-            yield "ids", job_id, lambda answer: "there is no job" not in str(answer)
+            yield "ids", job_id, _was_ever_given
             if job_id in parked:
                 yield job_id, None, lambda answer: answer.jobs[0].state
 

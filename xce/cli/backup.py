@@ -18,7 +18,7 @@ from xce.client.backup_file import check_new
 from xce.client.blocking import Client
 from xce.model.units import format_size
 from xce.storage.backup_files import write_backup
-from xce.storage.inspection import salvage
+from xce.storage.inspection import check_is_controllers, salvage
 
 
 @click.group()
@@ -60,6 +60,7 @@ def create(output: Path | None, data_dir: Path | None, as_json: bool) -> None:
 
 def _create_offline(data_dir: Path, output: Path) -> Backup:
     check_new(output)
+    check_is_controllers(data_dir)
     with explaining_newer_data(), wal.lock_directory(data_dir):
         info, image, damage = salvage(data_dir)
         for each in damage:
@@ -147,6 +148,7 @@ def drop(client: Client, job_ids: tuple[str, ...], as_json: bool) -> None:
 
 
 @backup.command()
+@click.argument("backup_id", metavar="[ID]", required=False)
 @click.option(
     "--new-cluster",
     is_flag=True,
@@ -154,9 +156,12 @@ def drop(client: Client, job_ids: tuple[str, ...], as_json: bool) -> None:
 )
 @json_option
 @with_client
-def commit(client: Client, new_cluster: bool, as_json: bool) -> None:
-    """Replace all jobs and the configuration with the staged backup's, and stop all that runs."""
-    state = client.commit_backup(new_cluster=new_cluster)
+def commit(client: Client, backup_id: str | None, new_cluster: bool, as_json: bool) -> None:
+    """Replace all jobs and the configuration with the staged backup's, and stop all that runs.
+
+    With ID, it is refused unless that is the backup which is staged.
+    """
+    state = client.commit_backup(backup_id, new_cluster=new_cluster)
     advice = (
         "Workers are stopping what they ran. Held jobs may have run since the backup: check each, "
         f"then `xce release` or `xce kill` it. The next job's id is {state.next_job_id}."

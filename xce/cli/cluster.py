@@ -54,7 +54,12 @@ def _votes(client: Client, name: str) -> bool:
 def remove(client: Client, name: str) -> None:
     """Remove a controller, dead or alive, unless the rest would have no quorum."""
     client.remove_controller(name)
-    print_notice(f"{name} is no longer a member. Stop it, and delete its data directory.")
+    print_notice(
+        f"{name} is no longer a member. Stop it, and list the remaining members in every "
+        "controller.toml before you delete its data directory."
+    )
+    if (left := len(client.status().controllers)) % 2 == 0:
+        print_notice(f"Warning: {left} controllers survive no more failures than {left - 1}.")
 
 
 @cluster.command()

@@ -17,7 +17,7 @@ from xce.model.errors import XceError
 from xce.raft.membership import Membership
 from xce.raft.messages import Entry, EntryKind
 from xce.state.image import NewerState
-from xce.storage.inspection import Inspection, inspect
+from xce.storage.inspection import Inspection, check_is_controllers, inspect
 
 # These may hold passwords, and a dump ends up in tickets and chats.
 _WITHHELD = frozenset({"environment", "script", "block"})
@@ -45,6 +45,7 @@ def explaining_newer_data() -> Iterator[None]:
 
 
 def _inspect(data_dir: Path) -> Inspection:
+    check_is_controllers(data_dir)
     try:
         with lock_directory(data_dir):
             pass  # Holding on would keep the controller from starting.
@@ -74,9 +75,9 @@ def verify(data_dir: Path, as_json: bool) -> None:
         "ok": not found.damage,
         "cluster": identity and identity.cluster_name,
         "controller": identity and identity.name,
-        "term": found.hard_state.term,
+        "last_term": found.log.last_term,
         "first_lsn": found.entries[0].lsn if found.entries else None,
-        "last_lsn": found.last_lsn,
+        "last_lsn": found.log.last_lsn,
         "committed_lsn": found.hard_state.commit_lsn,
         "snapshots": found.snapshots,
         "torn_tail": torn and {"file": str(torn.path), "offset": torn.offset, "size": torn.size},
@@ -92,9 +93,9 @@ def verify(data_dir: Path, as_json: bool) -> None:
             (
                 ("Cluster", summary["cluster"]),
                 ("Controller", summary["controller"]),
-                ("Term", summary["term"]),
                 ("First LSN", summary["first_lsn"]),
                 ("Last LSN", summary["last_lsn"]),
+                ("Last entry's term", summary["last_term"]),
                 ("Known committed", summary["committed_lsn"]),
                 ("Snapshots", ", ".join(map(str, found.snapshots))),
                 ("Torn tail", torn and f"{torn.path}, byte {torn.offset}: the next start drops it"),

@@ -13,24 +13,34 @@ from xce.model.backups import BackupInfo
 from xce.model.errors import InvalidInput
 from xce.storage.backup_files import read_backup
 
+_PREFIX = ".xce-backup-"
+
 
 def check_new(path: Path) -> None:
     if os.path.lexists(path):
         raise InvalidInput(f"{path} already exists, and was left alone. Choose a new name.")
     if not path.absolute().parent.is_dir():
         raise InvalidInput(f"There is no directory {path.parent}. Make it first.")
+    try:
+        NamedTemporaryFile(dir=path.absolute().parent, prefix=_PREFIX).close()
+    except OSError as error:
+        raise InvalidInput(
+            f"{path} can't be written: {error.strerror}. Choose another place."
+        ) from None
 
 
 def download(backup_id: str, path: Path) -> Operation[None]:
     """The file appears only once it is whole and synced, and only its owner can read it."""
     directory = path.absolute().parent
-    with NamedTemporaryFile(dir=directory, prefix=".xce-backup-") as file:
+    with NamedTemporaryFile(dir=directory, prefix=_PREFIX) as file:
         while data := (yield from ask(ReadBackup(backup_id, file.tell()), BackupBytes)).data:
             file.write(data)
         file.flush()
         os.fsync(file.fileno())
         _check_whole(Path(file.name), f"The controller's copy of {backup_id}")
-        os.link(file.name, path)
+        check_new(path)
+        os.rename(file.name, path)
+        Path(file.name).touch()  # For the `with` to remove.
     wal.OS_FILES.sync_directory(directory)
 
 

@@ -81,7 +81,7 @@ class Disk:
                 try:
                     return ChoreDone(ticket, self._do(work))
                 except (wal.WalError, OSError) as error:  # Nothing else relies on these files.
-                    advice = "check the disk of the primary"
+                    advice = "check that controller's disk"
                     return ChoreDone(ticket, Refusal(Status.CONFLICT, f"{error}: {advice}"))
 
     def _do(self, work: Work) -> object:
@@ -106,7 +106,8 @@ def open_disk(
     directory: Path, files: wal.FileSystem, setup: Setup, random: Random
 ) -> tuple[Disk | None, Start, list[str]]:
     """Return no disk if the data is damaged, and the warnings that recovery has for the log."""
-    wanted = DirectoryIdentity(setup.cluster_id, setup.cluster_name, setup.name, 0, setup.address)
+    moved_to = "" if setup.founders.get(setup.name) == setup.address else setup.address
+    wanted = DirectoryIdentity(setup.cluster_id, setup.cluster_name, setup.name, 0, moved_to)
     try:
         opened = open_store(directory, files, wanted, setup.state_version, random)
     except wal.Damaged as damage:

@@ -1,4 +1,4 @@
-"""Where a controller that is not in controller.toml should listen."""
+"""Where a controller should listen, given that controller.toml may be out of date."""
 
 import asyncio
 from contextlib import suppress
@@ -15,17 +15,18 @@ from xce.net.tls import controller_contexts
 from xce.raft.membership import UNKNOWN_INCARNATION
 from xce.storage.identity import read_identity
 
-ASK_SECONDS = 3.0
+ASK_SECONDS = 2.0
 
 
 def own_address(settings: ControllerSettings, name: str, data_dir: Path, listen: str | None) -> str:
-    """Look in the file, then in the data directory, and then ask the controllers in the file."""
-    if address := settings.controllers.get(name):
-        return address
+    """A founder that has run before needs to ask nobody. Any other may have been added anew."""
     check_name(name, "controller")
+    listed, stored = settings.controllers.get(name, ""), None
     with suppress(wal.WalError, OSError):  # Opening the directory will say what is wrong with it.
-        return read_identity(data_dir, wal.OS_FILES).address
-    if address := asyncio.run(_ask_all(settings, name)) or listen or "":
+        stored = read_identity(data_dir, wal.OS_FILES).address
+    if listed and stored == "":
+        return listed
+    if address := asyncio.run(_ask_all(settings, name)) or stored or listed or listen:
         return address
     raise InvalidInput(
         f"{name} is not in controller.toml, which lists {', '.join(settings.controllers)}, and "
@@ -35,10 +36,11 @@ def own_address(settings: ControllerSettings, name: str, data_dir: Path, listen:
 
 
 async def _ask_all(settings: ControllerSettings, name: str) -> str:
-    asking = (_ask(settings, name, address) for address in settings.controllers.values())
-    statuses = sorted(
-        filter(None, await asyncio.gather(*asking)), key=lambda each: -each.committed_lsn
-    )
+    others = (address for other, address in settings.controllers.items() if other != name)
+    answers = await asyncio.gather(*(_ask(settings, name, address) for address in others))
+    # One that follows no primary may itself have been removed, and know only the past.
+    statuses = [status for status in answers if status and status.primary]
+    statuses.sort(key=lambda status: -status.committed_lsn)
     members = (member for status in statuses for member in status.members)
     return next((member.address for member in members if member.name == name), "")
 

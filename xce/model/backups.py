@@ -21,7 +21,7 @@ class RestoreStep(IntEnum):
     BEGIN = 0  # With `backup`.
     ADD_BLOCK = 1  # With `backup`, `position` and `block`. An empty block ends the backup.
     DROP_JOBS = 2
-    COMMIT = 3
+    COMMIT = 3  # With `backup`, only if the staged one has its id.
     ABORT = 4
 
 

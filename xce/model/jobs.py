@@ -82,6 +82,15 @@ class AttemptResult(Record):
     run_ms: int = 0  # By the worker's monotonic clock; the report may come much later.
 
 
+def void(attempt: AttemptId) -> AttemptResult:
+    """What a worker's result becomes once the cluster that asked for it has been replaced.
+
+    The successor can't know of restores after its backup, so it may give that number again.
+    """
+    detail = "its worker had run an attempt of this number for the cluster that this one replaces"
+    return AttemptResult(attempt.job_id, attempt.number, Ending.LOST, detail=detail)
+
+
 class Attempt(Record):
     number: int
     worker: str

@@ -62,8 +62,9 @@ class PeerHello(Record):
 
     name: str
     incarnation: int
-    address: str
+    address: str  # Empty if it only asks for the status.
     state_version: int
+    awaits_restore: bool = False
 
 
 class ControllerStatus(Record):

@@ -13,6 +13,7 @@ class Following:
 
     def __init__(self, me: Peer, leader: str, term: int, log: RaftLog, dropped_tail: bool) -> None:
         self.leader = leader
+        self.is_stuck = False
         self._me, self._term, self._log, self._dropped_tail = me, term, log, dropped_tail
         self._verified_lsn = 0  # Up to here our log is known to be the leader's.
         self._acknowledged_lsn = 0
@@ -38,7 +39,8 @@ class Following:
         lsn = min(max(self._verified_lsn, log.commit_lsn), log.synced_lsn)
         if not only_news or lsn > self._acknowledged_lsn:
             self._acknowledged_lsn = lsn
-            output.messages.append((self.leader, AppendReply(self._term, True, lsn, self._round)))
+            reply = AppendReply(self._term, True, lsn, self._round, is_stuck=self.is_stuck)
+            output.messages.append((self.leader, reply))
 
     def _refuse(self, append: Append, output: Output) -> None:
         log, previous = self._log, append.previous_lsn
@@ -49,7 +51,14 @@ class Following:
             raise RolledBack(append.matched_lsn, log.last_lsn)
         hint = max(log.last_with_term_at_most(append.previous_term, previous - 1), log.base_lsn)
         reply = AppendReply(
-            self._term, False, previous, self._round, hint, log.term_at(hint), has_lost
+            self._term,
+            False,
+            previous,
+            self._round,
+            hint,
+            log.term_at(hint),
+            has_lost,
+            self.is_stuck,
         )
         output.messages.append((self.leader, reply))
 

@@ -1,5 +1,6 @@
 """How a cluster's first entries come to be written, once."""
 
+from collections.abc import Callable
 from random import Random
 
 from xce.raft.effects import Output
@@ -19,7 +20,7 @@ class Founding:
         self,
         me: Peer,
         founders: dict[str, str],
-        first_commands: list[bytes],
+        first_commands: Callable[[], list[bytes]],
         random: Random,
         now: int,
     ) -> None:
@@ -54,6 +55,6 @@ class Founding:
             Entry(term, 1, EntryKind.MEMBERSHIP, Membership(self._history, members).encode()),
             *(
                 Entry(term, lsn, EntryKind.COMMAND, command)
-                for lsn, command in enumerate(self._first_commands, 2)
+                for lsn, command in enumerate(self._first_commands(), 2)
             ),
         ]

@@ -101,14 +101,14 @@ class Leadership:
         if self.successor is not None:
             self._continue_handover(self.successor, now, output, repeat=is_due)
 
-    def responsive(self, now: int) -> list[Peer]:
-        peers = (each.peer for each in self.followers.values() if each.is_responsive(now))
-        return [self._me, *peers]
+    def able(self, now: int) -> list[Peer]:
+        return [self._me, *(each.peer for each in self.followers.values() if each.is_able(now))]
 
     def has_lost_quorum(self, now: int) -> bool:
         if now - self._since_ms < ELECTION_MAX_MS:
             return False
-        return not self._log.membership.is_majority(self.responsive(now))
+        heard = (each.peer for each in self.followers.values() if each.is_responsive(now))
+        return not self._log.membership.is_majority([self._me, *heard])
 
     def oldest_lsn_needed(self, now: int) -> int:
         """Compacting past this would send a follower that is catching up back to a snapshot."""
@@ -128,7 +128,7 @@ class Leadership:
         return self.is_established and not log.is_changing_membership and self.successor is None
 
     def keeps_quorum(self, membership: Membership, now: int) -> bool:
-        return membership.is_majority(self.responsive(now))
+        return membership.is_majority(self.able(now))
 
     def change_membership(self, membership: Membership) -> int:
         """Append a membership that differs by at most one voter, and return its LSN."""
@@ -183,7 +183,7 @@ class Leadership:
     def _is_caught_up(self, follower: Replication, now: int) -> bool:
         log, matched = self._log, follower.matched_lsn
         return (
-            follower.is_responsive(now)
+            follower.is_able(now)
             and matched >= max(log.base_lsn, self.first_lsn)
             and log.bytes_between(matched, log.commit_lsn) <= CAUGHT_UP_BYTES
         )
@@ -191,7 +191,7 @@ class Leadership:
     # Handover
 
     def best_successor(self, now: int) -> str | None:
-        able = [each for each in self._voting_followers if each.is_responsive(now)]
+        able = [each for each in self._voting_followers if each.is_able(now)]
         return max(able, key=lambda each: each.matched_lsn).peer.name if able else None
 
     def hand_over(self, successor: str, now: int) -> None:

@@ -51,6 +51,7 @@ class AppendReply(Value):
     hint_lsn: int = 0
     hint_term: int = 0
     dropped_tail: bool = False  # Recovery dropped entries that it had acknowledged.
+    is_stuck: bool = False  # Its disk is full or hangs, so it answers but can't help to commit.
 
 
 class PreVote(Value):

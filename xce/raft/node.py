@@ -263,6 +263,7 @@ class Raft:
             )
         self.leader, self._pre_votes, self._votes = leader.name, None, None
         self._timer.on_leader_heard(now)
+        self._following.is_stuck = self.durability.is_stuck(now)
         return self._following
 
     def _lead(self, leadership: Leadership, now: int) -> None:

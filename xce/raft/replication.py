@@ -38,6 +38,7 @@ class Replication:
         self.matched_lsn = 0
         self.round = 0  # The latest that it has answered.
         self.heard_ms: int | None = None
+        self._is_stuck = False
         self.transfer: Transfer | None = None
         self._term, self._log = term, log
         self._next_lsn = next_lsn
@@ -46,6 +47,10 @@ class Replication:
 
     def is_responsive(self, now: int) -> bool:
         return self.heard_ms is not None and now - self.heard_ms < ELECTION_MAX_MS
+
+    def is_able(self, now: int) -> bool:
+        """Whether it could sync a new entry."""
+        return self.is_responsive(now) and not self._is_stuck
 
     @property
     def _previous_lsn(self) -> int:
@@ -82,7 +87,7 @@ class Replication:
         output.messages.append((self.peer.name, append))
 
     def on_reply(self, reply: AppendReply, round: int, now: int, output: Output) -> None:
-        self.heard_ms = now
+        self.heard_ms, self._is_stuck = now, reply.is_stuck
         self.round = max(self.round, reply.round)
         if reply.accepted:
             self._on_accepted(reply.lsn)

@@ -48,6 +48,9 @@ def step_restore(state: State, command: StepRestore, author: Identity) -> Restor
             refusal = Refusal(Status.CONFLICT, "the backup is only partly staged: stage it again")
         case RestoreStep.DROP_JOBS:
             refusal = _drop(staged, command.job_ids)
+        case RestoreStep.COMMIT if command.backup and command.backup.id != staged.staging.backup.id:
+            problem = f"the staged backup is {staged.staging.backup.id}, not the one that you named"
+            refusal = Refusal(Status.CONFLICT, f"{problem}: check it, or use `xce backup abort`")
         case RestoreStep.COMMIT:
             refusal = _commit(state, staged, command)
     return refusal or _summary(state, staged)
@@ -79,7 +82,9 @@ def _add_block(state: State, staged: Staged, command: StepRestore) -> Refusal | 
         staging.backup,
         staging.blocks,
     ):
-        return Refusal(Status.CONFLICT, "someone else is staging a backup: see `xce backup list`")
+        return Refusal(
+            Status.CONFLICT, "someone else is staging a backup: try again when they are done"
+        )
     try:
         if command.block or not command.position:
             _load(state, staged.tables, command.block, is_first=command.position == 0)

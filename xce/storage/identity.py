@@ -20,7 +20,7 @@ class DirectoryIdentity(Record):
     cluster_name: str
     name: str
     incarnation: int
-    address: str  # For a controller that was added later, and so is not in controller.toml.
+    address: str  # Empty if it is the one in controller.toml.
 
 
 def read_identity(directory: Path, files: wal.FileSystem) -> DirectoryIdentity:

@@ -6,12 +6,12 @@ from pathlib import Path
 import wal
 from xce.model.backups import BackupInfo
 from xce.model.errors import XceError
-from xce.raft.effects import HardState, Stored
+from xce.raft.effects import HardState, Snapshot, Stored
 from xce.raft.log import RaftLog
 from xce.raft.messages import Entry, EntryKind
 from xce.state.apply import apply, skip
 from xce.state.image import Image, describe_backup
-from xce.storage.identity import IDENTITY, LOG, SNAPSHOTS, DirectoryIdentity, read_identity
+from xce.storage.identity import IDENTITY, LOG, DirectoryIdentity, read_identity
 from xce.storage.raft_log import entries_of, hard_state_of
 from xce.storage.snapshot_files import SnapshotFiles
 from xce.storage.store import find_gap, latest_sound_snapshot
@@ -23,28 +23,38 @@ class Inspection:
     snapshots: list[int]  # The LSNs of the sound ones.
     hard_state: HardState
     entries: list[Entry]  # Up to the first damage.
-    last_lsn: int
+    log: RaftLog  # The latest sound snapshot, and the entries that follow from it.
     torn_tail: wal.TornTail | None
     damage: list[wal.Damaged]
 
 
-def inspect(directory: Path, files: wal.FileSystem = wal.OS_FILES) -> Inspection:
-    """Check every byte of the identity, the snapshots and the log."""
-    if not any(files.exists(directory / name) for name in (IDENTITY, LOG, SNAPSHOTS)):
+def check_is_controllers(directory: Path, files: wal.FileSystem = wal.OS_FILES) -> None:
+    has_log = files.exists(directory / LOG) and any(
+        name.endswith(".wal") for name in files.names(directory / LOG)
+    )
+    if not (
+        has_log
+        or files.exists(directory / IDENTITY)
+        or SnapshotFiles(directory, files).store.indexes()
+    ):
         raise XceError(
             f"{directory} is not a controller's data directory. "
             "Give the one that `xce controller --data-dir` was given."
         )
+
+
+def inspect(directory: Path, files: wal.FileSystem = wal.OS_FILES) -> Inspection:
+    """Check every byte of the identity, the snapshots and the log."""
     damage: list[wal.Damaged] = []
     identity = None
     try:
         identity = read_identity(directory, files)
     except wal.Damaged as error:
         damage.append(error)
-    snapshots, sound = SnapshotFiles(directory, files), []
+    snapshots, sound, latest = SnapshotFiles(directory, files), [], Snapshot()
     for lsn in snapshots.store.indexes():
         try:
-            snapshots.check(lsn)
+            latest = Snapshot(snapshots.check(lsn))
             sound.append(lsn)
         except wal.Damaged as error:
             damage.append(error)
@@ -52,9 +62,9 @@ def inspect(directory: Path, files: wal.FileSystem = wal.OS_FILES) -> Inspection
     damage += log.damage
     if not damage and (gap := find_gap(directory, log, max(sound, default=0))):
         damage.append(gap)
-    return Inspection(
-        identity, sound, hard_state_of(log), entries_of(log), log.last_index, log.torn_tail, damage
-    )
+    hard_state, entries = hard_state_of(log), entries_of(log)
+    usable = RaftLog(Stored(hard_state, latest, entries, log.last_index))
+    return Inspection(identity, sound, hard_state, entries, usable, log.torn_tail, damage)
 
 
 def salvage(
@@ -66,8 +76,7 @@ def salvage(
     have acknowledged them. That is safe because a restore holds every unfinished job.
     """
     found = inspect(directory, files)
-    snapshot, state, _ = latest_sound_snapshot(SnapshotFiles(directory, files))
-    log = RaftLog(Stored(found.hard_state, snapshot, found.entries, found.last_lsn))
+    log, state = found.log, latest_sound_snapshot(SnapshotFiles(directory, files))[1]
     if log.last_lsn == 0:
         raise XceError(f"{directory} holds no state that can be read. Try another controller's.")
     for entry in log.entries_after(state.lsn, log.last_lsn, max_bytes=2**62):

@@ -33,9 +33,12 @@ class SnapshotFiles:
             raise wal.Damaged(self.store.path(lsn), 0, f"the file holds LSN {point.lsn}")
         return Snapshot(point, self.store.size(lsn)), state
 
-    def check(self, lsn: int) -> None:
-        for _ in self.store.read(lsn):
+    def check(self, lsn: int) -> SnapshotPoint:
+        blocks = self.store.read(lsn)
+        first = next(blocks)
+        for _ in blocks:
             pass
+        return msgspec.msgpack.decode(first, type=SnapshotPoint)
 
     def fill(self, chunk: SnapshotChunk) -> SnapshotChunk:
         """Raises `Damaged` before a transfer begins, since the receiver would refuse its end."""

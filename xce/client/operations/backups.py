@@ -10,7 +10,7 @@ from xce.client.operations.steps import Operation, ask
 from xce.client.values import JobId, check_text, parse_job_id
 from xce.model import admin_messages as admin
 from xce.model import limits
-from xce.model.backups import RestoreStep
+from xce.model.backups import BackupInfo, RestoreStep
 from xce.model.errors import InvalidInput
 
 FilePath = str | os.PathLike[str]
@@ -69,14 +69,20 @@ def drop_staged(client: BaseClient, *job_ids: JobId) -> Operation[Restore]:
     return state
 
 
-def commit_backup(client: BaseClient, *, new_cluster: bool = False) -> Operation[Restore]:
+def commit_backup(
+    client: BaseClient, backup_id: str | None = None, *, new_cluster: bool = False
+) -> Operation[Restore]:
     """Replace all jobs and the configuration with the staged backup's, and stop what runs.
 
+    With `backup_id`, it is refused unless that one is staged.
     `new_cluster` confirms that the backup is of another cluster, which is gone for good.
     """
     if not isinstance(new_cluster, bool):
         raise InvalidInput("`new_cluster` must be True or False.")
-    return _step(admin.Restore(RestoreStep.COMMIT, new_cluster=new_cluster))
+    named = (
+        BackupInfo(check_text(backup_id, "The id", 256), "", "", 0, 0, 0, 0) if backup_id else None
+    )
+    return _step(admin.Restore(RestoreStep.COMMIT, named, new_cluster=new_cluster))
 
 
 def abort_backup(client: BaseClient) -> Operation[Restore]:

@@ -1,9 +1,18 @@
 """Slow work that an admin asked for: digests and backups, done beside the loop."""
 
+import logging
 from collections.abc import Callable
 from itertools import count
 
-from xce.controller.core.effects import Chore, ChoreDone, ComputeDigest, Effect, SaveBackup, Work
+from xce.controller.core.effects import (
+    Chore,
+    ChoreDone,
+    ComputeDigest,
+    Effect,
+    Note,
+    SaveBackup,
+    Work,
+)
 from xce.controller.core.persistence import Snapshotter
 from xce.controller.core.setup import Setup
 from xce.model.admin_messages import Digest
@@ -51,3 +60,7 @@ class Chores:
             self.digest = done.answer
         if then := self._open.pop(done.ticket):
             then(done.answer)
+        elif isinstance(done.answer, Refusal):
+            self._effects.append(
+                Note(f"no backup was made here: {done.answer.message}", logging.WARNING)
+            )

@@ -68,7 +68,9 @@ class Controller:
     def __init__(self, setup: Setup, start: Start, random: Random, now: int, wall_ms: int) -> None:
         self._setup = setup
         self._effects: list[Effect] = []
-        hello = PeerHello(setup.name, start.incarnation, setup.address, setup.state_version)
+        hello = PeerHello(
+            setup.name, start.incarnation, setup.address, setup.state_version, setup.awaits_restore
+        )
         self._links = Links(hello, setup.cluster_id, self._effects)
         state = start.state or State()
         self.replica = Replica(

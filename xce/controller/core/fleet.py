@@ -3,8 +3,6 @@
 import logging
 from collections import Counter
 
-from msgspec.structs import replace
-
 from xce.controller.core.callers import Call, Caller
 from xce.controller.core.consensus import Consensus
 from xce.controller.core.effects import Close, Effect, Note
@@ -12,7 +10,7 @@ from xce.controller.core.worker_session import WorkerSession, unreachable
 from xce.model.commands import AdmitWorker, FinishAttempts, Outcome
 from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.jobs import AttemptId, Ending, Job
-from xce.model.limits import REASON_CHARACTERS, RESULTS_PER_REPORT
+from xce.model.limits import RESULTS_PER_REPORT
 from xce.model.messages import Reply
 from xce.model.validation import check_worker
 from xce.model.worker_messages import Contact, Join, Report
@@ -78,9 +76,7 @@ class Fleet:
                     session.on_result_committed(AttemptId(result.job_id, result.number))
                 call.answer(outcome)
 
-            results = (
-                replace(each, detail=each.detail[:REASON_CHARACTERS]) for each in report.results
-            )
+            results = map(session.for_the_log, report.results)
             command = FinishAttempts(session.name, session.journal, tuple(results))
             self._consensus.write(command, committed)
 
@@ -142,7 +138,7 @@ class Fleet:
             self._end(earlier)
         elif earlier:  # The newer connection wins, since the older may be half dead.
             self._close(earlier)
-        session = WorkerSession(call.caller, join, self._consensus.leadership.term)
+        session = WorkerSession(call.caller, join, self._consensus.leadership.term, self._history)
         self._sessions[name] = session
         self._departed.discard(name)
         self.liveness.on_heard(name, self.now)

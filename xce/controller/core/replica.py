@@ -80,11 +80,15 @@ class Replica:
     def found_cluster_if_first(self, now: int) -> None:
         raft, founders = self.raft, self._setup.founders
         if raft.log.last_lsn == 0 and raft.me.name == next(iter(founders)):
-            # In the log, so that no later release's defaults can change what a replay does.
-            commands = [stamp(SetConfig(DEFAULT_TEXT, Settings()), at_ms=0)]
-            if self._setup.awaits_restore:
-                commands.append(stamp(AwaitRestore(), at_ms=0))
-            raft.founding = Founding(raft.me, founders, commands, self._random, now)
+            raft.founding = Founding(raft.me, founders, self._first_commands, self._random, now)
+
+    def _first_commands(self) -> list[bytes]:
+        # In the log, so that no later release's defaults can change what a replay does.
+        commands = [stamp(SetConfig(DEFAULT_TEXT, Settings()), at_ms=0)]
+        hellos = filter(None, map(self._links.hello_of, self._setup.founders))
+        if self._setup.awaits_restore or any(hello.awaits_restore for hello in hellos):
+            commands.append(stamp(AwaitRestore(), at_ms=0))
+        return commands
 
     @property
     def addresses(self) -> dict[str, str]:

@@ -84,12 +84,12 @@ class Resizing:
                 Status.CONFLICT, f"{name} is the only voter: add another controller first"
             )
         if not self._leadership.keeps_quorum(rest, now):
-            answering = self._leadership.responsive(now)
+            answering = self._leadership.able(now)
             silent = ", ".join(voter.name for voter in rest.voters if voter not in answering)
             return Refusal(
                 Status.CONFLICT,
-                f"without {name} there would be no quorum, since there is no answer from {silent}: "
-                "bring that back, or remove it, first",
+                f"without {name} there would be no quorum, since there is no answer from {silent}, "
+                "or no room on its disk: bring that back, or remove it, first",
             )
         return rest
 
@@ -99,8 +99,8 @@ class Resizing:
             call.answer(Done())
         elif member is None:
             call.answer(self._not_a_member(name))
-        elif not member.voter or member.peer not in leadership.responsive(now):
-            problem = "does not answer" if member.voter else "is still a learner"
+        elif not member.voter or member.peer not in leadership.able(now):
+            problem = "does not answer, or can't write" if member.voter else "is still a learner"
             call.answer(Refusal(Status.CONFLICT, f"{name} {problem}: check `xce ctrlstatus`"))
         elif leadership.successor not in (None, name) or self._log.is_changing_membership:
             call.answer(_BUSY)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from xce.controller.core.callers import Call, Caller
 from xce.controller.core.effects import Send
 from xce.model.errors import Refusal, Status
-from xce.model.jobs import PLACED_STATES, AttemptId, Job
+from xce.model.jobs import PLACED_STATES, AttemptId, AttemptResult, Job, void
 from xce.model.limits import KILL_GRACE_MS, MIB, OUTPUT_CHUNK_BYTES, REASON_CHARACTERS
 from xce.model.messages import Output, Ping, ReadOutput, Reply, Request
 from xce.model.worker_messages import Join, SignalAttempt, StartAttempt, StopAttempt
@@ -29,7 +29,7 @@ class Told:
 class WorkerSession:
     """Sends only what is committed, and on a new connection sends it all again."""
 
-    def __init__(self, caller: Caller, join: Join, term: int) -> None:
+    def __init__(self, caller: Caller, join: Join, term: int, history: int) -> None:
         self.caller, self.name, self.journal, self.facts = (
             caller,
             caller.name,
@@ -39,6 +39,7 @@ class WorkerSession:
         self.is_joined = False
         self._term = term
         self._held = {attempt: Told() for attempt in join.attempts}
+        self._inherited = frozenset(() if join.history in (0, history) else join.attempts)
         self._relays: dict[int, Call] = {}
         self._last_seq = 0
         self._unconfirmed_bytes = 0
@@ -77,6 +78,14 @@ class WorkerSession:
             if serial > told.signal_count:
                 told.signal_count = serial
                 self._send(SignalAttempt(self._term, job.id, attempt.number, serial, signal))
+
+    def for_the_log(self, result: AttemptResult) -> AttemptResult:
+        if (
+            self._inherited
+            and (attempt := AttemptId(result.job_id, result.number)) in self._inherited
+        ):
+            return void(attempt)
+        return replace(result, detail=result.detail[:REASON_CHARACTERS])
 
     def on_result_committed(self, attempt: AttemptId) -> None:
         self._held.pop(attempt, None)

@@ -1,6 +1,6 @@
 """The journal's records, and what replaying them gives."""
 
-from xce.model.jobs import AttemptId, AttemptResult
+from xce.model.jobs import AttemptId, AttemptResult, void
 from xce.model.record import Record
 
 # Terms and the order of frames already keep a start from arriving after its result was
@@ -71,6 +71,9 @@ class History:
                 while len(self.tombstones) > TOMBSTONES:
                     del self.tombstones[next(iter(self.tombstones))]
             case TermSeen(term, founding):
+                if self.founding not in (0, founding):
+                    self.results = {each: void(each) for each in self.results}
+                    self.tombstones = {each: void(each) for each in self.tombstones}
                 self.term, self.founding = term, founding
 
     def records(self) -> list[JournalRecord]:
