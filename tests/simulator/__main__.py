@@ -1,5 +1,6 @@
 """Run many seeds, or replay one with its trace. See scripts/simulate."""
 
+import gc
 import time
 import traceback
 from collections import Counter
@@ -46,6 +47,7 @@ def main(seeds, first, processes, replay):
     if replay is not None:
         run(replay, trace=print)
         return
+    gc.set_threshold(100_000)  # A run makes many short-lived objects, and little cyclic garbage.
     began, failures, totals = time.monotonic(), 0, Counter()
     with Pool(processes) as pool:
         results = pool.imap(try_seed, range(first, first + seeds), 4)
