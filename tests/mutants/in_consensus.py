@@ -62,7 +62,7 @@ MUTANTS = [
     Mutant(
         "no-check-quorum",
         "xce/raft/leadership.py",
-        "return not self._log.membership.is_majority(self.responsive(now))",
+        "return not self._log.membership.is_majority([self._me, *heard])",
         "return False",
         "scenarios/test_elections.py",
     ),
