@@ -1,5 +1,7 @@
 """XCE's state machine on a three-node PySyncObj cluster, with none of XCE's Raft or storage."""
 
+import _socket
+import socket
 import time
 
 from pysyncobj import FAIL_REASON, SyncObj, SyncObjConf, SyncObjConsumer, replicated
@@ -8,6 +10,9 @@ from tests.processes.cluster import free_address
 from xce.state.apply import apply, skip
 from xce.state.image import Image, restore
 from xce.state.tables import State
+
+# Importing PySyncObj replaces this, for the whole process, with one that works only on Windows.
+socket.inet_ntop = _socket.inet_ntop
 
 
 class Machine(SyncObjConsumer):

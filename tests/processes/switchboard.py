@@ -1,6 +1,7 @@
 """TCP relays in front of controllers, so that a test can cut one off without being root."""
 
 import contextlib
+import os
 import socket
 import threading
 
@@ -38,13 +39,16 @@ class Switchboard:
             each.close()
 
     def _dialler_of(self, source):
-        for name in self.inner:
-            with contextlib.suppress(KeyError, psutil.Error):
-                connections = psutil.Process(self.cluster.processes[name].pid).net_connections(
-                    "tcp4"
-                )
-                if any(tuple(each.laddr) == source for each in connections):
-                    return name
+        """Return a controller's name, or None for the test's own client."""
+        # The kernel's list can skip a socket while others come and go, so look more than once.
+        for _ in range(5):
+            running = {name: process.pid for name, process in list(self.cluster.processes.items())}
+            for name, pid in (*running.items(), (None, os.getpid())):
+                with contextlib.suppress(psutil.Error):
+                    if source in (
+                        each.laddr for each in psutil.Process(pid).net_connections("tcp4")
+                    ):
+                        return name
         return None
 
     def _accept(self, listener, name):
