@@ -184,7 +184,8 @@ class Faults:
     def _voters_if_whole(self):
         """Return the members, if all vote under the incarnation that they run as."""
         cluster, primary = self.cluster, self.cluster.primary
-        if self._admin.is_busy or not primary or not primary.raft.leadership.may_change_membership:
+        leadership = primary and primary.raft.leadership  # Gone a moment before the role is.
+        if self._admin.is_busy or not leadership or not leadership.may_change_membership:
             return []
         members = primary.raft.log.membership.members
         nodes = [cluster.controllers[member.name] for member in members]
