@@ -10,8 +10,9 @@ import pytest
 from tests.client.stand_in import job_view
 from xce import Client, InvalidInput, Refused, WaitTimeout
 from xce.model import limits
+from xce.model.attempts import Attempt, Ending
 from xce.model.errors import Refusal, Status
-from xce.model.jobs import Attempt, Ending, JobAction, JobSpec, JobState, OnPartition
+from xce.model.jobs import JobAction, JobSpec, JobState, OnPartition
 from xce.model.messages import Controlled, JobPage, JobRefusal, Output, ReadOutput
 
 UNREACHABLE = Refusal(Status.WORKER_UNREACHABLE, "w1 is out of reach")

@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from xce.model import limits
-from xce.model.config import PersistSettings, Queue, Settings, WorkerSettings
+from xce.model.config import PersistSettings, Settings, WorkerSettings
 from xce.model.config_keys import QUEUE_KEYS, SECTIONS
 from xce.model.config_text import DEFAULT_TEXT, differences, parse_settings
 from xce.model.errors import InvalidInput
+from xce.model.site import Queue
 from xce.model.toml_text import decode_text, parse_toml
 
 TEXT = """\

@@ -5,7 +5,8 @@ import pytest
 from tests.simulator.cluster import TOO_LARGE, SimulatedCluster
 from xce.controller.core.effects import Send
 from xce.model import limits
-from xce.model.jobs import AttemptResult, Ending, JobAction, JobState, OnPartition
+from xce.model.attempts import AttemptResult, Ending
+from xce.model.jobs import JobAction, JobState, OnPartition
 from xce.model.messages import ApplyConfig, ControlJobs, JobPage, ListJobs, Request
 from xce.model.worker_messages import Report, StartAttempt
 from xce.model.workers import WorkerState

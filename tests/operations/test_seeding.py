@@ -6,8 +6,9 @@ from tests.simulator.admin import find_backup, perform, stage
 from tests.simulator.checker import Checker
 from tests.simulator.cluster import TOO_LARGE, SimulatedCluster
 from xce.model.admin_messages import CreateBackup, Restore
+from xce.model.attempts import AttemptId
 from xce.model.backups import RestoreStep
-from xce.model.jobs import AttemptId, JobAction, JobState
+from xce.model.jobs import JobAction, JobState
 from xce.model.messages import ControlJobs, Submit
 
 

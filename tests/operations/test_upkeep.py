@@ -6,8 +6,9 @@ from tests.simulator.cluster import TOO_LARGE, SimulatedCluster
 from tests.simulator.controller import DATA
 from xce.model import admin_messages as admin
 from xce.model import limits
+from xce.model.attempts import AttemptId
 from xce.model.backups import RestoreStep
-from xce.model.jobs import AttemptId, JobAction, JobState
+from xce.model.jobs import JobAction, JobState
 from xce.model.messages import ControlJobs, Done, Submit
 from xce.model.worker_messages import StartAttempt, StopAttempt
 from xce.state.image import restore

@@ -12,7 +12,8 @@ from tests.scenarios.staging import (
     until_running,
 )
 from tests.simulator.disk import PowerLoss
-from xce.model.jobs import AttemptId, AttemptResult, Ending, JobAction, JobState, OnPartition
+from xce.model.attempts import AttemptId, AttemptResult, Ending
+from xce.model.jobs import JobAction, JobState, OnPartition
 from xce.model.messages import ControlJobs, Done
 from xce.model.worker_messages import Join, Report, StartAttempt, StopAttempt
 from xce.model.workers import HostFacts

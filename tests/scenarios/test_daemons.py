@@ -19,9 +19,10 @@ from tests.processes.cluster import free_address, wait_for
 from tests.simulator.cluster import SimulatedCluster
 from xce.controller import host
 from xce.controller.core.controller import Start
+from xce.model.attempts import AttemptId
 from xce.model.commands import SubmitJob, stamp
 from xce.model.errors import NoPrimary
-from xce.model.jobs import AttemptId, JobSpec
+from xce.model.jobs import JobSpec
 from xce.raft.effects import SnapshotPoint
 from xce.raft.membership import Membership
 from xce.state.apply import apply

@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 
+from xce.model.attempts import AttemptId, Ending
 from xce.model.claims import CPU, MEMORY, job_owner
 from xce.model.commands import PlaceJobs, decode_command, decode_stamped
 from xce.model.errors import NoPrimary
-from xce.model.jobs import FINAL_STATES, PLACED_STATES, AttemptId, Ending, JobState, OnPartition
+from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobState, OnPartition
 from xce.model.messages import Submit, Submitted
 from xce.raft.effects import AppendEntries, RestartAfter
 from xce.raft.messages import EntryKind, Vote, VoteReply

@@ -4,7 +4,8 @@ from tests.simulator.admin import Admin
 from tests.simulator.cluster import SimulatedCluster
 from tests.simulator.faults import Faults
 from tests.simulator.workload import Workload, random_settings
-from xce.model.jobs import FINAL_STATES, AttemptId, JobAction, JobState
+from xce.model.attempts import AttemptId
+from xce.model.jobs import FINAL_STATES, JobAction, JobState
 from xce.model.messages import ControlJobs
 from xce.model.workers import WorkerState
 

@@ -4,10 +4,12 @@ from random import Random
 
 from tests.state.machine import ADMIN, OTHER_USER, USER
 from xce.model import commands
+from xce.model.attempts import AttemptId, AttemptResult, Ending
 from xce.model.backups import BackupInfo, RestoreStep
-from xce.model.config import Queue, Settings
+from xce.model.config import Settings
 from xce.model.identity import RequestId
-from xce.model.jobs import AttemptId, AttemptResult, Ending, JobAction, JobSpec
+from xce.model.jobs import JobAction, JobSpec
+from xce.model.site import Queue
 from xce.model.workers import HostFacts
 from xce.policy.placement import place
 from xce.state.apply import HANDLERS, apply

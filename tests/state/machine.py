@@ -1,5 +1,6 @@
 """A state to try commands on, with no Raft around it."""
 
+from xce.model.attempts import AttemptResult, Ending
 from xce.model.commands import (
     ActOnJobs,
     AdmitWorker,
@@ -12,7 +13,7 @@ from xce.model.commands import (
 )
 from xce.model.config_text import parse_settings
 from xce.model.identity import Identity, Role
-from xce.model.jobs import AttemptResult, Ending, JobSpec
+from xce.model.jobs import JobSpec
 from xce.model.workers import HostFacts
 from xce.policy.placement import place
 from xce.state.apply import apply

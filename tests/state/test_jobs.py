@@ -2,6 +2,7 @@ import pytest
 
 from tests.state.machine import ADMIN, GIB, OTHER_USER, USER, Machine, spec
 from xce.model import limits
+from xce.model.attempts import AttemptId, Ending
 from xce.model.claims import CPU, Claim, Share
 from xce.model.commands import (
     ExpireWorkers,
@@ -12,7 +13,7 @@ from xce.model.commands import (
     SubmitJob,
 )
 from xce.model.errors import Status
-from xce.model.jobs import AttemptId, Ending, JobAction, JobState
+from xce.model.jobs import JobAction, JobState
 from xce.state.ledger import Ledger
 
 

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from tests.wire.raw import body_of, fields_of
 from xce.model import limits
+from xce.model.attempts import Attempt
 from xce.model.errors import Refusal, Status
-from xce.model.jobs import Attempt, JobAction, JobSpec, JobState, OnPartition
+from xce.model.jobs import JobAction, JobSpec, JobState, OnPartition
 from xce.model.messages import (
     ApplyConfig,
     ConfigText,

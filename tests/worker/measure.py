@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from xce.model.jobs import AttemptId
+from xce.model.attempts import AttemptId
 from xce.worker import channel
 from xce.worker.core.history import attempt_of
 from xce.worker.core.keeper_messages import Forget, Launch, Results, Start

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import psutil
 
-from xce.model.jobs import AttemptId, JobSpec
+from xce.model.attempts import AttemptId
+from xce.model.jobs import JobSpec
 from xce.model.messages import (
     ControllerStatus,
     Done,

@@ -6,8 +6,9 @@ from random import Random
 import pytest
 
 from xce.model import limits
+from xce.model.attempts import AttemptId, AttemptResult, Ending
 from xce.model.errors import Refusal, Status
-from xce.model.jobs import AttemptId, AttemptResult, Ending, JobSpec
+from xce.model.jobs import JobSpec
 from xce.model.messages import Credentials, Done, Reply, Request
 from xce.model.worker_messages import Contact, Heartbeat, Join, Report, StartAttempt, StopAttempt
 from xce.model.workers import HostFacts

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.worker.rig import until
-from xce.model.jobs import Ending
+from xce.model.attempts import Ending
 from xce.model.messages import Stream
 
 

@@ -8,8 +8,8 @@ import pytest
 
 import wal
 from tests.simulator.disk import PowerLoss, SimulatedDisk
+from xce.model.attempts import AttemptId
 from xce.model.errors import XceError
-from xce.model.jobs import AttemptId
 from xce.worker import journal as journal_module
 from xce.worker.core import unwritten
 from xce.worker.core.history import attempt_of

@@ -2,7 +2,7 @@
 
 import pytest
 
-from xce.model.jobs import AttemptId, AttemptResult, Ending
+from xce.model.attempts import AttemptId, AttemptResult, Ending
 from xce.model.limits import KILL_GRACE_MS
 from xce.worker.core import keeper
 from xce.worker.core.history import TOMBSTONES, History, Spawned, Started, TermSeen

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from tests.worker.rig import until
 from xce.model import limits
+from xce.model.attempts import AttemptId
 from xce.model.errors import Refusal, Status
-from xce.model.jobs import AttemptId
 from xce.model.messages import Output, ReadOutput, Stream
 
 BOTH = "echo out $XCE_ATTEMPT; echo err $XCE_ATTEMPT >&2"

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.worker.rig import is_alive, pid_in, until
-from xce.model.jobs import Ending
+from xce.model.attempts import Ending
 from xce.model.worker_messages import SignalAttempt
 
 SLEEPER = "/bin/sh -c 'echo $$ > {0}; exec sleep 600'"

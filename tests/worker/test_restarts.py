@@ -9,8 +9,9 @@ import pytest
 from msgspec.structs import replace
 
 from tests.worker.rig import FakePrimary, is_alive, pid_in, until
+from xce.model.attempts import Ending
 from xce.model.errors import Refusal, Status, XceError
-from xce.model.jobs import Ending, OnPartition
+from xce.model.jobs import OnPartition
 from xce.model.worker_messages import Report
 from xce.worker.agent import end_jobs, running_jobs
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from xce.model.jobs import AttemptId
+from xce.model.attempts import AttemptId
 from xce.worker.keeper import procfs, trees
 from xce.worker.keeper.trees import LINGER_MS, UNKILLABLE_MS, Exit, Trees
 

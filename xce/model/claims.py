@@ -4,23 +4,57 @@ from xce.model.record import Record
 
 CPU = "cpu"  # In thousandths of a CPU.
 MEMORY = "mem"  # In bytes.
+GPU = "gpu"
+SLOTS = "slots"  # Each task takes one.
+JOBS = "jobs"  # Only limits count these.
 
 # The kind of holder and its id, such as ("job", 12).
 Owner = tuple[str, int]
 
 
 class Share(Record):
-    pool: str  # A worker's name.
+    pool: str  # A worker's name, or what `shared_pool` gives.
     resource: str
     amount: int
+    until_ms: int = 0  # When it lapses. Zero means with its claim.
+
+
+class Account(Record):
+    """Whom limits and fair share charge."""
+
+    user: str
+    queue: str
+    project: str
 
 
 class Claim(Record):
     """Resources that are granted together or not at all."""
 
     owner: Owner
+    account: Account
     shares: tuple[Share, ...]
+
+
+class PastUse(Record):
+    """An account's CPU use, in CPU-milliseconds that decay."""
+
+    account: Account
+    amount: float
+    at_ms: int
 
 
 def job_owner(job_id: int) -> Owner:
     return ("job", job_id)
+
+
+def shared_pool(resource: str, instance: str) -> str:
+    return f":{resource}:{instance}"  # No worker's name has a colon.
+
+
+def is_shared(pool: str) -> bool:
+    return pool.startswith(":")
+
+
+def gpu_device(position: int) -> str:
+    """Each GPU is also a resource of its own, so that the ledger gives none out twice."""
+    return f"gpu:{position}"

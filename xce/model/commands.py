@@ -5,14 +5,19 @@ from enum import IntEnum
 import msgspec
 
 from xce.model.admin_messages import RestoreState
+from xce.model.attempts import AttemptId, AttemptResult
 from xce.model.backups import BackupInfo, RestoreStep
+from xce.model.claims import Owner, Share
+from xce.model.conditions import Condition
 from xce.model.config import Settings
 from xce.model.errors import Refusal
 from xce.model.identity import Identity, RequestId, Role
-from xce.model.jobs import AttemptId, AttemptResult, JobAction, JobSpec
+from xce.model.jobs import ActionOptions, JobAction, JobFilter, JobSpec, PastJob
 from xce.model.messages import ConfigApplied, Controlled, Done, Submitted
 from xce.model.record import Record
-from xce.model.workers import HostFacts
+from xce.model.site_messages import HostsControlled, QueueAction
+from xce.model.task_messages import TaskGroup, TasksStarted
+from xce.model.workers import Gate, HostFacts
 
 
 class SetConfig(Record, tag=1):
@@ -22,12 +27,19 @@ class SetConfig(Record, tag=1):
 
 class SubmitJob(Record, tag=2):
     spec: JobSpec
+    condition: Condition | None = None  # `spec.after`, parsed by the primary.
+    past: tuple[PastJob, ...] = ()  # The finished jobs that it names, in case they are forgotten.
 
 
 class ActOnJobs(Record, tag=3):
     action: JobAction
     job_ids: tuple[int, ...]
-    signal: int
+    signal: int = 0
+    filter: JobFilter | None = None
+    after: int = 0
+    options: ActionOptions | None = None
+    condition: Condition | None = None  # As in `SubmitJob`, if `after` is modified.
+    past: tuple[PastJob, ...] = ()
 
 
 class AdmitWorker(Record, tag=4):
@@ -47,13 +59,31 @@ class ExpireWorkers(Record, tag=5):
     workers: tuple[WorkerId, ...]
 
 
-class Placement(Record):
-    attempt: AttemptId
+class Seat(Record):
     worker: WorkerId
+    tasks: int = 1
+
+
+class Placement(Record):
+    """A pending job starts, or one that was preempted by suspending takes its CPUs back."""
+
+    attempt: AttemptId
+    seats: tuple[Seat, ...]  # None, for a preempted job.
+    reserved: tuple[Share, ...] = ()  # What `rusage` adds to the job's own demands.
+    victims: tuple[AttemptId, ...] = ()  # They are suspended, if the job then fits.
+
+
+class Eviction(Record):
+    """Preemption by requeueing. The job that it is for is placed once the victim has ended."""
+
+    victim: AttemptId
+    for_job: int
 
 
 class PlaceJobs(Record, tag=6):
     placements: tuple[Placement, ...]
+    evictions: tuple[Eviction, ...] = ()
+    measured: tuple[Share, ...] = ()  # The capacity of what only readings give one for.
 
 
 class FinishAttempts(Record, tag=7):
@@ -113,6 +143,58 @@ class RaiseVersion(Record, tag=13):
     version: int
 
 
+class SettleJobs(Record, tag=14):
+    """Look again at these jobs' dependencies and begin times."""
+
+    job_ids: tuple[int, ...]
+
+
+class RegulateJobs(Record, tag=15):
+    """Suspend and resume for a run window or for load."""
+
+    cause: int  # One bit of `Suspension`.
+    suspend: tuple[AttemptId, ...]
+    resume: tuple[AttemptId, ...]
+    why: str = ""
+
+
+class LapseShares(Record, tag=16):
+    """Take from these claims the shares whose time is up."""
+
+    owners: tuple[Owner, ...]
+
+
+class SetGates(Record, tag=17):
+    gate: Gate
+    hosts: str
+    reason: str
+    requeue: bool
+
+
+class SwitchQueue(Record, tag=18):
+    action: QueueAction
+    queue: str
+    reason: str
+
+
+class StartTasks(Record, tag=19):
+    job_id: int
+    attempt: int
+    groups: tuple[TaskGroup, ...]
+    arguments: tuple[bytes, ...]
+    environment: bytes
+    directory: bytes
+
+
+class FinishCheckpoint(Record, tag=20):
+    worker: str
+    journal: str
+    attempt: AttemptId
+    serial: int
+    directory: bytes
+    problem: str
+
+
 Command = (
     SetConfig
     | SubmitJob
@@ -127,12 +209,29 @@ Command = (
     | StepRestore
     | AwaitRestore
     | RaiseVersion
+    | SettleJobs
+    | RegulateJobs
+    | LapseShares
+    | SetGates
+    | SwitchQueue
+    | StartTasks
+    | FinishCheckpoint
 )
 # A command that the first version lacks goes here, with the version that brings it. No primary
 # proposes it until the cluster has been raised to that version.
 INTRODUCED_IN: dict[type, int] = {}
 
-Outcome = Done | Refusal | Submitted | Controlled | ConfigApplied | Marked | RestoreState
+Outcome = (
+    Done
+    | Refusal
+    | Submitted
+    | Controlled
+    | ConfigApplied
+    | Marked
+    | RestoreState
+    | HostsControlled
+    | TasksStarted
+)
 
 THE_CLUSTER = Identity("", Role.ADMIN)  # The author of what policies decide.
 

@@ -2,11 +2,21 @@
 
 from xce.model.limits import MIB
 from xce.model.record import Record
+from xce.model.site import (
+    CheckpointMethod,
+    FairShare,
+    Group,
+    HostRule,
+    Limit,
+    Queue,
+    Resource,
+)
 
 
 class WorkerSettings(Record):
     heartbeat_interval_ms: int = 2000
     inactive_heartbeat_count: int = 5
+    launch_failure_count: int = 3  # Host faults in a row that close a host. Zero means never.
 
     @property
     def silence_ms(self) -> int:
@@ -23,18 +33,20 @@ class PersistSettings(Record):
     finished_retain_ms: int = 3_600_000
     worker_retain_ms: int = 24 * 3_600_000
     transient_job_timeout_ms: int = 300_000
-
-
-class Queue(Record):
-    name: str
-    priority: int = 30
-    default: bool = False
+    history_retain_ms: int = 3650 * 24 * 3_600_000
 
 
 class Settings(Record):
     workers: WorkerSettings = WorkerSettings()
     persist: PersistSettings = PersistSettings()
     queues: tuple[Queue, ...] = (Queue("normal", default=True),)  # Exactly one is the default.
+    user_groups: tuple[Group, ...] = ()
+    host_groups: tuple[Group, ...] = ()
+    hosts: tuple[HostRule, ...] = ()
+    resources: tuple[Resource, ...] = ()
+    limits: tuple[Limit, ...] = ()
+    fair_share: FairShare = FairShare()
+    checkpoint_methods: tuple[CheckpointMethod, ...] = ()  # `signal` exists without being listed.
 
     @property
     def lease_ms(self) -> int:

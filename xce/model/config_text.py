@@ -6,10 +6,11 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from xce.model import limits
-from xce.model.config import Queue, Settings
+from xce.model.config import Settings
 from xce.model.config_keys import QUEUE_KEYS, SECTIONS, Key
 from xce.model.errors import InvalidInput
 from xce.model.record import Record
+from xce.model.site import Queue
 from xce.model.text import check_name
 from xce.model.toml_text import Table, parse_toml
 from xce.model.units import format_size

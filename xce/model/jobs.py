@@ -1,8 +1,11 @@
-"""A job is what was asked for; an attempt is one run of it."""
+"""A job is what was asked for, and what has become of it."""
 
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 
+from xce.model.attempts import Attempt, AttemptResult, Checkpoint
+from xce.model.conditions import Condition
 from xce.model.record import Record
+from xce.model.values import Amount, Label
 
 
 class JobState(IntEnum):
@@ -28,6 +31,20 @@ class OnPartition(IntEnum):
     STOP = 1  # End it before the cluster can give it up, so that a retry never overlaps it.
 
 
+class Input(IntEnum):
+    """What a job reads from. `WriteInput` feeds a pipe or a terminal."""
+
+    NONE = 0
+    PIPE = 1
+    TERMINAL = 2  # It also takes both output streams, which are spooled as stdout.
+
+
+class IndexRange(Record, order=True):
+    first: int
+    last: int
+    step: int = 1
+
+
 class JobSpec(Record):
     """What to run and what it needs: a script, or else a program."""
 
@@ -42,90 +59,131 @@ class JobSpec(Record):
     queue: str = ""  # Empty means the default queue.
     project: str = ""
     priority: int = 0
-    millicpus: int = 1000
-    memory_bytes: int = 0
-    time_limit_ms: int = 0  # Zero means none.
+    millicpus: int = 1000  # For each task.
+    memory_bytes: int = 0  # For each task. It is both claimed and enforced.
+    time_limit_ms: int = 0  # Zero means the queue's default, if it has one.
     retries: int = 0
     hold: bool = False
     key: str = ""  # The owner's idempotency key.
     on_partition: OnPartition = OnPartition.WAIT
+    gpus: int = 0  # For each task.
+    resources: tuple[Amount, ...] = ()  # A host's are for each task, and shared ones for the job.
+    require: str = ""  # A resource requirement.
+    tolerations: tuple[Label, ...] = ()
+    minimum_tasks: int = 1
+    maximum_tasks: int = 1
+    array: tuple[IndexRange, ...] = ()  # They may overlap. An element's own spec has none.
+    array_cap: int = 0  # How many elements may be placed at once. Zero means all.
+    after: str = ""  # A dependency expression.
+    begin_ms: int = 0
+    job_set: str = ""
+    description: str = ""
+    labels: tuple[Label, ...] = ()
+    pre_exec: bytes = b""  # For /bin/sh.
+    post_exec: bytes = b""
+    warning_signal: int = 0
+    warning_ms: int = 0  # How long before the time limit that signal is sent.
+    retry_memory_percent: int = 0  # Of its memory, for a retry after a memory kill: 200 doubles it.
+    checkpoint_method: str = ""  # Empty means `signal`.
+    input: Input = Input.NONE
+    origin: str = ""  # The host that it was submitted from, by the client's own word.
 
 
-class Ending(IntEnum):
-    """How an attempt ended."""
+class Suspension(IntFlag):
+    """The causes for which a job is suspended. It runs when none is left."""
 
-    NONE = 0  # It has not.
-    EXITED = 1  # By itself, or by a signal that XCE did not send to end it.
-    NOT_STARTED = 2  # `exit_code` is the shell's usual one: 127, 126 or 1.
-    TIME_LIMIT = 3
-    STOPPED = 4  # The cluster asked for it. There is no exit code if it never started.
-    LOST = 5  # Nobody saw it end, or it was stopped because its worker was cut off.
+    USER = 1
+    WINDOW = 2
+    LOAD = 4
+    PREEMPTION = 8  # The only one under which it gives up its CPUs and slots.
 
 
-class AttemptId(Record, order=True):
-    job_id: int
-    number: int  # From 1.
-
-
-NO_EXIT_CODE = -1
-
-
-class AttemptResult(Record):
-    """A worker's account of how an attempt ended."""
-
-    job_id: int
-    number: int
-    ending: Ending
-    exit_code: int = NO_EXIT_CODE  # 128 + the signal, for a process that a signal ended.
-    signal: int = 0
-    detail: str = ""  # For people: why it could not start, or why it was lost.
-    run_ms: int = 0  # By the worker's monotonic clock; the report may come much later.
-
-
-def void(attempt: AttemptId) -> AttemptResult:
-    """What a worker's result becomes once the cluster that asked for it has been replaced.
-
-    The successor can't know of restores after its backup, so it may give that number again.
-    """
-    detail = "its worker had run an attempt of this number for the cluster that this one replaces"
-    return AttemptResult(attempt.job_id, attempt.number, Ending.LOST, detail=detail)
-
-
-class Attempt(Record):
-    number: int
-    worker: str
-    journal: str  # Only the worker that holds this journal may run it or report on it.
-    started_ms: int
-    finished_ms: int = 0
-    ending: Ending = Ending.NONE
-    exit_code: int = NO_EXIT_CODE
-    signal: int = 0
-    reason: str = ""
-
-
-class Cancellation(Record):
+class Stopping(Record):
     """A wish that a placed job end, which stands until its worker reports."""
 
-    user: str
+    then: JobState  # CANCELLED, PENDING or HELD.
+    why: str
     grace_ms: int
+
+
+class Orders(Record):
+    """What stands for the current attempt, and is dropped with it."""
+
+    stopping: Stopping | None = None
+    signal_count: int = 0  # How many were ever sent,
+    signals: tuple[int, ...] = ()  # and the latest of them.
+    suspension: int = 0  # Bits of `Suspension`.
+    suspended_since_ms: int = 0
+    result: AttemptResult | None = None  # The job's own process has ended, and some task has not.
+
+
+NO_ORDERS = Orders()
+
+
+class Event(Record):
+    at_ms: int
+    user: str  # Empty for the cluster itself.
+    text: str
+
+
+class ArrayProgress(Record):
+    """Elements have rows of their own only once they differ from the rest."""
+
+    size: int
+    counts: tuple[int, ...]  # Of all elements, by `JobState` less one.
+    rest: JobState  # PENDING, HELD or CANCELLED.
+    rest_count: int
+    cursor: int = 0  # Every element before this position has a row.
+    rest_reason: str = ""
+
+    def count(self, *states: JobState) -> int:
+        return sum(self.counts[state - 1] for state in states)
 
 
 class Job(Record):
     id: int
     user: str
-    spec: JobSpec  # With its queue filled in, and without its script and environment.
+    spec: JobSpec  # With its queue's defaults filled in, and without its script and environment.
     script: int  # The id of a blob, or zero.
     environment: int
-    state: JobState
+    state: JobState  # An array's is worked out from its elements'.
     submitted_ms: int
     finished_ms: int = 0
     reason: str = ""
-    attempts: tuple[Attempt, ...] = ()
-    cancellation: Cancellation | None = None
-    # Signals for the current attempt: how many were ever sent, and the latest of them.
-    signal_count: int = 0
-    signals: tuple[int, ...] = ()
-    earlier_attempts: int = 0  # Those from before a restore, which use up no retries.
+    attempts: tuple[Attempt, ...] = ()  # The latest ones, oldest first.
+    orders: Orders | None = None
+    retries_used: int = 0
+    setbacks: int = 0  # Requeues that nobody asked for: pre-exec, exit codes and host faults.
+    condition: Condition | None = None  # With names bound to ids. It is dropped once it holds.
+    not_before_ms: int = 0  # Zeroed once that time has come.
+    avoids: tuple[str, ...] = ()  # Workers that it is not sent to again.
+    array: ArrayProgress | None = None
+    events: tuple[Event, ...] = ()  # The latest of those that attempts don't tell.
+    checkpoint_request: Checkpoint | None = None  # It stays, answered, for whoever waits for it.
+    checkpoint: Checkpoint | None = None  # The latest good one. Later attempts restart from it.
+    fingerprint: int = 0  # With a key: a checksum of the spec as it was submitted.
+
+
+class Standing(Record):
+    """All that a dependency can ask about one job or element."""
+
+    state: JobState
+    exit_code: int  # Of its latest attempt.
+    post_exit_code: int
+    has_started: bool
+
+
+class PastJob(Record):
+    """A finished job, for a dependency that may outlive its row."""
+
+    id: int
+    name: str
+    standing: Standing
+    array: tuple[IndexRange, ...] = ()
+    counts: tuple[int, ...] = ()  # As in `ArrayProgress`.
+    # Only for an array whose elements are paired: how most ended, and the others by index.
+    usual: Standing | None = None
+    unusual: tuple[tuple[int, Standing], ...] = ()
 
 
 class JobAction(IntEnum):
@@ -134,3 +192,31 @@ class JobAction(IntEnum):
     HOLD = 2
     RELEASE = 3
     FORCE_END = 4  # For admins: make it `cancelled` now, whatever its worker says.
+    SUSPEND = 5
+    RESUME = 6
+    REQUEUE = 7  # Stop it if it runs, and run it again. A finished job too, while it is kept.
+    MODIFY = 8
+    CHECKPOINT = 9
+
+
+class ActionOptions(Record):
+    only_failed: bool = False  # REQUEUE: only what is `failed` or `lost`.
+    hold: bool = False  # REQUEUE: leave it held.
+    fresh: bool = False  # REQUEUE: drop its checkpoint.
+    method: str = ""  # CHECKPOINT: empty means the job's own.
+    kill: bool = False  # CHECKPOINT: then stop it, and leave it held.
+    changes: JobSpec | None = None  # MODIFY: the new values
+    changed: tuple[str, ...] = ()  # of these fields.
+
+
+class JobFilter(Record):
+    """An empty field matches everything."""
+
+    states: tuple[JobState, ...] = ()
+    user: str = ""
+    queue: str = ""
+    name: str = ""  # A glob.
+    worker: str = ""  # Matches an array's elements, and never the array.
+    project: str = ""
+    job_set: str = ""
+    labels: tuple[Label, ...] = ()  # All of them. One with no value matches any value.

@@ -6,7 +6,7 @@ from xce.model.admin_messages import Digest
 from xce.model.config import Config
 from xce.model.errors import Refusal
 from xce.model.identity import RequestId
-from xce.model.jobs import JobAction, JobSpec, JobState
+from xce.model.jobs import ActionOptions, JobAction, JobFilter, JobSpec
 from xce.model.record import Record
 from xce.model.views import ControllerRole, JobView, MemberView, QueueView, WorkerView
 
@@ -103,15 +103,23 @@ class Submit(Record):
 
 class Submitted(Record, tag="submitted"):
     job_id: int
+    warning: str = ""  # Why no known host could ever run it.
 
 
 class ControlJobs(Record):
-    """Answered by `Controlled`. If it names one job only, a refusal is the whole answer."""
+    """Answered by `Controlled`. If it names one job only, a refusal is the whole answer.
+
+    An array stands for its elements. Those of them that the action does not suit are passed over,
+    as are such jobs under a filter.
+    """
 
     action: JobAction
     job_ids: tuple[int, ...]
     signal: int = 0
     request: RequestId | None = None
+    filter: JobFilter | None = None  # In place of ids. It covers only the caller's jobs, unless
+    after: int = 0  # they are an operator. `after` is the previous answer's `next`.
+    options: ActionOptions | None = None
 
 
 class JobRefusal(Record):
@@ -121,21 +129,20 @@ class JobRefusal(Record):
 
 class Controlled(Record, tag="controlled"):
     refused: tuple[JobRefusal, ...] = ()  # The action took effect on all the others.
+    count: int = 0  # How many jobs and elements those were.
+    next: int = 0  # If not zero, there are more: send the request again with this as `after`.
 
 
 class ListJobs(Record):
-    """Answered by a `JobPage` in order of id. An empty filter matches everything."""
+    """Answered by a `JobPage` in order of id. An array is one row."""
 
-    job_ids: tuple[int, ...] = ()  # If given, the other filters are unused.
-    states: tuple[JobState, ...] = ()
-    user: str = ""
-    queue: str = ""
-    name: str = ""  # A glob.
-    worker: str = ""
+    job_ids: tuple[int, ...] = ()  # If given, the filter is unused, and the history is searched.
+    filter: JobFilter = JobFilter()
     after: int = 0  # The previous page's `next`.
     limit: int = 0  # Zero means the largest page.
     stale: bool = False  # Any controller may answer, from a state that may be behind.
     staged: bool = False  # The jobs of the staged backup, not the live ones.
+    array: int = 0  # If given, this array's elements are listed, and no other job.
 
 
 class WaitJobs(Record):
@@ -152,6 +159,12 @@ class JobPage(Record):
     next: int = 0  # Zero on the last page. A page may be short, or empty, and not be the last.
     total: int = 0  # How many jobs the cluster holds, whatever the filter.
     stale: bool = False
+
+
+class ExplainJob(Record):
+    """Answered by an `Explanation`."""
+
+    job_id: int
 
 
 class ListWorkers(Record):
@@ -223,6 +236,7 @@ class ReadOutput(Record):
     stream: Stream
     offset: int = 0
     wait_ms: int = 0
+    task: int = 0
 
 
 class Output(Record):

@@ -1,7 +1,10 @@
-"""What workers and the primary say to each other. See also `ReadOutput`."""
+"""What workers and the primary say to each other. See also `ReadOutput` and `WriteInput`."""
 
-from xce.model.jobs import AttemptId, AttemptResult, JobSpec
+from xce.model.attempts import AttemptId, AttemptResult, Checkpoint, HostSlice, Usage
+from xce.model.jobs import JobSpec
 from xce.model.record import Record
+from xce.model.site import CheckpointMethod
+from xce.model.values import Label, Reading
 from xce.model.workers import HostFacts
 
 
@@ -24,6 +27,15 @@ class Heartbeat(Record):
     """Answered by `Contact`."""
 
 
+class Sensor(Record):
+    """A site's script that prints the value of a resource."""
+
+    name: str  # Of the reading: `RESOURCE`, or `RESOURCE/INSTANCE`.
+    script: str
+    interval_ms: int
+    is_text: bool = False
+
+
 class Contact(Record):
     """Sent once a majority has confirmed, after the request came, that this is the primary."""
 
@@ -34,6 +46,7 @@ class Contact(Record):
     output_retain_ms: int  # How long to keep an attempt's output after the result is acknowledged.
     # Drawn when the cluster was founded. Terms and job ids of two histories can't be compared.
     history: int = 0
+    sensors: tuple[Sensor, ...] = ()  # All that this worker should run from now on.
 
 
 class StartAttempt(Record):
@@ -44,7 +57,15 @@ class StartAttempt(Record):
     job_id: int
     number: int
     user: str
-    spec: JobSpec  # With its script and environment.
+    spec: JobSpec  # With its script and environment. A task's has its own command, and no hooks.
+    task: int = 0
+    hosts: tuple[HostSlice, ...] = ()  # The whole allocation, without journals.
+    rank: int = 0  # A task's, among those that were asked for together,
+    size: int = 0  # of which there were this many.
+    queue_pre_exec: bytes = b""
+    queue_post_exec: bytes = b""
+    method: CheckpointMethod | None = None  # That of `restart`, or else the job's own.
+    restart: Checkpoint | None = None
 
 
 class StopAttempt(Record):
@@ -55,6 +76,7 @@ class StopAttempt(Record):
     job_id: int
     number: int
     grace_ms: int  # From SIGTERM to SIGKILL. Zero sends SIGKILL at once.
+    task: int = 0
 
 
 class SignalAttempt(Record):
@@ -65,6 +87,56 @@ class SignalAttempt(Record):
     number: int
     serial: int  # From 1.
     signal: int
+    task: int = 0
+
+
+class AdjustAttempt(Record):
+    """From the primary, unanswered: how the attempt should be from now on. It may repeat."""
+
+    term: int
+    job_id: int
+    number: int
+    suspended: bool
+    time_limit_ms: int  # Time spent suspended does not count.
+    task: int = 0
+
+
+class CheckpointAttempt(Record):
+    """From the primary, unanswered. A `serial` that comes again only repeats its report."""
+
+    term: int
+    job_id: int
+    number: int
+    serial: int
+    method: CheckpointMethod
+
+
+class ReportCheckpoint(Record):
+    """Answered by `Done`. If it is lost, the primary repeats its order on the next connection."""
+
+    job_id: int
+    number: int
+    serial: int
+    directory: bytes = b""
+    problem: str = ""  # Empty if the checkpoint was made.
+
+
+class LiveUsage(Record):
+    attempt: AttemptId
+    usage: Usage
+
+
+class ReportLoad(Record):
+    """Answered by `Done`, and not logged. Sent on joining, and then beside each heartbeat."""
+
+    readings: tuple[Reading, ...]  # All that it has: load indices and sensors' values.
+    problems: tuple[Label, ...] = ()  # By sensor: why it has no value.
+
+
+class ReportUsage(Record):
+    """Answered by `Done`, and not logged. A task's first is sent as soon as it has a pid."""
+
+    usages: tuple[LiveUsage, ...]
 
 
 class Report(Record):

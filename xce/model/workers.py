@@ -3,11 +3,23 @@
 from enum import IntEnum
 
 from xce.model.record import Record
+from xce.model.values import Amount, Label
 
 
 class WorkerState(IntEnum):
+    """A `Worker` is OK or UNAVAILABLE. A view of one also tells of its gate."""
+
     OK = 0
     UNAVAILABLE = 1
+    CLOSED = 2
+    DRAINING = 3
+    DRAINED = 4
+
+
+class Gate(IntEnum):
+    OPEN = 0
+    CLOSED = 1
+    DRAINING = 2
 
 
 class HostFacts(Record):
@@ -17,6 +29,12 @@ class HostFacts(Record):
     memory_bytes: int
     type: str = ""  # Such as "linux-x86_64".
     model: str = ""
+    gpus: int = 0
+    swap_bytes: int = 0
+    temporary_bytes: int = 0
+    labels: tuple[Label, ...] = ()
+    taints: tuple[Label, ...] = ()
+    resources: tuple[Amount, ...] = ()
 
 
 class Worker(Record):
@@ -26,3 +44,6 @@ class Worker(Record):
     state: WorkerState
     since_ms: int  # When it entered its state.
     incarnation: int  # The LSN of its latest join, which fences decisions about earlier ones.
+    gate: Gate = Gate.OPEN
+    gate_reason: str = ""
+    launch_failures: int = 0  # In a row.

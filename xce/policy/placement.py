@@ -4,9 +4,9 @@ import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from xce.model.attempts import AttemptId
 from xce.model.claims import CPU, MEMORY
 from xce.model.commands import Placement, WorkerId
-from xce.model.jobs import AttemptId
 from xce.model.units import format_size
 from xce.model.workers import WorkerState
 from xce.state.job_table import Shape

@@ -2,18 +2,11 @@
 
 from msgspec.structs import replace
 
+from xce.model.attempts import NO_EXIT_CODE, Attempt, AttemptResult, Ending
 from xce.model.claims import CPU, MEMORY, Claim, Share, job_owner
 from xce.model.commands import FinishAttempts, GiveUpAttempts, PlaceJobs
 from xce.model.identity import Identity
-from xce.model.jobs import (
-    NO_EXIT_CODE,
-    PLACED_STATES,
-    Attempt,
-    AttemptResult,
-    Ending,
-    Job,
-    JobState,
-)
+from xce.model.jobs import PLACED_STATES, Job, JobState
 from xce.model.limits import REASON_CHARACTERS
 from xce.model.messages import Done
 from xce.model.workers import WorkerState

@@ -8,11 +8,12 @@ import msgspec
 from msgspec.structs import replace
 
 from xce.model.admin_messages import RestoreState
+from xce.model.attempts import Attempt, Ending
 from xce.model.backups import Lineage, RestoreStep, Staging
 from xce.model.commands import AwaitRestore, StepRestore
 from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.identity import Identity
-from xce.model.jobs import FINAL_STATES, PLACED_STATES, Attempt, Ending, Job, JobState
+from xce.model.jobs import FINAL_STATES, PLACED_STATES, Job, JobState
 from xce.model.messages import Done
 from xce.model.validation import check_spec
 from xce.state.configuration import has_sound_queues, put_in_force

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from xce.model.backups import Lineage, Staging
 from xce.model.claims import CPU, MEMORY
 from xce.model.commands import WorkerId
-from xce.model.config import Config, Queue, Settings
+from xce.model.config import Config, Settings
 from xce.model.jobs import Job
+from xce.model.site import Queue
 from xce.model.workers import Worker
 from xce.state.blobs import Blobs
 from xce.state.clients import Clients

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from xce.model.jobs import AttemptId
+from xce.model.attempts import AttemptId
 from xce.model.record import Record
 
 JOURNAL = "journal"

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from xce.model import limits
+from xce.model.attempts import AttemptId
 from xce.model.errors import Refusal, Status
-from xce.model.jobs import AttemptId
 from xce.model.messages import Output, ReadOutput
 from xce.model.text import quoted
 from xce.worker.clock import now_ms

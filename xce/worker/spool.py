@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from xce.model import limits
-from xce.model.jobs import AttemptId
+from xce.model.attempts import AttemptId
 from xce.model.messages import Stream
 from xce.worker import layout
 from xce.worker.layout import DIVERSIONS_SUFFIX, STILL_GROWING, STREAM_SUFFIXES, Diversion

@@ -6,8 +6,9 @@ from xce.client.operations.steps import Operation, Pause, ask
 from xce.client.operations.waiting import POLL_MS
 from xce.client.values import JobId, parse_job_id, parse_whole
 from xce.model import limits
+from xce.model.attempts import Ending
 from xce.model.errors import Refused, Status
-from xce.model.jobs import FINAL_STATES, PLACED_STATES, Ending, JobState
+from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobState
 from xce.model.messages import Output, ReadOutput, Stream
 from xce.model.views import JobView
 

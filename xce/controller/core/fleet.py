@@ -7,9 +7,10 @@ from xce.controller.core.callers import Call, Caller
 from xce.controller.core.consensus import Consensus
 from xce.controller.core.effects import Close, Effect, Note
 from xce.controller.core.worker_session import WorkerSession, unreachable
+from xce.model.attempts import AttemptId, Ending
 from xce.model.commands import AdmitWorker, FinishAttempts, Outcome
 from xce.model.errors import InvalidInput, Refusal, Status
-from xce.model.jobs import AttemptId, Ending, Job
+from xce.model.jobs import Job
 from xce.model.limits import RESULTS_PER_REPORT
 from xce.model.messages import Reply
 from xce.model.validation import check_worker

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from xce.controller.core.callers import Call, Caller
 from xce.controller.core.effects import Send
+from xce.model.attempts import AttemptId, AttemptResult, void
 from xce.model.errors import Refusal, Status
-from xce.model.jobs import PLACED_STATES, AttemptId, AttemptResult, Job, void
+from xce.model.jobs import PLACED_STATES, Job
 from xce.model.limits import KILL_GRACE_MS, MIB, OUTPUT_CHUNK_BYTES, REASON_CHARACTERS
 from xce.model.messages import Output, Ping, ReadOutput, Reply, Request
 from xce.model.worker_messages import Join, SignalAttempt, StartAttempt, StopAttempt

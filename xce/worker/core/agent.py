@@ -6,8 +6,8 @@ joins again with the next inventory; the primary then repeats whatever is missin
 
 from random import Random
 
+from xce.model.attempts import AttemptId
 from xce.model.errors import Refusal, Status
-from xce.model.jobs import AttemptId
 from xce.model.messages import (
     ControllerList,
     ControllerStatus,

@@ -1,6 +1,6 @@
 """What the agent's core asks of its host. A link is one try at one connection."""
 
-from xce.model.jobs import AttemptId
+from xce.model.attempts import AttemptId
 from xce.model.messages import Frame, ReadOutput
 from xce.model.record import Record
 from xce.worker.core.keeper_messages import AgentMessage

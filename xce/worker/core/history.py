@@ -1,6 +1,6 @@
 """The journal's records, and what replaying them gives."""
 
-from xce.model.jobs import AttemptId, AttemptResult, void
+from xce.model.attempts import AttemptId, AttemptResult, void
 from xce.model.record import Record
 
 # Terms and the order of frames already keep a start from arriving after its result was

@@ -6,7 +6,7 @@ arrives before a batch is taken shares its sync.
 """
 
 from xce.model import limits
-from xce.model.jobs import AttemptId, AttemptResult, Ending
+from xce.model.attempts import AttemptId, AttemptResult, Ending
 from xce.worker.core.history import (
     Ended,
     Forgotten,

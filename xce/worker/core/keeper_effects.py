@@ -1,6 +1,6 @@
 """What the keeper's core asks of its host."""
 
-from xce.model.jobs import AttemptId
+from xce.model.attempts import AttemptId
 from xce.model.record import Record
 from xce.worker.core.history import Spawned
 from xce.worker.core.keeper_messages import KeeperMessage, Launch

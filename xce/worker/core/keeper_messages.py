@@ -10,7 +10,7 @@ from typing import dataclass_transform
 
 import msgspec
 
-from xce.model.jobs import AttemptId, AttemptResult
+from xce.model.attempts import AttemptId, AttemptResult
 
 KEEPER_PROTOCOL = 1
 

@@ -1,6 +1,7 @@
 """Turns the primary's orders into the keeper's messages."""
 
-from xce.model.jobs import AttemptId, OnPartition
+from xce.model.attempts import AttemptId
+from xce.model.jobs import OnPartition
 from xce.model.worker_messages import SignalAttempt, StartAttempt, StopAttempt
 from xce.worker.core.keeper_messages import Launch, Signal, Start, Stop
 

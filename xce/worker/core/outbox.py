@@ -3,7 +3,7 @@
 from itertools import islice
 
 from xce.model import limits
-from xce.model.jobs import AttemptId, AttemptResult
+from xce.model.attempts import AttemptId, AttemptResult
 from xce.worker.core.history import attempt_of
 from xce.worker.core.supervision import NEVER
 

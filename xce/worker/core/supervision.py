@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from xce.model import limits
-from xce.model.jobs import Ending
+from xce.model.attempts import Ending
 from xce.worker.core.keeper_messages import Contacted, Signal, Start
 
 NEVER = 2**62

@@ -7,7 +7,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from xce.model.jobs import AttemptId
+from xce.model.attempts import AttemptId
 from xce.worker import layout
 from xce.worker.core.keeper_messages import Launch
 from xce.worker.keeper import command, procfs

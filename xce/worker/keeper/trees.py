@@ -10,7 +10,7 @@ import signal
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from xce.model.jobs import AttemptId
+from xce.model.attempts import AttemptId
 from xce.worker.core.history import Spawned
 from xce.worker.core.supervision import NEVER
 from xce.worker.keeper import procfs

@@ -1,0 +1,50 @@
+"""Requests about hosts, queues and how the cluster is shared."""
+
+from enum import IntEnum
+
+from xce.model.identity import RequestId
+from xce.model.record import Record
+from xce.model.values import Reading
+from xce.model.views import LimitView, ResourceView, ShareView
+from xce.model.workers import Gate
+
+
+class ControlHosts(Record):
+    """Answered by `HostsControlled`."""
+
+    gate: Gate
+    hosts: str  # A name, a glob, a host group's name or `all`.
+    reason: str = ""
+    requeue: bool = False  # With DRAINING: stop its jobs, and run them again elsewhere.
+    request: RequestId | None = None
+
+
+class HostsControlled(Record, tag="hosts_controlled"):
+    count: int
+
+
+class QueueAction(IntEnum):
+    OPEN = 0
+    CLOSE = 1
+    ACTIVATE = 2
+    INACTIVATE = 3
+
+
+class ControlQueue(Record):
+    """Answered by `Done`."""
+
+    action: QueueAction
+    queue: str
+    reason: str = ""
+    request: RequestId | None = None
+
+
+class ShowSharing(Record):
+    """Answered by `Sharing`."""
+
+
+class Sharing(Record):
+    resources: tuple[ResourceView, ...]  # The shared ones that jobs can claim.
+    values: tuple[Reading, ...]  # The other shared ones, named `NAME` or `NAME/INSTANCE`.
+    limits: tuple[LimitView, ...]  # The fullest first,
+    shares: tuple[ShareView, ...]  # and by rank, up to `limits.SHARING_ROWS` of each.
