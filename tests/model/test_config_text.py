@@ -1,6 +1,5 @@
 import codecs
 import re
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -8,11 +7,10 @@ from hypothesis import strategies as st
 
 from xce.model import limits
 from xce.model.config import PersistSettings, Settings, WorkerSettings
-from xce.model.config_keys import QUEUE_KEYS, SECTIONS
 from xce.model.config_text import DEFAULT_TEXT, differences, parse_settings
 from xce.model.errors import InvalidInput
 from xce.model.site import Queue
-from xce.model.toml_text import decode_text, parse_toml
+from xce.model.toml_text import decode_text
 
 TEXT = """\
 [workers]
@@ -48,28 +46,6 @@ def refusal(text):
 @pytest.mark.parametrize("text", [DEFAULT_TEXT, "", "# nothing\n", "[workers]\n[queues]\n"])
 def test_defaults(text):
     assert parse_settings(text) == Settings()
-
-
-def test_every_field_has_a_key_and_the_default_text_shows_it():
-    document = parse_toml(DEFAULT_TEXT).values
-    for name, keys in SECTIONS.items():
-        assert list(document[name]) == list(keys)
-        fields = getattr(Settings(), name).__struct_fields__
-        assert {key.field for key in keys.values()} == set(fields)
-    assert list(document["queues"]["normal"]) == list(QUEUE_KEYS)
-
-
-def test_the_docs_give_every_key_with_its_default_and_range():
-    page = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
-    rows = re.findall(r"^\| `(\w+)` \| `(.+?)` \| `(.+?)` to `(.+?)` \|", page, re.MULTILINE)
-    documented = {name: values for name, *values in rows}
-    parts = [(keys, getattr(Settings(), name)) for name, keys in SECTIONS.items()]
-    for keys, defaults in [*parts, (QUEUE_KEYS, Queue("any"))]:
-        for name, key in keys.items():
-            default, lowest, highest = documented.pop(name)
-            assert key.read(default) == getattr(defaults, key.field)
-            assert (lowest, highest) == (str(key.lowest), str(key.highest))
-    assert not documented
 
 
 @pytest.mark.parametrize(

@@ -1,28 +1,32 @@
 """The text of `cluster.toml`: reading it, and comparing two of them."""
 
-from collections.abc import Mapping
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-
-from xce.model import limits
-from xce.model.config import Settings
-from xce.model.config_keys import QUEUE_KEYS, SECTIONS, Key
+from xce.model import config_tables, limits
+from xce.model.config import PersistSettings, Settings, WorkerSettings
+from xce.model.config_checks import check_references
+from xce.model.config_entries import write_key
+from xce.model.config_keys import HOMES, TABLES, as_fields, read_keys
+from xce.model.config_resources import Catalogue
+from xce.model.config_values import TIME_ZONE, write_list
 from xce.model.errors import InvalidInput
 from xce.model.record import Record
-from xce.model.site import Queue
-from xce.model.text import check_name
+from xce.model.site import FairShare
 from xce.model.toml_text import Table, parse_toml
 from xce.model.units import format_size
 
 DEFAULT_TEXT = """\
-# The settings of an XCE cluster. Every key is optional, and these are the defaults.
+# The settings of an XCE cluster. Every key is optional, and those set here have their defaults.
 # Edit this file, see what would change with `xce config diff cluster.toml`, and put it in
 # force on every controller with `xce config apply cluster.toml`. Nothing needs a restart.
+
+# time_zone = "Europe/Berlin"   # Of windows. Without it, they are in UTC.
 
 [workers]
 heartbeat_interval = "2s"
 inactive_heartbeat_count = 5    # Missed heartbeats until a worker is unavailable.
+launch_failure_count = 3        # Jobs in a row that a host fails to launch until it is closed.
 
 [persist]
 # Whatever is acknowledged is already synced on a majority. No key here weakens that.
@@ -34,17 +38,52 @@ snapshots_kept = 2
 finished_retain = "1h"          # How long a finished job stays listed.
 worker_retain = "24h"           # How long an unavailable worker stays listed.
 transient_job_timeout = "300s"  # How long a silent worker's job is `unknown` before it is `lost`.
+history_retain = "3650d"        # How long `xce history` and `xce usage` remember a job.
 
 # One table for each queue. Jobs of a queue with a higher priority are placed first.
 [queues.normal]
 default = true                  # For jobs that name no queue.
 priority = 30
+
+# The rest are examples.
+
+# [queues.night]
+# priority = 10
+# users = ["design"]
+# run_window = "20:00-8:00"
+# thresholds = { r1m = { schedule = 0.7, stop = 2.0 } }
+
+# [user_groups]
+# design = ["alice", "bob"]
+
+# [host_groups]
+# big = ["node*", "!node7"]
+
+# [hosts.big]                   # A name, a glob in quotes, or a host group.
+# slots = 32
+# labels = { rack = "a" }
+# resources = { scratch = 100 }
+
+# [resources.vcs]               # Counted across the cluster, such as licences.
+# shared = 10
+
+# [limits.each_user]
+# per = ["user"]
+# cpus = "50%"
+# resources = { vcs = 4 }
+
+# [fair_share]
+# half_life = "7d"
+# weights = { design = 3 }
+
+# [checkpoint_methods.usr2]
+# signal = "USR2"
 """
 
-_HOMES = {key: section for section, keys in SECTIONS.items() for key in keys}
-_HOMES |= dict.fromkeys(QUEUE_KEYS, "queues.NAME")
+DEFAULT_ZONE = "UTC"
 
-_Part = TypeVar("_Part", bound=Record)
+# A table that is added or removed is shown with these keys, and with any that are not the default.
+_HEADLINES = ("default", "priority", "type", "signal")
 
 
 class Difference(NamedTuple):
@@ -55,39 +94,85 @@ class Difference(NamedTuple):
     new: str | None
 
 
+class _Value(NamedTuple):
+    text: str
+    goes_without_saying: bool = False
+
+
 def parse_settings(text: str) -> Settings:
     """Read a whole configuration. A key that is left out has its default."""
     _check_size(text)
     document = parse_toml(text)
-    settings = Settings()
-    for name, written in document.known_keys([*SECTIONS, "queues"], _HOMES).items():
-        table = document.table(written)
-        if name in SECTIONS:
-            section = _read(table, SECTIONS[name], getattr(settings, name))
-            settings = replace(settings, **{name: section})
-        elif table.values:
-            settings = replace(settings, queues=_read_queues(table))
+    present = document.known_keys([*Settings.__struct_fields__, "time_zone"], HOMES)
+    time_zone = DEFAULT_ZONE
+    if "time_zone" in present:
+        with document.blaming("time_zone"):
+            time_zone = TIME_ZONE.read(document.values[present["time_zone"]])
+    catalogue = Catalogue(document.table("resources"))
+    hosts = config_tables.read_host_rules(document.table("hosts"), time_zone, catalogue)
+    settings = Settings(
+        workers=WorkerSettings(**_fields(document, "workers")),
+        persist=PersistSettings(**_fields(document, "persist")),
+        queues=config_tables.read_queues(document.table("queues"), time_zone),
+        user_groups=config_tables.read_groups(document.table("user_groups")),
+        host_groups=config_tables.read_groups(document.table("host_groups")),
+        hosts=hosts,
+        resources=catalogue.resources(),
+        limits=config_tables.read_limits(document.table("limits")),
+        fair_share=FairShare(**_fields(document, "fair_share")),
+        checkpoint_methods=config_tables.read_methods(document.table("checkpoint_methods")),
+    )
+    check_references(settings, document)
     return settings
 
 
 def differences(old: Settings, new: Settings) -> list[Difference]:
-    before, after = values_by_key(old), values_by_key(new)
-    return [
-        Difference(key, before.get(key), after.get(key))
-        for key in before | after
-        if before.get(key) != after.get(key)
-    ]
+    before, after = dict(_values(old)), dict(_values(new))
+    found = []
+    for key, either in (before | after).items():
+        was, now = (side[key].text if key in side else None for side in (before, after))
+        if was != now and not (either.goes_without_saying and None in (was, now)):
+            found.append(Difference(key, was, now))
+    return found
 
 
 def values_by_key(settings: Settings) -> dict[str, str]:
-    """Spell out every setting, under keys such as `queues.normal.priority`."""
-    parts = [(name, keys, getattr(settings, name)) for name, keys in SECTIONS.items()]
-    parts += [(f"queues.{queue.name}", QUEUE_KEYS, queue) for queue in settings.queues]
-    return {
-        f"{prefix}.{name}": key.kind.write(getattr(part, key.field))
-        for prefix, keys, part in parts
-        for name, key in keys.items()
-    }
+    """Spell out every setting that has a value, under keys such as `queues.normal.priority`."""
+    return {key: value.text for key, value in _values(settings)}
+
+
+def _fields(document: Table, header: str) -> dict[str, Any]:
+    return as_fields(read_keys(document.table(header), TABLES[header]), TABLES[header])
+
+
+def _values(settings: Settings) -> Iterator[tuple[str, _Value]]:
+    for header in ("workers", "persist", "fair_share"):
+        record = getattr(settings, header)
+        yield from _values_of(header, header, record, type(record)())
+    for header in ("user_groups", "host_groups"):
+        for group in getattr(settings, header):
+            yield f"{header}.{write_key(group.name)}", _Value(write_list(group.members))
+    if settings.hosts:  # A later rule wins, so their order is a setting too.
+        yield "hosts", _Value(write_list(rule.hosts for rule in settings.hosts))
+    for header in ("queues", "hosts", "resources", "limits", "checkpoint_methods"):
+        for record in getattr(settings, header):
+            name = record.hosts if header == "hosts" else record.name
+            prefix = f"{header}.{write_key(name)}"
+            yield from _values_of(prefix, f"{header}.NAME", record, type(record)(name))
+            for instance in record.instances if header == "resources" else ():
+                if instance.name:
+                    inner = f"{prefix}.instances.{write_key(instance.name)}"
+                    blank = type(instance)(instance.name)
+                    yield from _values_of(inner, "resources.NAME.instances.NAME", instance, blank)
+
+
+def _values_of(
+    prefix: str, header: str, record: Record, defaults: Record
+) -> Iterator[tuple[str, _Value]]:
+    for name, key in TABLES[header].items():
+        if text := key.write(record):
+            is_plain = name not in _HEADLINES and text == key.write(defaults)
+            yield f"{prefix}.{name}", _Value(text, is_plain)
 
 
 def _check_size(text: str) -> None:
@@ -100,42 +185,3 @@ def _check_size(text: str) -> None:
         raise InvalidInput(
             f"the configuration is larger than {format_size(limits.CONFIG_BYTES)}. Shorten it."
         )
-
-
-def _read(table: Table, keys: Mapping[str, Key], defaults: _Part) -> _Part:
-    fields = {}
-    for name, written in table.known_keys(keys, _HOMES).items():
-        with table.blaming(written):
-            fields[keys[name].field] = keys[name].read(table.values[written])
-    return replace(defaults, **fields)
-
-
-def _read_queues(table: Table) -> tuple[Queue, ...]:
-    queues: dict[str, Queue] = {}  # By lower-case name.
-    for name, value in table.values.items():
-        if len(queues) == limits.QUEUES:
-            raise table.error(name, f"there are more than {limits.QUEUES} queues. Remove some.")
-        with table.blaming(name):
-            check_name(name, "queue")
-            if not isinstance(value, dict):
-                raise InvalidInput("each queue needs a table of its own, such as [queues.normal].")
-            if twin := queues.get(name.lower()):
-                raise InvalidInput(f"queue '{twin.name}' differs only in case. Rename one of them.")
-        queues[name.lower()] = _read(table.table(name), QUEUE_KEYS, Queue(name))
-
-    marked = [queue.name for queue in queues.values() if queue.default]
-    if len(marked) > 1:
-        raise table.error(
-            marked[1],
-            f"queues '{marked[0]}' and '{marked[1]}' are both the default. "
-            "Keep `default = true` in one of them.",
-        )
-    if not marked:
-        chosen = next(iter(queues)) if len(queues) == 1 else "normal"
-        if chosen not in queues:
-            raise table.error(
-                next(iter(table.values)),
-                "no queue is the default. Add `default = true` to one of them.",
-            )
-        queues[chosen] = replace(queues[chosen], default=True)
-    return tuple(queues.values())

@@ -8,6 +8,7 @@ import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
 from xce.model.errors import InvalidInput
@@ -54,9 +55,6 @@ def decode_text(data: bytes) -> str:
         raise InvalidInput(
             f"line {line}: this is not {encoding.upper()} text. Save the file as UTF-8."
         ) from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InvalidInput(f"line {line}: this holds a NUL byte. Save the file as UTF-8 text.")
     return _plain(text)
 
 
@@ -73,48 +71,66 @@ class Table:
     ) -> dict[str, str]:
         """Map each known key that is present to its spelling here, and refuse any other.
 
-        `homes` gives the table that a key belongs in, for one that has strayed from it.
+        `homes` says where a key belongs, for one that has strayed from there.
         """
         found: dict[str, str] = {}
         for written in self.values:
-            key = written.strip().lower().replace("-", "_").replace(" ", "_")
+            key = _folded(written)
             if key not in known:
-                if homes and key in homes:
-                    raise self.error(written, f"{key} belongs under [{homes[key]}]. Move it there.")
-                raise self.error(written, self._unknown(written, key, known))
+                raise self.error(written, self._unknown(written, known, (homes or {}).get(key)))
             if key in found:
                 raise self.error(written, f"{key} is given twice. Keep one of them.")
             found[key] = written
         return found
 
     def table(self, key: str) -> "Table":
+        """The table under a key, however that is spelled here. It is empty if there is none."""
+        key = self._spelling(key)
         path = (*self._path, key)
-        if not isinstance(self.values[key], dict):
+        values = self.values.get(key, {})
+        if not isinstance(values, dict):
             name = printable(".".join(path))
             raise self.error(key, f"{quoted(key)} must be a table. Write [{name}] above its keys.")
-        return Table(self.values[key], path, self._text)
+        return Table(values, path, self._text)
 
     def error(self, key: str, message: str) -> InvalidInput:
-        return InvalidInput(f"line {_line_of(self._text, (*self._path, key))}: {message}")
+        line = _line_of(self._text, (*self._path, self._spelling(key)))
+        return InvalidInput(f"line {line}: {message}")
 
     @contextmanager
-    def blaming(self, key: str) -> Iterator[None]:
-        """Add the key and its line to the errors raised inside."""
+    def blaming(self, *path: str) -> Iterator[None]:
+        """Add a key and its line to the errors raised inside. Its tables may come before it."""
         try:
             yield
         except InvalidInput as error:
-            raise self.error(key, f"{printable(key[:80])}: {error}") from None
+            table = reduce(Table.table, path[:-1], self)
+            raise table.error(path[-1], f"{printable(path[-1][:80])}: {error}") from None
 
-    def _unknown(self, written: str, key: str, known: Collection[str]) -> str:
-        import difflib  # Slow to import, and every command reads a file.
+    def _spelling(self, key: str) -> str:
+        if key in self.values:
+            return key
+        return next((written for written in self.values if _folded(written) == _folded(key)), key)
 
+    def _unknown(self, written: str, known: Collection[str], home: str | None) -> str:
+        key = _folded(written)
+        keys_here = f"the keys here are {', '.join(known)}."
+        if home:
+            return f"{key} belongs {home}. Move it there; {keys_here}"
         place = f" in [{printable('.'.join(self._path))}]" if self._path else ""
-        nearest = difflib.get_close_matches(key[:80], known, n=1, cutoff=0)[0]
+        if len(self._path) > 1 and isinstance(self.values[written], dict):
+            keys_here += ' A name with a dot needs quotes, as in [hosts."a.example"].'
         return (
             # Cut short, since it may be a secret that was pasted in the wrong place.
             f"unknown key {quoted(written, longest=28)}{place}. "
-            f"The nearest known key is '{nearest}'; the keys here are {', '.join(known)}."
+            f"The nearest known key is '{nearest(key, known)}'; {keys_here}"
         )
+
+
+def nearest(word: str, known: Collection[str]) -> str:
+    import difflib  # Slow to import, and every command reads a file.
+
+    by_lower_case = {name.lower(): name for name in known}
+    return by_lower_case[difflib.get_close_matches(word[:80].lower(), by_lower_case, 1, 0)[0]]
 
 
 def parse_toml(text: str) -> Table:
@@ -128,8 +144,16 @@ def parse_toml(text: str) -> Table:
         raise InvalidInput(_explain(str(error), text)) from None
 
 
+def _folded(key: str) -> str:
+    return key.strip().lower().replace("-", "_").replace(" ", "_")
+
+
 def _plain(text: str) -> str:
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
+        line = _line_at(text, text.index("\0"))
+        raise InvalidInput(f"line {line}: this holds a NUL byte. Save the file as UTF-8 text.")
+    return text
 
 
 def _with_plain_spaces(text: str) -> str:
