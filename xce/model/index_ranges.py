@@ -1,10 +1,8 @@
 """An array's indexes: their text, and their positions without a list of them."""
 
 import re
-from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from itertools import accumulate, chain
 
 from xce.model import limits
@@ -13,10 +11,11 @@ from xce.model.jobs import IndexRange
 from xce.model.scanner import Scanner
 
 ARRAY_CHARACTERS = 32 * limits.ARRAY_RANGES
-# Ranges that interleave are listed to find their distinct indexes, so the work needs a bound.
+# Ranges that interleave are walked to find their distinct indexes, so the work needs a bound.
 INTERLEAVED_INDEXES = 2 * limits.ARRAY_ELEMENTS
 
 _DASH = re.compile(r"[-\u2013]")
+_BITS_PER_PIECE = 4096
 
 
 def parse_array(text: str) -> tuple[tuple[IndexRange, ...], int]:
@@ -43,6 +42,30 @@ def format_array(ranges: Iterable[IndexRange], cap: int = 0) -> str:
     return ",".join(map(_format_range, ranges)) + (f"%{cap}" if cap else "")
 
 
+class _Bits:
+    """A stretch of ranges that interleave. Bit 0 stands for `start`, and is set."""
+
+    __slots__ = ("_bits", "start")
+
+    def __init__(self, start: int, bits: int) -> None:
+        self.start = start
+        self._bits = bits
+
+    def __len__(self) -> int:
+        return self._bits.bit_count()
+
+    def __iter__(self) -> Iterator[int]:
+        digits = reversed(f"{self._bits:b}")
+        return (index for index, digit in enumerate(digits, self.start) if digit == "1")
+
+    def __getitem__(self, position: int) -> int:
+        span = range(self.start, self.start + self._bits.bit_length())
+        return span[bisect_right(span, position, key=self.count_up_to)]
+
+    def count_up_to(self, index: int) -> int:
+        return len(self) - (self._bits >> (index - self.start + 1)).bit_count()
+
+
 class Indexes:
     """The distinct indexes of some ranges, in rising order."""
 
@@ -57,10 +80,8 @@ class Indexes:
                 f"The array's overlapping ranges name {listed} indexes, counting repeats, and "
                 f"the limit is {INTERLEAVED_INDEXES}. Use ranges that overlap less."
             )
-        self._pieces = [
-            _as_range(tangle[0]) if len(tangle) == 1 else _listed(tangle) for tangle in tangles
-        ]
-        self._firsts = [piece[0] for piece in self._pieces]
+        self._pieces = [piece for tangle in tangles for piece in _pieces(tangle)]
+        self._firsts = [piece.start for piece in self._pieces]
         self._starts = list(accumulate(map(len, self._pieces), initial=0))
         if len(self) > limits.ARRAY_ELEMENTS:
             raise InvalidInput(
@@ -86,8 +107,8 @@ class Indexes:
         return self._pieces[piece][position - self._starts[piece]]
 
     def position_of(self, index: int) -> int | None:
-        position = self.first_position_after(index) - 1
-        return position if position >= 0 and self[position] == index else None
+        position = self.first_position_after(index - 1)
+        return position if self.first_position_after(index) > position else None
 
     def first_position_after(self, index: int) -> int:
         """The position of the first greater index, or the length if there is none."""
@@ -97,7 +118,7 @@ class Indexes:
         piece = self._pieces[number]
         if isinstance(piece, range):
             return self._starts[number] + min(len(piece), (index - piece.start) // piece.step + 1)
-        return self._starts[number] + bisect_right(piece, index)
+        return self._starts[number] + piece.count_up_to(index)
 
 
 def _read_range(scanner: Scanner) -> IndexRange:
@@ -174,6 +195,17 @@ def _tangles(ranges: Iterable[IndexRange]) -> Iterator[tuple[IndexRange, ...]]:
         yield tuple(tangle)
 
 
-@lru_cache(maxsize=8)  # One submit checks the same ranges several times on its way to the state.
-def _listed(tangle: tuple[IndexRange, ...]) -> Sequence[int]:
-    return array("I", sorted(set(chain.from_iterable(map(_as_range, tangle)))))
+def _pieces(tangle: Sequence[IndexRange]) -> Iterator[range | _Bits]:
+    if len(tangle) == 1:
+        yield _as_range(tangle[0])
+        return
+    # Slices and `int` do the work for each index in C: a set of a million takes 0.3 s to sort.
+    origin = tangle[0].first
+    marks = bytearray(b"0") * (max(one.last for one in tangle) - origin + 1)
+    for one in tangle:
+        marks[one.first - origin : one.last - origin + 1 : one.step] = b"1" * len(_as_range(one))
+    start = 0
+    while start >= 0:
+        end = marks.rfind(b"1", start, start + _BITS_PER_PIECE) + 1
+        yield _Bits(origin + start, int(marks[start:end][::-1], 2))
+        start = marks.find(b"1", end)

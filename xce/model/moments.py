@@ -65,9 +65,9 @@ def parse_moment(
     except _Unreadable as problem:
         raise InvalidInput(f"{quoted(str(moment))} {problem}") from None
     except OverflowError:
-        time_ms = -1
+        time_ms = _LAST_MS + 1
     # The day before 1970 is let in, since its last hours are 1970-01-01 in eastern zones.
-    if not -86_400_000 < time_ms <= _LAST_MS or time_ms == -1:
+    if not -86_400_000 < time_ms <= _LAST_MS:
         raise InvalidInput(f"{quoted(str(moment))} is out of range. Use a year from 1970 to 9999.")
     return max(time_ms, 0)
 
@@ -88,7 +88,7 @@ def _in_text(text: str, now_ms: int, zone: tzinfo, future: bool) -> int:
     if back := _BACK.fullmatch(plain):
         return now_ms - parse_duration(back[1] or back[2])
     plain = _COMPACT.sub(lambda found: "{}-{}-{}t{}:{}:{}".format(*found.groups("00")), plain)
-    if _DURATION.fullmatch(plain):
+    if _DURATION.fullmatch(plain) and not any(month[:3] in plain for month in _MONTHS):
         return now_ms + parse_duration(plain) * (1 if future else -1)
 
     clock = None

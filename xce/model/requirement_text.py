@@ -96,6 +96,10 @@ def _check_alternatives(scanner: Scanner, count: int, position: int) -> None:
 def _section(scanner: Scanner) -> Requirement:
     heading = scanner.take(_SECTION)
     if heading is None:
+        # Else `rusage mem=2G` would pass as two tests.
+        if (word := scanner.peek(NAME)) and word[0].lower() in _SECTIONS:
+            scanner.advance_to(word.end())
+            scanner.expected("'['")
         return Requirement(select=tuple(read_clauses(scanner)))
     read = _SECTIONS.get(heading[1].lower())
     if read is None:

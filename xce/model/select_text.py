@@ -19,8 +19,8 @@ ANY, LOCAL = "any", "local"
 _NUMERIC_NAMES = frozenset({*LOAD_INDICES, *STATIC_NAMES}) - TEXT_NAMES
 _AMOUNT = re.compile(
     r"(?P<digits>(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+))"
-    r"(?:(?P<exponent>e[-+]?[0-9]+)|\s*(?P<unit>[kmgtpe]i?b?|b))?(?![\w.])",
-    re.IGNORECASE | re.ASCII,
+    r"(?:e[-+]?[0-9]+|\s*(?P<unit>[kmgtpe]i?b?|b|(?:kilo|mega|giga|tera)?bytes?))?(?![\w.])",
+    re.IGNORECASE,
 )
 _LIKE_A_NUMBER = re.compile(r"\.?[0-9][\w.]*")
 _WORD = re.compile(r"\w[\w.+/@-]*")
@@ -28,6 +28,7 @@ _CALL = re.compile(rf"(?i:(defined)\s*)\(|({NAME.pattern})\(")
 _SUM = re.compile(r"[-+]")
 _PRODUCT = re.compile(r"[*/]")
 _PREFIX = re.compile(r"!(?!=)|[-+]")
+_MISSPELLED_NOT = re.compile(r"not[\s(]", re.IGNORECASE)
 _MISSPELLED_JOIN = re.compile(r"(?i:(?:and|or)(?![\w.]))|[&|]")
 
 
@@ -193,6 +194,8 @@ def _operand(scanner: Scanner) -> _Node:
             node = _either(scanner)
         scanner.expect(")", "an operator or ')'")
         return node._replace(start=start, end=scanner.token_end)
+    if scanner.peek(_MISSPELLED_NOT):
+        scanner.expected("'!'")
     expression: Expression
     if call := scanner.take(_CALL):
         if call[2]:

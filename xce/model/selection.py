@@ -27,6 +27,7 @@ _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
 }
 # A label is always text, and these are how people switch one off.
 _FALSE_WORDS = frozenset({"0", "false", "no", "off"})
+_BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
 def holds(expression: Expression, lookup: Lookup, local: Lookup | None = None) -> bool:
@@ -81,6 +82,8 @@ def _equality(
             theirs = right.written
         elif ours is None and isinstance(left, Name) and isinstance(right, Name):
             ours = left.written if isinstance(theirs, str) else None
+        elif theirs is None and isinstance(right, Name):
+            theirs = _BOOLEANS.get(right.name)
     if ours is None or theirs is None:
         return False
     if isinstance(ours, str) and isinstance(theirs, str):

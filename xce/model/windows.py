@@ -98,6 +98,8 @@ def _read_time(scanner: Scanner) -> tuple[int | None, int]:
         if day is None:
             scanner.expected("a day such as mon, or an hour of the 24-hour clock")
         scanner.advance_to(name.end())
+        if scanner.at_end or scanner.peek(_DASH):
+            scanner.expected("a time after the day, as in sat:0:00-mon:0:00")
     elif number := scanner.take(_NUMBERED_DAY):
         day = scanner.in_range(number, 1, "a day", 0, 7) % 7
     hour = scanner.whole_number("an hour", 0, 24)
