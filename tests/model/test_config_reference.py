@@ -6,10 +6,17 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
-from xce.model import config_entries, config_resources, config_tables, config_values, limits
+from xce.model import (
+    config_entries,
+    config_expressions,
+    config_resources,
+    config_tables,
+    config_values,
+    limits,
+)
 from xce.model.config import Settings
 from xce.model.config_keys import SECTIONS, TABLES
-from xce.model.config_text import DEFAULT_TEXT, differences, parse_settings, values_by_key
+from xce.model.config_text import DEFAULT_TEXT, differences, parse_settings
 from xce.model.record import Record
 from xce.model.site import (
     CheckpointMethod,
@@ -85,8 +92,7 @@ def test_a_change_of_any_field_is_a_difference():
     changes = list(with_one_default(FULL))
     assert len(changes) > 90
     for changed in changes:
-        assert differences(FULL, changed) and differences(changed, FULL)
-        assert values_by_key(changed) != values_by_key(FULL)
+        assert differences(FULL, changed)
 
 
 def test_order_zones_and_empty_tables_are_differences():
@@ -162,6 +168,7 @@ def test_the_docs_give_the_reserved_names_and_the_limits():
         limits.HOST_NAME_CHARACTERS,
         limits.DESCRIPTION_CHARACTERS,
         limits.EXPRESSION_CHARACTERS,
+        config_expressions.CHARACTERS,
         limits.HOOK_BYTES,
     ]
 

@@ -310,6 +310,19 @@ def test_counts_stop_at_their_limits(start, piece, end, most):
     assert f"more than {most} " in refusal(text + piece.format(most) + end)
 
 
+@pytest.mark.parametrize(
+    "line",
+    ["require = '" + "a>1 && " * 100 + "b>{}'", "run_window = '" + "1:00-2:00 " * 70 + "3:{}-4'"],
+)
+def test_only_different_expressions_count_towards_their_limit(line):
+    def site(numbers):
+        tables = (f"[queues.q{at}]\n{line.format(each)}\n" for at, each in enumerate(numbers))
+        return "[queues.normal]\n" + "".join(tables)
+
+    assert len(parse_settings(site([10] * 60)).queues) == 61
+    assert "more than 32768 characters" in refusal(site(range(10, 60)))
+
+
 VALUES = ["''", "'x'", "'!'", "'%'", "'/'", "-1", "1e308", "nan", "true", "[]", "[[]]", "[1.5]"]
 VALUES += ["{}", "{a = {}}", "{a = []}", "{a = true}", "{mem = 1e308}", "1979-05-27", "9" * 200]
 LINES = re.sub(r'(?s)""".*"""', '"x"', FULL).splitlines()

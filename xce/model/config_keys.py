@@ -33,7 +33,7 @@ class Key(NamedTuple):
         )
 
     def write(self, record: object) -> str:
-        value = getattr(record, self.field) if self.field else record
+        value: Any = getattr(record, self.field) if self.field else record
         return "" if value is None else self.kind.write(value)
 
 

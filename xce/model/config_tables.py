@@ -7,24 +7,23 @@ from msgspec.structs import replace
 
 from xce.model import limits
 from xce.model.config_entries import Entries
+from xce.model.config_expressions import Expressions
 from xce.model.config_keys import (
     HOST_KEYS,
     LIMIT_KEYS,
     METHOD_KEYS,
     QUEUE_KEYS,
-    Keys,
     as_fields,
     named_tables,
     read_keys,
 )
 from xce.model.config_resources import Catalogue
-from xce.model.config_values import MEMBERS, WINDOW, plain_name, read_pattern, read_words
+from xce.model.config_values import MEMBERS, plain_name, read_pattern, read_words
 from xce.model.errors import InvalidInput
 from xce.model.groups import EVERYONE
 from xce.model.site import CheckpointMethod, Group, HostRule, Limit, Queue
 from xce.model.toml_text import Table
 from xce.model.units import format_duration
-from xce.model.windows import parse_window
 
 GROUPS = 1000  # Of users, and as many of hosts.
 HOST_RULES = 2000
@@ -36,10 +35,10 @@ def read_groups(table: Table) -> tuple[Group, ...]:
     return Entries(_group_name, _group, lambda _: None, GROUPS, keeps_order=True).read_table(table)
 
 
-def read_queues(table: Table, time_zone: str) -> tuple[Queue, ...]:
+def read_queues(table: Table, expressions: Expressions) -> tuple[Queue, ...]:
     read_name = partial(plain_name, what="queue")
     queues = {  # By lower-case name.
-        name.lower(): _queue(name, each, time_zone)
+        name.lower(): _queue(name, each, expressions)
         for name, each in named_tables(table, "queue", limits.QUEUES, read_name, "queues.normal")
     } or {"normal": Queue("normal")}
 
@@ -61,10 +60,12 @@ def read_queues(table: Table, time_zone: str) -> tuple[Queue, ...]:
     return tuple(queues.values())
 
 
-def read_host_rules(table: Table, time_zone: str, catalogue: Catalogue) -> tuple[HostRule, ...]:
+def read_host_rules(
+    table: Table, expressions: Expressions, catalogue: Catalogue
+) -> tuple[HostRule, ...]:
     rules = []
     for hosts, each in named_tables(table, "host rule", HOST_RULES, _hosts, 'hosts."node*"'):
-        values = _read_with_windows(each, HOST_KEYS, time_zone)
+        values = expressions.read_keys(each, HOST_KEYS)
         readings = []
         for name, value in values.pop("resources", ()):
             with each.table("resources").blaming(name):
@@ -116,8 +117,8 @@ def _hosts(written: str) -> str:
     return read_pattern(written)
 
 
-def _queue(name: str, table: Table, time_zone: str) -> Queue:
-    queue = Queue(name, **as_fields(_read_with_windows(table, QUEUE_KEYS, time_zone), QUEUE_KEYS))
+def _queue(name: str, table: Table, expressions: Expressions) -> Queue:
+    queue = Queue(name, **as_fields(expressions.read_keys(table, QUEUE_KEYS), QUEUE_KEYS))
     if 0 < queue.max_time_ms < queue.default_time_ms:
         raise table.error(
             "default_time",
@@ -132,13 +133,3 @@ def _queue(name: str, table: Table, time_zone: str) -> Queue:
             f"exit code {min(both)} is in requeue_exit_codes too. Keep it in one of the lists.",
         )
     return queue
-
-
-def _read_with_windows(table: Table, keys: Keys, time_zone: str) -> dict[str, Any]:
-    values = read_keys(table, keys)
-    time_zone = values.pop("time_zone", time_zone)
-    for name, text in values.items():
-        if keys[name].kind is WINDOW:
-            with table.blaming(name):
-                values[name] = parse_window(text, time_zone) if text else None
-    return values

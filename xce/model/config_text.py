@@ -7,6 +7,7 @@ from xce.model import config_tables, limits
 from xce.model.config import PersistSettings, Settings, WorkerSettings
 from xce.model.config_checks import check_references
 from xce.model.config_entries import write_key
+from xce.model.config_expressions import Expressions
 from xce.model.config_keys import HOMES, TABLES, as_fields, read_keys
 from xce.model.config_resources import Catalogue
 from xce.model.config_values import TIME_ZONE, write_list
@@ -108,12 +109,13 @@ def parse_settings(text: str) -> Settings:
     if "time_zone" in present:
         with document.blaming("time_zone"):
             time_zone = TIME_ZONE.read(document.values[present["time_zone"]])
+    expressions = Expressions(time_zone)
     catalogue = Catalogue(document.table("resources"))
-    hosts = config_tables.read_host_rules(document.table("hosts"), time_zone, catalogue)
+    hosts = config_tables.read_host_rules(document.table("hosts"), expressions, catalogue)
     settings = Settings(
         workers=WorkerSettings(**_fields(document, "workers")),
         persist=PersistSettings(**_fields(document, "persist")),
-        queues=config_tables.read_queues(document.table("queues"), time_zone),
+        queues=config_tables.read_queues(document.table("queues"), expressions),
         user_groups=config_tables.read_groups(document.table("user_groups")),
         host_groups=config_tables.read_groups(document.table("host_groups")),
         hosts=hosts,

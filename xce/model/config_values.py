@@ -6,13 +6,12 @@ import re
 import signal
 from collections.abc import Callable, Iterable, Mapping
 from datetime import time
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.groups import EVERYONE
-from xce.model.requirement_text import parse_requirement
 from xce.model.site import Members
 from xce.model.text import check_name, printable, quoted
 from xce.model.toml_text import nearest
@@ -26,6 +25,10 @@ _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,100}(?:\.[0-9]{0,100})?|\.[0-9]{1,100})(?
 _WORD = re.compile(r"(?:[!~]\s*+)?[^\s,]++|[!~]")
 # As in node[01-16] or node[1,3], which a glob would read as a choice of one character.
 _HOST_RANGE = re.compile(r"\[(?:[0-9]++-[0-9]{2,}+\]|[0-9-]++,)")
+
+# Exact fractions are slow, and a large file repeats its values.
+_size_of = lru_cache(256)(parse_size)
+_duration_of = lru_cache(256)(parse_duration)
 
 
 class Kind(NamedTuple):
@@ -57,7 +60,7 @@ def read_boolean(value: object) -> bool:
 def read_size(value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise InvalidInput('this must be a size, such as "64M".')
-    return parse_size(value)
+    return _size_of(value)
 
 
 def read_text(value: object, longest: int, unit: str = "characters") -> str:
@@ -169,18 +172,17 @@ def _exit_codes(value: object) -> tuple[int, ...]:
 def _duration(value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, str | int | float | time):
         raise InvalidInput('this must be a duration, such as "90s".')
-    return parse_duration(str(value))  # As text: in a file, a bare number has no evident unit.
+    return _duration_of(str(value))  # As text: in a file, a bare number has no evident unit.
 
 
 def _requirement(value: object) -> str:
-    text = read_text(value, limits.EXPRESSION_CHARACTERS).strip()
-    parse_requirement(text)
-    return text
+    """It is parsed with its table's windows, within the file's allowance for both."""
+    return read_text(value, limits.EXPRESSION_CHARACTERS).strip()
 
 
 def _window_text(value: object) -> str:
     """Its periods are read once the table's zone is known."""
-    parts = value if isinstance(value, list) else [value]
+    parts: list[Any] = value if isinstance(value, list) else [value]
     if not all(isinstance(part, str) for part in parts):
         raise InvalidInput('this must be a window in quotes, such as "20:00-8:00".')
     return " ".join(read_text(" ".join(parts), limits.EXPRESSION_CHARACTERS).split())
