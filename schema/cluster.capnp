@@ -58,7 +58,7 @@ struct QueueList {
 struct QueueView {
   name @0 :Text;
   flags @1 :UInt32;                # Reserved.
-  state @2 :UInt32;                # Reserved.
+  state @2 :UInt32;                # 1 if it is open, plus 2 if it is active.
   priority @3 :Int32;
   acceptInterval @4 :Int32;        # Reserved.
   schedulingDelay @5 :Int32;       # Reserved.
@@ -74,6 +74,12 @@ struct QueueView {
   pending @15 :UInt64;
   held @16 :UInt64;
   running @17 :UInt64;             # Suspended and unknown jobs too: all that hold resources.
+  open @18 :Bool = true;
+  active @19 :Bool = true;         # Also false outside its windows.
+  reason @20 :Text;                # Why it is closed or inactive.
+  description @21 :Text;
+  suspended @22 :UInt64;
+  maxTimeMs @23 :UInt64;
 }
 
 struct ShowConfig {

@@ -1,8 +1,9 @@
-# Submitting jobs, controlling them and reading their output.
+# Submitting jobs, feeding their input and reading their output.
 
 @0xd9581b2d7126c6dc;
 
 using Common = import "common.capnp";
+using Values = import "values.capnp";
 
 enum OnPartition {
   # What a worker does with a job after it has been cut off from the controllers for long.
@@ -14,31 +15,70 @@ enum OnPartition {
 struct JobSpec {
   # What to run and what it needs: a script, or else a program.
 
-  arguments @0 :List(Data);  # The program first. With a script, only its arguments.
+  arguments @0 :List(Data);      # The program first. With a script, only its arguments.
   script @1 :Data;
-  environment @2 :Data;      # NAME=value entries, each ended by a NUL byte.
-  directory @3 :Data;        # Absolute. Empty means the home directory on the worker.
-  umask @4 :UInt32 = 18;     # Octal 022.
-  output @5 :Data;           # Relative to `directory`. Empty means the worker's spool.
+  environment @2 :Data;          # NAME=value entries, each ended by a NUL byte.
+  directory @3 :Data;            # Absolute. Empty means the home directory on the worker.
+  umask @4 :UInt32 = 18;         # Octal 022.
+  output @5 :Data;               # Relative to `directory`. Empty means the worker's spool.
   error @6 :Data;
   name @7 :Text;
-  queue @8 :Text;            # Empty means the default queue.
+  queue @8 :Text;                # Empty means the default queue.
   project @9 :Text;
   priority @10 :Int64;
-  millicpus @11 :UInt64 = 1000;
+  millicpus @11 :UInt64 = 1000;  # For each task, like `memoryBytes`.
   memoryBytes @12 :UInt64;
-  timeLimitMs @13 :UInt64;   # Zero means none.
+  timeLimitMs @13 :UInt64;       # Zero means the queue's default, if it has one.
   retries @14 :UInt32;
   hold @15 :Bool;
-  key @16 :Text;             # The owner's idempotency key.
+  key @16 :Text;                 # The owner's idempotency key.
   onPartition @17 :OnPartition;
+  origin @18 :Text;              # The host that it was submitted from, by the client's own word.
+  extras @19 :JobExtras;         # Null if all of them have their defaults.
+}
+
+struct JobExtras {
+  # What most jobs do without.
+
+  gpus @0 :UInt32;                     # For each task.
+  resources @1 :List(Values.Amount);   # A host's are for each task, shared ones for the job.
+  require @2 :Text;                    # A resource requirement.
+  tolerations @3 :List(Values.Label);  # One with no value tolerates every value.
+  minimumTasks @4 :UInt32 = 1;
+  maximumTasks @5 :UInt32 = 1;
+  array @6 :List(IndexRange);          # They may overlap.
+  arrayCap @7 :UInt32;                 # The most elements placed at once. Zero means all.
+  after @8 :Text;                      # A dependency expression.
+  beginMs @9 :Int64;
+  jobSet @10 :Text;
+  description @11 :Text;
+  labels @12 :List(Values.Label);
+  preExec @13 :Data;                   # For /bin/sh, like `postExec`.
+  postExec @14 :Data;
+  warningSignal @15 :UInt32;
+  warningMs @16 :UInt64;               # How long before the time limit that signal is sent.
+  retryMemoryPercent @17 :UInt32;      # 200 doubles its memory after a memory kill.
+  checkpointMethod @18 :Text;          # Empty means `signal`.
+  input @19 :Input;
+}
+
+struct IndexRange {
+  first @0 :UInt32;
+  last @1 :UInt32;
+  step @2 :UInt32 = 1;
+}
+
+enum Input {
+  none @0;
+  pipe @1;
+  terminal @2;  # It also takes both output streams, which are spooled as stdout.
 }
 
 struct Submit {
   # Holds either `spec` or the base protocol's `description`.
 
   jobId @0 :UInt64;      # Must be zero: the cluster chooses ids.
-  arraySize @1 :UInt64;  # At most 1.
+  arraySize @1 :UInt64;  # With `description`: above 1, an array with indexes from 1 to this.
   description @2 :JobDescription;
   spec @3 :JobSpec;
   request @4 :Common.RequestId;
@@ -49,13 +89,13 @@ struct JobDescription {
 
   queue @0 :Text;
   user @1 :Text;            # Ignored in a submit: the token says who asks.
-  minimumTasks @2 :UInt32;  # At most 1.
-  maximumTasks @3 :UInt32;  # At most 1.
+  minimumTasks @2 :UInt32;  # Zero means 1.
+  maximumTasks @3 :UInt32;  # Zero means the minimum.
   name @4 :Text;
   project @5 :Text;
   userGroup @6 :Text;       # Reserved.
-  comment @7 :Text;         # Reserved.
-  requirement @8 :Text;     # Reserved.
+  comment @7 :Text;         # The spec's `description`.
+  requirement @8 :Text;
   launch @9 :Launch;
 }
 
@@ -68,58 +108,8 @@ struct Launch {
   launcher @5 :Text;       # Reserved.
   queuePreExec @6 :Text;   # Reserved.
   queuePostExec @7 :Text;  # Reserved.
-  preExec @8 :Text;        # Reserved.
-  postExec @9 :Text;       # Reserved.
-}
-
-struct JobControl {
-  jobId @0 :UInt64;  # The job that `signal` is for.
-
-  union {
-    signal @1 :JobSignal;
-    checkpoint @2 :AnyPointer;  # Reserved.
-    several @3 :ControlJobs;
-  }
-}
-
-struct JobSignal {
-  number @0 :UInt32;  # As Linux numbers them.
-  force @1 :Int32;    # Not zero: the action is `forceEnd`.
-}
-
-enum JobAction {
-  cancel @0;    # SIGTERM, then SIGKILL after a grace period.
-  signal @1;    # Only deliver the signal. SIGKILL cancels at once.
-  hold @2;
-  release @3;
-  forceEnd @4;  # For admins: the job is cancelled now, whatever its worker says.
-}
-
-struct ControlJobs {
-  action @0 :JobAction;
-  jobIds @1 :List(UInt64);
-  signal @2 :UInt32;
-  request @3 :Common.RequestId;
-}
-
-struct Controlled {
-  refused @0 :List(JobRefusal);  # The action took effect on all the others.
-}
-
-struct JobRefusal {
-  jobId @0 :UInt64;
-  refusal @1 :Common.Refusal;
-}
-
-enum Ending {
-  # How an attempt ended.
-
-  none @0;
-  exited @1;
-  notStarted @2;
-  timeLimit @3;
-  stopped @4;
-  lost @5;
+  preExec @8 :Text;
+  postExec @9 :Text;
 }
 
 enum Stream {
@@ -133,10 +123,27 @@ struct ReadOutput {
   stream @2 :Stream;
   offset @3 :UInt64;
   waitMs @4 :UInt64;   # How long the answer may wait for bytes at `offset`.
+  task @5 :UInt32;     # Zero means the job's own process.
 }
 
 struct Output {
   attempt @0 :UInt32;  # Zero if the job has had none.
   data @1 :Data;
   ended @2 :Bool;      # No byte will ever follow `data` in this attempt.
+}
+
+struct WriteInput {
+  # Bytes before the worker's own offset are skipped, so it is harmless to send them again.
+
+  jobId @0 :UInt64;
+  attempt @1 :UInt32;
+  offset @2 :UInt64;
+  data @3 :Data;
+  isEnd @4 :Bool;   # A pipe is closed after `data`, and a terminal hangs up.
+  rows @5 :UInt32;  # If not zero, the terminal's new size.
+  columns @6 :UInt32;
+}
+
+struct InputTaken {
+  offset @0 :UInt64;  # Send on from here.
 }

@@ -64,4 +64,14 @@ enum Opcode {
   listBackups @58;
   readBackup @59;
   restore @60;
+  explainJob @61;
+  showSharing @62;
+  waitTasks @63;
+  writeInput @64;
+  adjustJob @65;
+  checkpointJob @66;
+  listHistory @67;
+  summariseUsage @68;
+  fetchHistory @69;
+  historyRows @70;
 }

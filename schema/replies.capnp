@@ -4,9 +4,13 @@
 
 using Admin = import "admin.capnp";
 using Cluster = import "cluster.capnp";
+using Control = import "control.capnp";
+using History = import "history.capnp";
 using Jobs = import "jobs.capnp";
 using Opcodes = import "opcodes.capnp";
 using Queries = import "queries.capnp";
+using Site = import "site.capnp";
+using Tasks = import "tasks.capnp";
 using Workers = import "workers.capnp";
 
 struct Reply {
@@ -15,18 +19,18 @@ struct Reply {
   status @2 :Int32;           # Zero for success.
 
   union {
-    none @3 :Void;                  # See `extension`.
-    message @4 :Text;               # Why the status is not zero, for people.
+    none @3 :Void;                # See `extension`.
+    message @4 :Text;             # Why the status is not zero, for people.
     table @5 :Queries.Table;
     jobId @6 :UInt64;
     queueList @7 :Cluster.QueueList;
     configText @8 :Cluster.ConfigText;
-    configCopied @9 :AnyPointer;    # Reserved.
+    configCopied @9 :AnyPointer;  # Reserved.
     configApplied @10 :Cluster.ConfigApplied;
-    peerWelcome @13 :AnyPointer;    # Reserved.
-    vote @14 :AnyPointer;           # Reserved.
-    peerState @15 :AnyPointer;      # Reserved.
-    appended @16 :AnyPointer;       # Reserved.
+    peerWelcome @13 :AnyPointer;  # Reserved.
+    vote @14 :AnyPointer;         # Reserved.
+    peerState @15 :AnyPointer;    # Reserved.
+    appended @16 :AnyPointer;     # Reserved.
     controllerStatus @17 :Cluster.ControllerStatus;
   }
 
@@ -38,7 +42,7 @@ struct Reply {
     # plain success instead of a member that it cannot name.
 
     done @18 :Void;
-    controlled @19 :Jobs.Controlled;
+    controlled @19 :Control.Controlled;
     contact @20 :Workers.Contact;
     output @21 :Jobs.Output;
     snapshotTaken @22 :Admin.SnapshotTaken;
@@ -47,5 +51,15 @@ struct Reply {
     backupList @25 :Admin.BackupList;
     backupBytes @26 :Admin.BackupBytes;
     restoreState @27 :Admin.RestoreState;
+    explanation @29 :Queries.Explanation;
+    hostsControlled @30 :Site.HostsControlled;
+    sharing @31 :Site.Sharing;
+    tasksStarted @32 :Tasks.TasksStarted;
+    taskList @33 :Tasks.TaskList;
+    inputTaken @34 :Jobs.InputTaken;
+    historyPage @35 :History.HistoryPage;
+    usageReport @36 :History.UsageReport;
   }
+
+  warning @28 :Text;  # Beside `jobId`: why no known host could ever run the job.
 }

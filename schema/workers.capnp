@@ -1,8 +1,10 @@
-# What workers and the primary say to each other.
+# How workers join, and the orders that the primary gives them.
 
 @0xc20e1503c4f378cc;
 
+using Attempts = import "attempts.capnp";
 using Jobs = import "jobs.capnp";
+using Values = import "values.capnp";
 
 enum JoinRole {
   client @0;
@@ -20,26 +22,27 @@ struct Join {
     facts @2 :HostFacts;
   }
 
-  journal @3 :Text;              # Without one, a worker is listed but given no jobs.
-  attempts @4 :List(AttemptId);  # All that it runs, or whose result is not yet acknowledged.
-  history @5 :UInt64;            # From its latest `Contact`.
+  journal @3 :Text;                       # Without one, a worker is listed but given no jobs.
+  attempts @4 :List(Attempts.AttemptId);  # All that it runs, or has yet to report.
+  history @5 :UInt64;                     # From its latest `Contact`.
 }
 
 struct HostFacts {
   type @0 :Text;
   model @1 :Text;
-  cpuFactor @2 :Float64;           # Reserved.
+  cpuFactor @2 :Float64;           # Only in listings: `cluster.toml` sets it.
   cpus @3 :Int32;
   memoryMebibytes @4 :Float64;     # Read only if `memoryBytes` is zero.
-  swapMebibytes @5 :Float64;       # Reserved.
-  temporaryMebibytes @6 :Float64;  # Reserved.
+  swapMebibytes @5 :Float64;       # Likewise, for `swapBytes`
+  temporaryMebibytes @6 :Float64;  # and `temporaryBytes`.
   disks @7 :Int32;                 # Reserved.
   memoryBytes @8 :UInt64;
-}
-
-struct AttemptId {
-  jobId @0 :UInt64;
-  number @1 :UInt32;  # From 1.
+  gpus @9 :UInt32;
+  swapBytes @10 :UInt64;
+  temporaryBytes @11 :UInt64;
+  labels @12 :List(Values.Label);
+  taints @13 :List(Values.Label);
+  resources @14 :List(Values.Amount);
 }
 
 struct Heartbeat {
@@ -59,17 +62,35 @@ struct Contact {
   leaseMs @2 :UInt64;         # No attempt is given up until this long after the request was sent.
   outputRetainMs @3 :UInt64;  # How long to keep output after its result is acknowledged.
   history @4 :UInt64;         # Drawn when the cluster was founded.
+  sensors @5 :List(Sensor);   # All that this worker should run from now on.
+}
+
+struct Sensor {
+  # A site's script that prints the value of a resource.
+
+  name @0 :Text;  # Of the reading: RESOURCE, or RESOURCE/INSTANCE.
+  script @1 :Text;
+  intervalMs @2 :UInt64;
+  isText @3 :Bool;
 }
 
 struct StartAttempt {
   jobId @0 :UInt64;
-  launch @1 :AnyPointer;  # Reserved.
-  hosts @2 :AnyPointer;   # Reserved.
+  launch @1 :AnyPointer;               # Reserved.
+  ranks @2 :AnyPointer;                # Reserved.
   term @3 :UInt64;
   journal @4 :Text;
   number @5 :UInt32;
   user @6 :Text;
-  spec @7 :Jobs.JobSpec;
+  spec @7 :Jobs.JobSpec;               # A task's has its own command, and no hooks.
+  task @8 :UInt32;
+  hosts @9 :List(Attempts.HostSlice);  # The whole allocation, without journals.
+  rank @10 :UInt32;                    # A task's, among those that were asked for together,
+  size @11 :UInt32;                    # of which there were this many.
+  queuePreExec @12 :Data;
+  queuePostExec @13 :Data;
+  method @14 :CheckpointMethod;        # That of `restart`, or else the job's own.
+  restart @15 :Attempts.Checkpoint;
 }
 
 struct StopAttempt {
@@ -77,6 +98,7 @@ struct StopAttempt {
   jobId @1 :UInt64;
   number @2 :UInt32;
   graceMs @3 :UInt64;  # From SIGTERM to SIGKILL. Zero sends SIGKILL at once.
+  task @4 :UInt32;
 }
 
 struct SignalAttempt {
@@ -85,45 +107,33 @@ struct SignalAttempt {
   number @2 :UInt32;
   serial @3 :UInt64;  # From 1. A worker ignores one that it has already passed.
   signal @4 :UInt32;
+  task @5 :UInt32;
 }
 
-struct Notice {
-  # Every member but `report` is reserved.
+struct AdjustAttempt {
+  # How the attempt should be from now on.
 
-  union {
-    jobProcesses @0 :AnyPointer;
-    jobFailed @1 :AnyPointer;
-    dispatchFailed @2 :AnyPointer;
-    jobFinished @3 :AnyPointer;
-    schedulerJobStarted @4 :UInt64;
-    schedulerJobExited @5 :UInt64;
-    schedulerJobFailed @6 :UInt64;
-    schedulerJobChanged @7 :AnyPointer;
-    schedulerValuesChanged @8 :AnyPointer;
-    jobSuspended @9 :UInt64;
-    jobResumed @10 :UInt64;
-    checkpointed @11 :AnyPointer;
-    schedulerQueueChanged @12 :AnyPointer;
-    taskProcesses @13 :AnyPointer;
-    taskFailed @14 :AnyPointer;
-    taskFinished @15 :AnyPointer;
-    postExecFinished @16 :UInt64;
-    schedulerJobUsage @17 :AnyPointer;
-    jobChanged @18 :AnyPointer;
-    report @19 :Report;
-  }
+  term @0 :UInt64;
+  jobId @1 :UInt64;
+  number @2 :UInt32;
+  suspended @3 :Bool;
+  timeLimitMs @4 :UInt64;  # Time spent suspended does not count.
+  task @5 :UInt32;
 }
 
-struct Report {
-  results @0 :List(AttemptResult);
+struct CheckpointAttempt {
+  term @0 :UInt64;
+  jobId @1 :UInt64;
+  number @2 :UInt32;
+  serial @3 :UInt64;  # One that comes again only repeats its report.
+  method @4 :CheckpointMethod;
 }
 
-struct AttemptResult {
-  jobId @0 :UInt64;
-  number @1 :UInt32;
-  ending @2 :Jobs.Ending;
-  exitCode @3 :Int32 = -1;  # -1 means none; 128 + the signal if a signal ended it.
-  signal @4 :UInt32;
-  detail @5 :Text;          # For people: why it could not start, or why it was lost.
-  runMs @6 :UInt64;
+struct CheckpointMethod {
+  name @0 :Text;
+  checkpoint @1 :Text;  # For /bin/sh. Empty sends `signal`.
+  restart @2 :Text;     # Runs in place of the job's own command. Empty runs that again.
+  signal @3 :UInt32 = 10;
+  directory @4 :Text = ".xce-checkpoints";
+  timeoutMs @5 :UInt64 = 600000;
 }

@@ -2,7 +2,8 @@
 #
 # docs/protocol.md says how the messages are used. These rules hold in every file here:
 # - Ordinals, types and defaults are permanent. A new field takes the next ordinal.
-# - A field that a record in xce/model or xce/raft carries has that record field's name.
+# - A field that a record in xce/model or xce/raft carries has that record field's name. It may
+#   be in the struct's `extras`.
 # - A field marked "Reserved" keeps its place in the layout. Nothing writes it yet.
 # - A name that ends in Ms is in milliseconds; one that ends in Seconds, in seconds.
 
@@ -10,17 +11,22 @@
 
 using Admin = import "admin.capnp";
 using Cluster = import "cluster.capnp";
+using Control = import "control.capnp";
+using History = import "history.capnp";
 using Jobs = import "jobs.capnp";
 using Opcodes = import "opcodes.capnp";
 using Queries = import "queries.capnp";
 using Raft = import "raft.capnp";
 using Replies = import "replies.capnp";
+using Reports = import "reports.capnp";
+using Site = import "site.capnp";
+using Tasks = import "tasks.capnp";
 using Workers = import "workers.capnp";
 
 struct Request {
   opcode @0 :Opcodes.Opcode;
-  seq @1 :UInt64;         # Chosen by the sender, and repeated by the answer.
-  from @2 :Credentials;   # In the first frame of a connection.
+  seq @1 :UInt64;        # Chosen by the sender, and repeated by the answer.
+  from @2 :Credentials;  # In the first frame of a connection.
 
   union {
     none @3 :Void;
@@ -33,15 +39,15 @@ struct Request {
     dataset @10 :AnyPointer;              # Reserved.
     dispatch @11 :AnyPointer;             # Reserved.
     startAttempt @12 :Workers.StartAttempt;
-    notice @13 :Workers.Notice;
+    notice @13 :Reports.Notice;
     submit @14 :Jobs.Submit;
-    update @15 :AnyPointer;               # Reserved.
-    jobControl @16 :Jobs.JobControl;
-    queueControl @17 :AnyPointer;         # Reserved.
-    runTasks @18 :AnyPointer;             # Reserved.
+    update @15 :Reports.Update;
+    jobControl @16 :Control.JobControl;
+    queueControl @17 :Site.ControlQueue;
+    runTasks @18 :Tasks.RunTasks;
     setPendingReasons @19 :AnyPointer;    # Reserved.
     clearPendingReasons @20 :AnyPointer;  # Reserved.
-    hostControl @21 :AnyPointer;          # Reserved.
+    hostControl @21 :Site.ControlHosts;
     showConfig @22 :Cluster.ShowConfig;
     configCopy @23 :AnyPointer;           # Reserved.
     applyConfig @24 :Cluster.ApplyConfig;
@@ -73,6 +79,16 @@ struct Request {
     listBackups @50 :Admin.ListBackups;
     readBackup @51 :Admin.ReadBackup;
     restore @52 :Admin.Restore;
+    explainJob @53 :Queries.ExplainJob;
+    showSharing @54 :Void;
+    waitTasks @55 :Tasks.WaitTasks;
+    writeInput @56 :Jobs.WriteInput;
+    adjustAttempt @57 :Workers.AdjustAttempt;
+    checkpointAttempt @58 :Workers.CheckpointAttempt;
+    listHistory @59 :History.ListHistory;
+    summariseUsage @60 :History.SummariseUsage;
+    fetchHistory @61 :History.FetchHistory;
+    historyRows @62 :History.HistoryRows;
   }
 }
 

@@ -51,23 +51,42 @@ def values(annotation, kind=None, schema=None):
         return st.sampled_from(annotation)
     if annotation is int:
         return st.integers(*RANGES[str(name or "uint64")])
-    floats = st.floats(allow_nan=False)
+    floats = st.floats(allow_nan=False).map(lambda number: number + 0.0)  # Zero has no sign.
     return {str: texts, bytes: st.binary(max_size=12), bool: st.booleans(), float: floats}[
         annotation
     ]
 
 
+def field_for(part, schema):
+    """The schema's field for a record's, or None where an adapter carries it."""
+    if schema is None:
+        return None
+    name, extras = camel_case(part.name), schema.fields.get("extras")
+    return schema.fields.get(name) or (extras and extras.schema.fields.get(name))
+
+
 def records(record, schema):
     parts = []
     for part in msgspec.structs.fields(record):
-        field = schema.fields.get(camel_case(part.name)) if schema else None
+        field = field_for(part, schema)
         if part.name == "address":
             parts.append(addresses)
         elif field is None:
             parts.append(values(part.type))
         else:
             parts.append(values(part.type, field.proto.slot.type, lambda field=field: field.schema))
-    return st.builds(record, *parts)
+    generated = st.builds(record, *parts)
+    if schema and "extras" in schema.fields:
+        names = {camel_case(name): name for name in record.__struct_fields__}
+        extras = [names[name] for name in schema.fields["extras"].schema.fields]
+        kept = st.sets(st.sampled_from(extras), max_size=1)
+        generated |= st.builds(with_few_extras, generated, st.just(extras), kept)
+    return generated
+
+
+def with_few_extras(value, extras, kept):
+    fields = msgspec.structs.asdict(value)
+    return type(value)(**{name: fields[name] for name in fields.keys() - extras | kept})
 
 
 def struct_of(binding):

@@ -6,11 +6,12 @@ from typing import get_args
 import msgspec
 
 from tests.wire.layout import current_lines, inner_schema, pinned_lines
-from tests.wire.strategies import BINDINGS, struct_of
-from xce.model import messages, worker_messages
+from tests.wire.strategies import BINDINGS, field_for, struct_of
+from xce.model import history_messages, messages, site_messages, task_messages, worker_messages
 from xce.raft import messages as raft
 from xce.wire.plans import camel_case
 
+MODULES = (messages, worker_messages, site_messages, task_messages, history_messages, raft)
 FRAME_PARTS = {messages.Request, messages.Reply, messages.Credentials, messages.Unsupported}
 
 
@@ -22,7 +23,7 @@ def innermost(annotation):
 def matched_fields(record, schema):
     """Each field of a record, and of those within it, with the schema's field or None."""
     for part in msgspec.structs.fields(record):
-        field = schema.fields.get(camel_case(part.name)) if schema else None
+        field = field_for(part, schema)
         yield record, part, field
         if issubclass(inner := innermost(part.type), msgspec.Struct):
             yield from matched_fields(inner, inner_schema(field) if field else None)
@@ -45,7 +46,7 @@ def test_every_field_is_pinned():
 def test_every_message_record_has_a_binding():
     defined = {
         value
-        for module in (messages, worker_messages, raft)
+        for module in MODULES
         for value in vars(module).values()
         if isinstance(value, msgspec.StructMeta) and value.__module__ == module.__name__
     }
@@ -71,9 +72,9 @@ def test_enums_have_the_same_values_on_the_wire():
         assert {camel_case(member.name.lower()): member.value for member in enum} == enumerants
 
 
-def test_a_number_that_is_left_out_takes_the_default_of_its_record():
+def test_a_value_that_is_left_out_takes_the_default_of_its_record():
     for record, part, field in MATCHED:
-        if field and isinstance(part.default, int):
+        if field and isinstance(part.default, int | float | str) and part.default != "":
             slot = field.proto.slot
             default = getattr(slot.defaultValue, str(slot.type.which()))
             assert default == part.default, f"{record.__name__}.{part.name}"

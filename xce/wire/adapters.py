@@ -1,26 +1,31 @@
 """The fields of the base protocol that no record field matches by name."""
 
 import contextlib
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from xce.model.addresses import join_address, split_address
 from xce.model.errors import InvalidInput
-from xce.model.limits import MIB
 from xce.model.messages import ConfigText, ControllerStatus, Credentials
-from xce.model.views import ControllerRole, JobView, MemberView, WorkerView
-from xce.model.workers import HostFacts, WorkerState
-from xce.wire import job_rows
+from xce.model.task_messages import RunTasks, TaskGroup, TaskNotice
+from xce.model.views import ControllerRole, JobView, MemberView, QueueView, WorkerView
+from xce.model.workers import HostFacts
+from xce.wire import base_tasks, job_rows, worker_rows
 from xce.wire.bounds import NotServed
 from xce.wire.loading import Builder, Reader
 
+QUEUE_IS_OPEN, QUEUE_IS_ACTIVE = 1, 2
+
 
 class Adapter(NamedTuple):
-    write: Callable[[Builder, Any], None]  # Runs after the fields that match are written.
+    write: Callable[[Builder, Any], None] | None = (
+        None  # Runs after the fields that match are written.
+    )
     # The record's fields that this adapter alone writes, in the record's order, and their reader.
     carries: tuple[str, ...] = ()
     read: Callable[[Reader], tuple[object, ...]] | None = None
+    # Takes the record as read, and adds what only the base fields say.
+    complete: Callable[[Reader, Any], object] | None = None
 
 
 def host_and_port(address: str) -> tuple[str, int]:
@@ -58,23 +63,8 @@ def _write_member(builder: Builder, member: MemberView) -> None:
     builder.host, builder.port = host_and_port(member.address)
 
 
-def _write_memory(builder: Builder, facts: HostFacts) -> None:
-    builder.memoryBytes = facts.memory_bytes
-    builder.memoryMebibytes = facts.memory_bytes / MIB
-
-
-def _read_memory(reader: Reader) -> tuple[int]:
-    if exact := reader.memoryBytes:
-        return (exact,)
-    mebibytes = reader.memoryMebibytes
-    if not 0 <= mebibytes * MIB < 2**64:  # False for NaN too.
-        raise NotServed(f"a host with {mebibytes} MiB of memory")
-    return (math.floor(mebibytes * MIB),)
-
-
-def _write_worker(builder: Builder, worker: WorkerView) -> None:
-    if worker.state == WorkerState.UNAVAILABLE:
-        builder.unavailableSinceSeconds = worker.since_ms // 1000
+def _write_queue(builder: Builder, queue: QueueView) -> None:
+    builder.state = QUEUE_IS_OPEN * queue.open + QUEUE_IS_ACTIVE * queue.active
 
 
 def _write_digest(builder: Builder, config: ConfigText) -> None:
@@ -88,10 +78,14 @@ ADAPTERS: dict[type, Adapter] = {
     Credentials: Adapter(
         _write_credentials, ("name", "token"), lambda reader: (reader.host, reader.key)
     ),
-    HostFacts: Adapter(_write_memory, ("memory_bytes",), _read_memory),
-    JobView: Adapter(job_rows.write_job, job_rows.DESCRIBED, job_rows.read_described),
+    HostFacts: Adapter(worker_rows.write_sizes, worker_rows.SIZES, worker_rows.read_sizes),
+    JobView: Adapter(job_rows.write_job, ("user",), job_rows.read_user),
     MemberView: Adapter(
         _write_member, ("address",), lambda reader: (address_of(reader.host, reader.port),)
     ),
-    WorkerView: Adapter(_write_worker),
+    QueueView: Adapter(_write_queue),
+    RunTasks: Adapter(base_tasks.write_notify, ("notify",), base_tasks.read_notify),
+    TaskGroup: Adapter(complete=base_tasks.complete_group),
+    TaskNotice: Adapter(base_tasks.write_notice),
+    WorkerView: Adapter(worker_rows.write_worker),
 }

@@ -3,10 +3,9 @@
 Whatever such a request asks for is either honoured or named in a refusal, never dropped.
 """
 
-import posixpath
 from collections.abc import Callable
 
-from xce.model.jobs import JobAction, JobSpec
+from xce.model.jobs import ActionOptions, IndexRange, JobAction, JobFilter, JobSpec
 from xce.model.messages import (
     ApplyConfig,
     ControlJobs,
@@ -20,9 +19,10 @@ from xce.model.messages import (
 )
 from xce.model.worker_messages import Heartbeat, Join
 from xce.model.workers import HostFacts
+from xce.wire.base_commands import UNSERVED_LAUNCHERS, shell_arguments, working_directory
+from xce.wire.base_updates import read_job_usage, read_resource_values
 from xce.wire.bindings import JOBS_TABLE, WORKERS_TABLE
 from xce.wire.bounds import Allowance, NotServed
-from xce.wire.job_rows import SHELL_PREFIX
 from xce.wire.loading import Reader, fields_at
 from xce.wire.routes import Read, member_of
 
@@ -33,19 +33,12 @@ _JOB_ID, _ARRAY_SIZE, _DESCRIPTION, _SPEC = fields_at(
 
 _CLIENT_ROLE, _WORKER_ROLE = 0, 1
 _ENDING_SIGNALS = (0, 9, 15)  # None, SIGKILL and SIGTERM.
+# SIGSTOP and SIGCONT. Sent as they are, they would leave the job's state untrue.
+_SIGNAL_ACTIONS = {19: JobAction.SUSPEND, 18: JobAction.RESUME}
 
-_UNSERVED_IN_DESCRIPTION = {
-    "userGroup": "a user group",
-    "comment": "a description",
-    "requirement": "a resource requirement",
-}
-_UNSERVED_IN_LAUNCH = {
-    "launcherData": "launcher data",
-    "launcher": "a launch type",
+_UNSERVED_IN_LAUNCH = UNSERVED_LAUNCHERS | {
     "queuePreExec": "a queue's pre-exec command",
     "queuePostExec": "a queue's post-exec command",
-    "preExec": "a pre-exec command",
-    "postExec": "a post-exec command",
 }
 
 
@@ -54,10 +47,10 @@ def read_submit(read_extended: Read, root: Reader, allowance: Allowance) -> obje
     unserved = []
     if submit._get_by_field(_JOB_ID):
         unserved.append("a chosen job id")
-    if submit._get_by_field(_ARRAY_SIZE) > 1:
-        unserved.append("an array size above 1")
     if not submit._has_by_field(_SPEC):
         return _described_submit(submit, unserved)
+    if submit._get_by_field(_ARRAY_SIZE) > 1:
+        unserved.append("both a spec and an array size")
     if submit._has_by_field(_DESCRIPTION):
         unserved.append("both a spec and a description")
     _refuse_submit(unserved)
@@ -69,18 +62,24 @@ def _described_submit(submit: Reader, unserved: list[str]) -> Submit:
     launch = description.launch
     if submit._has("request"):
         unserved.append("a request id but no spec")
-    if max(description.minimumTasks, description.maximumTasks) > 1:
-        unserved.append("several tasks")
-    unserved += [what for name, what in _UNSERVED_IN_DESCRIPTION.items() if description._get(name)]
+    if description.userGroup:
+        unserved.append("a user group")
     unserved += [what for name, what in _UNSERVED_IN_LAUNCH.items() if launch._get(name)]
     _refuse_submit(unserved)
-    command, home, directory = launch.cmdline, launch.home, launch.directory
+    size, minimum_tasks = submit.arraySize, description.minimumTasks or 1
     spec = JobSpec(
-        arguments=(*SHELL_PREFIX, command.encode()) if command else (),
-        directory=(posixpath.join(home, directory) if directory else home).encode(),
+        arguments=shell_arguments(launch.cmdline),
+        directory=working_directory(launch.home, launch.directory),
         name=description.name,
         queue=description.queue,
         project=description.project,
+        require=description.requirement,
+        minimum_tasks=minimum_tasks,
+        maximum_tasks=description.maximumTasks or minimum_tasks,
+        array=(IndexRange(1, size),) if size > 1 else (),
+        description=description.comment,
+        pre_exec=launch.preExec.encode(),
+        post_exec=launch.postExec.encode(),
     )
     return Submit(spec)
 
@@ -127,7 +126,9 @@ def _read_match(get: Reader, _: Allowance) -> ListJobs | ListWorkers:
         return ListJobs() if table == JOBS_TABLE else ListWorkers()
     if kind == "worker":
         name = match.worker
-        return ListJobs(worker=name) if table == JOBS_TABLE else ListWorkers(name=name)
+        if table == JOBS_TABLE:
+            return ListJobs(filter=JobFilter(worker=name))
+        return ListWorkers(name=name)
     if kind == "jobId" and table == JOBS_TABLE:
         return ListJobs(job_ids=(match.jobId,))
     raise NotServed(f"a get of table {table} that matches by {kind}")
@@ -137,10 +138,18 @@ def _read_signal(control: Reader, _: Allowance) -> ControlJobs:
     job_ids, signal = (control.jobId,), control.signal
     number = signal.number
     if not signal.force:
+        if number in _SIGNAL_ACTIONS:
+            return ControlJobs(_SIGNAL_ACTIONS[number], job_ids)
         return ControlJobs(JobAction.SIGNAL, job_ids, number)
     if number not in _ENDING_SIGNALS:
         raise NotServed(f"a forced jobcontrol with signal {number}")
     return ControlJobs(JobAction.FORCE_END, job_ids)
+
+
+def _read_checkpoint(control: Reader, _: Allowance) -> ControlJobs:
+    asked = control.checkpoint
+    options = ActionOptions(method=asked.method, kill=bool(asked.kill))
+    return ControlJobs(JobAction.CHECKPOINT, (control.jobId,), options=options)
 
 
 def _always(body: object) -> Read:
@@ -156,6 +165,10 @@ BASE_FORMS: dict[tuple[str, str], Read] = {
     ("replConfig", "none"): _always(ShowConfig()),
     ("get", "get.byMatch"): _read_match,
     ("jobcontrol", "jobControl.signal"): _read_signal,
+    ("jobcontrol", "jobControl.checkpoint"): _read_checkpoint,
+    ("update", "update.resourceValues"): read_resource_values,
+    ("update", "update.jobUsage"): read_job_usage,
+    ("jobrusage", "update.jobUsage"): read_job_usage,
 }
 
 # Messages whose struct has a base form too. Each reader is handed the binding's own.

@@ -3,12 +3,22 @@
 A new message needs a record, a struct in `schema/` with the same field names, and a line here.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import msgspec
 
-from xce.model import admin_messages, messages, worker_messages
+from xce.model import (
+    admin_messages,
+    history_messages,
+    messages,
+    reasons,
+    site_messages,
+    task_messages,
+    worker_messages,
+)
 from xce.raft import messages as raft
+from xce.wire import base_tasks
 
 JOBS_TABLE = 2
 WORKERS_TABLE = 3
@@ -19,6 +29,7 @@ class Binding(NamedTuple):
     path: str  # The union members that lead to it, from `Request` or from `Reply`.
     opcode: str = "reply"
     preset: tuple[str, int | str] | None = None  # A constant in the path's first struct.
+    suits: Callable[[Any], bool] | None = None  # A record's first binding that suits it is used.
 
 
 REQUESTS = (
@@ -35,6 +46,20 @@ REQUESTS = (
     Binding(messages.ShowConfig, "showConfig", "replConfig"),
     Binding(messages.ApplyConfig, "applyConfig", "upgradeConfig"),
     Binding(messages.ControllerList, "controllerList", "controllerList"),
+    Binding(messages.ExplainJob, "explainJob", "explainJob"),
+    Binding(site_messages.ControlHosts, "hostControl", "hostcontrol"),
+    Binding(site_messages.ControlQueue, "queueControl", "queuecontrol"),
+    Binding(site_messages.ShowSharing, "showSharing", "showSharing"),
+    Binding(task_messages.RunTasks, "runTasks", "runtasks"),
+    Binding(task_messages.WaitTasks, "waitTasks", "waitTasks"),
+    Binding(
+        task_messages.TaskNotice, "notice.taskProcesses", "notify", suits=base_tasks.is_running
+    ),
+    Binding(task_messages.TaskNotice, "notice.taskFailed", "notify", suits=base_tasks.has_failed),
+    Binding(task_messages.TaskNotice, "notice.taskFinished", "notify"),
+    Binding(task_messages.WriteInput, "writeInput", "writeInput"),
+    Binding(history_messages.ListHistory, "listHistory", "listHistory"),
+    Binding(history_messages.SummariseUsage, "summariseUsage", "summariseUsage"),
     # Admins.
     Binding(admin_messages.AddMember, "addMember", "addMember"),
     Binding(admin_messages.RemoveMember, "removeMember", "removeMember"),
@@ -53,7 +78,12 @@ REQUESTS = (
     Binding(worker_messages.StartAttempt, "startAttempt", "startjob"),
     Binding(worker_messages.StopAttempt, "stopAttempt", "stopJob"),
     Binding(worker_messages.SignalAttempt, "signalAttempt", "signalJob"),
+    Binding(worker_messages.AdjustAttempt, "adjustAttempt", "adjustJob"),
+    Binding(worker_messages.CheckpointAttempt, "checkpointAttempt", "checkpointJob"),
     Binding(worker_messages.Report, "notice.report", "notify"),
+    Binding(worker_messages.ReportCheckpoint, "notice.reportCheckpoint", "notify"),
+    Binding(worker_messages.ReportLoad, "update.load", "update"),
+    Binding(worker_messages.ReportUsage, "update.usage", "jobrusage"),
     # Controllers.
     Binding(messages.PeerHello, "peerHello", "hello"),
     Binding(raft.Append, "append", "replEntry"),
@@ -67,6 +97,8 @@ REQUESTS = (
     Binding(raft.SnapshotChunkReply, "snapshotChunkReply", "snapshotAck"),
     Binding(raft.Survey, "survey", "survey"),
     Binding(raft.SurveyReply, "surveyReply", "surveyReply"),
+    Binding(history_messages.FetchHistory, "fetchHistory", "fetchHistory"),
+    Binding(history_messages.HistoryRows, "historyRows", "historyRows"),
 )
 
 # A `Refusal` is not here: it is the reply's own status, message and redirect.
@@ -88,4 +120,12 @@ REPLIES = (
     Binding(admin_messages.BackupList, "extension.backupList"),
     Binding(admin_messages.BackupBytes, "extension.backupBytes"),
     Binding(admin_messages.RestoreState, "extension.restoreState"),
+    Binding(reasons.Explanation, "extension.explanation"),
+    Binding(site_messages.HostsControlled, "extension.hostsControlled"),
+    Binding(site_messages.Sharing, "extension.sharing"),
+    Binding(task_messages.TasksStarted, "extension.tasksStarted"),
+    Binding(task_messages.TaskList, "extension.taskList"),
+    Binding(task_messages.InputTaken, "extension.inputTaken"),
+    Binding(history_messages.HistoryPage, "extension.historyPage"),
+    Binding(history_messages.UsageReport, "extension.usageReport"),
 )

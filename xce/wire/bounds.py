@@ -5,6 +5,8 @@ from xce.wire.frames import WORD_BYTES, BadFrame
 NESTING_DEPTH = 16
 # In all the lists of one request together. A record counts once for each of its fields.
 VALUES_PER_REQUEST = 128 * 1024
+# A join may list every task of a job, and a start lists every host and GPU of one.
+VALUES_PER_ALLOCATION = 512 * 1024
 
 
 class NotServed(Exception):
@@ -29,16 +31,16 @@ class Allowance:
     a word for each of its values, with some slack for short lists of small numbers.
     """
 
-    __slots__ = ("_affordable", "_capped", "_spent")
+    __slots__ = ("_affordable", "_cap", "_spent")
 
-    def __init__(self, frame_bytes: int, capped: bool) -> None:
+    def __init__(self, frame_bytes: int, cap: int | None) -> None:
         self._affordable = 2 * frame_bytes // WORD_BYTES + 64
-        self._capped = capped
+        self._cap = cap
         self._spent = 0
 
     def spend(self, values: int) -> None:
         self._spent += values
         if self._spent > self._affordable:
             raise BadFrame("the frame's lists declare more items than it can hold")
-        if self._capped and self._spent > VALUES_PER_REQUEST:
-            raise NotServed(f"a request with more than {VALUES_PER_REQUEST} values in its lists")
+        if self._cap and self._spent > self._cap:
+            raise NotServed(f"a request with more than {self._cap} values in its lists")

@@ -1,6 +1,7 @@
 """Turns frames into bytes and back. Decoded frames hold only plain records."""
 
 from functools import partial
+from itertools import chain
 
 import capnp
 import msgspec
@@ -11,9 +12,16 @@ from xce.model.messages import Credentials, Frame, Reply, Request, Unsupported
 from xce.wire import bindings
 from xce.wire.adapters import address_of, host_and_port
 from xce.wire.base_requests import BASE_FORMS, SHARED_FORMS
-from xce.wire.bounds import NESTING_DEPTH, Allowance, NotServed, traversal_words
+from xce.wire.bounds import (
+    NESTING_DEPTH,
+    VALUES_PER_ALLOCATION,
+    VALUES_PER_REQUEST,
+    Allowance,
+    NotServed,
+    traversal_words,
+)
 from xce.wire.frames import BadFrame, split_segments
-from xce.wire.loading import OPCODES, ROOT, Builder, Reader, fields_at
+from xce.wire.loading import OPCODES, ROOT, Builder, Reader, Schema, fields_at
 from xce.wire.plans import UNENCODABLE, plan_for
 from xce.wire.routes import Read, Route, Tree, grow_tree, member_of, read_body
 
@@ -27,19 +35,24 @@ _REPLY_SEQ, _REPLY_OPCODE, _STATUS, _EXTENSION = fields_at(
 _CREDENTIALS = plan_for(Credentials, _FROM.schema)
 _REPLY_NUMBER = OPCODES["reply"]
 _OPCODE_NAMES = {number: name for name, number in OPCODES.items()}
+_VALUE_CAPS = {OPCODES[name]: VALUES_PER_ALLOCATION for name in ("join", "startjob")}
 
-_REQUEST_ROUTES: dict[type, Route] = {
-    binding.record: Route(binding, ROOT.schema) for binding in bindings.REQUESTS
-}
-_REPLY_ROUTES: dict[type, Route] = {
-    binding.record: Route(binding, _REPLY.schema) for binding in bindings.REPLIES
-}
+
+def _routes(listed: tuple[bindings.Binding, ...], origin: Schema) -> dict[type, list[Route]]:
+    routes: dict[type, list[Route]] = {}
+    for binding in listed:
+        routes.setdefault(binding.record, []).append(Route(binding, origin))
+    return routes
+
+
+_REQUEST_ROUTES = _routes(bindings.REQUESTS, ROOT.schema)
+_REPLY_ROUTES = _routes(bindings.REPLIES, _REPLY.schema)
 
 
 def _request_trees() -> dict[str, Tree]:
     leaves: dict[str, list[tuple[str, Read]]] = {}
-    for record, route in _REQUEST_ROUTES.items():
-        shared = SHARED_FORMS.get(record)
+    for route in chain(*_REQUEST_ROUTES.values()):
+        shared = SHARED_FORMS.get(route.binding.record)
         read: Read = partial(shared, route.read) if shared else route.read
         leaves.setdefault(route.binding.opcode, []).append((route.binding.path, read))
     for (opcode, path), read in BASE_FORMS.items():
@@ -50,7 +63,8 @@ def _request_trees() -> dict[str, Tree]:
 _REQUEST_TREES = _request_trees()
 # A reply's `extension` is read when its own union is `none`, so one tree serves both unions.
 _REPLY_TREE = grow_tree(
-    (route.binding.path.removeprefix("extension."), route.read) for route in _REPLY_ROUTES.values()
+    (route.binding.path.removeprefix("extension."), route.read)
+    for route in chain(*_REPLY_ROUTES.values())
 )
 
 
@@ -92,18 +106,19 @@ def decode(data: bytes) -> Frame:
         root = ROOT.from_segments(split_segments(data), traversal_words(size), NESTING_DEPTH)
         seq, opcode = root._get_by_field(_SEQ), root._get_by_field(_OPCODE).raw
         if opcode == _REPLY_NUMBER:
-            return _read_reply(root._get_by_field(_REPLY), seq, Allowance(size, capped=False))
-        return _read_request(root, seq, opcode, Allowance(size, capped=True))
+            return _read_reply(root._get_by_field(_REPLY), seq, Allowance(size, cap=None))
+        cap = _VALUE_CAPS.get(opcode, VALUES_PER_REQUEST)
+        return _read_request(root, seq, opcode, Allowance(size, cap))
     except (capnp.KjException, RuntimeError, ValueError, msgspec.DecodeError) as error:
         raise BadFrame(f"the frame is malformed ({_summary(error)})") from None
 
 
-def _route(routes: dict[type, Route], frame: Frame) -> Route:
-    try:
-        return routes[type(frame.body)]
-    except KeyError:
-        body, kind = type(frame.body).__name__, type(frame).__name__
-        raise NotImplementedError(f"{body} has no binding as the body of a {kind}") from None
+def _route(routes: dict[type, list[Route]], frame: Frame) -> Route:
+    for route in routes.get(type(frame.body), ()):
+        if route.binding.suits is None or route.binding.suits(frame.body):
+            return route
+    body, kind = type(frame.body).__name__, type(frame).__name__
+    raise NotImplementedError(f"{body} has no binding as the body of a {kind}")
 
 
 def _write_request(root: Builder, request: Request) -> None:

@@ -3,10 +3,13 @@
 `memory_bytes` in a record is `memoryBytes` in its struct. A field may be an int, float, bool,
 str, bytes, IntEnum, record, optional record, or a tuple of one of these. Where the schema says
 Data, a str travels as UTF-8 and a tuple as MessagePack.
+
+A struct may keep rarely used fields in a struct of its own, `extras`, which is left out while they
+all have their defaults. They then cost one comparison to write and one to read.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from types import UnionType
 from typing import Any, get_args, get_origin
@@ -15,7 +18,7 @@ import capnp
 import msgspec
 
 from xce.model.errors import InvalidInput
-from xce.wire.adapters import ADAPTERS
+from xce.wire.adapters import ADAPTERS, Adapter
 from xce.wire.bounds import Allowance, NotServed
 from xce.wire.loading import Builder, Field, Reader, Schema
 
@@ -24,7 +27,6 @@ Convert = Callable[[Any, Allowance], Any]
 
 UNENCODABLE = (capnp.KjException, OverflowError, TypeError, UnicodeEncodeError, msgspec.EncodeError)
 
-_EMPTY: dict[str, object] = {"text": "", "data": b""}
 # pycapnp takes only exact types, and an int may well be a `signal.Signals`.
 _EXACT: dict[object, Callable[[Any], object]] = {int: operator.index, bool: bool, float: float}
 
@@ -34,27 +36,72 @@ class Plan:
 
     def __init__(self, record: type[msgspec.Struct], schema: Schema) -> None:
         self._record = record
-        self._adapter = ADAPTERS.get(record)
-        carried = self._adapter.carries if self._adapter else ()
-        self._carried_positions = [record.__struct_fields__.index(name) for name in carried]
-        self._fields: list[Field] = []
-        self._scalars: list[tuple[int, Field, object, Callable[[Any], object] | None]] = []
-        self._compounds: list[tuple[int, Write]] = []
-        self._conversions: list[tuple[int, Convert]] = []
-        self._optionals: list[tuple[int, Field, Plan]] = []
-        annotations = {field.name: field.type for field in msgspec.structs.fields(record)}
-        for position, name in enumerate(record.__struct_fields__):
-            if name in carried:
+        self._adapter = adapter = ADAPTERS.get(record, Adapter())
+        self._main = _Fields(record)
+        self._extras_field = schema.fields.get("extras")
+        self._extras = _Fields(record)
+        places = [(self._main, schema)]
+        if self._extras_field:
+            places.append((self._extras, self._extras_field.schema))
+        parts = msgspec.structs.fields(record)
+        for position, part in enumerate(parts):
+            if part.name in adapter.carries:
                 continue
-            field = schema.fields.get(camel_case(name))
-            if field is None:
+            name = camel_case(part.name)
+            for fields, struct in places:
+                if name in struct.fields:
+                    fields.add(position, part, struct.fields[name])
+                    break
+            else:
                 raise NotImplementedError(
-                    f"{record.__name__}.{name} has no field in {schema.node.displayName}"
+                    f"{record.__name__}.{part.name} has no field in {schema.node.displayName}"
                 )
-            self._add(position, annotations[name], field)
+        self._extras_of = _picker(self._extras.positions)
+        self._default_extras = tuple(parts[each].default for each in self._extras.positions)
+        as_read = [*self._main.positions, *self._extras.positions]
+        as_read += map(record.__struct_fields__.index, adapter.carries)
+        self._in_order = _picker([as_read.index(each) for each in range(len(parts))])
 
     def write(self, builder: Builder, record: Any) -> None:
         values = msgspec.structs.astuple(record)
+        self._main.write(builder, values)
+        if self._extras_field and self._extras_of(values) != self._default_extras:
+            self._extras.write(builder._init_by_field(self._extras_field), values)
+        if self._adapter.write:
+            self._adapter.write(builder, record)
+
+    def read(self, reader: Reader, allowance: Allowance) -> Any:
+        values = self._main.read(reader, allowance)
+        if field := self._extras_field:
+            if reader._has_by_field(field):
+                values += self._extras.read(reader._get_by_field(field), allowance)
+            else:
+                values += self._default_extras
+        adapter = self._adapter
+        if adapter.read:
+            values += adapter.read(reader)
+        record = self._record(*self._in_order(values))
+        return adapter.complete(reader, record) if adapter.complete else record
+
+
+class _Fields:
+    """Those of a record's fields that one struct holds."""
+
+    def __init__(self, record: type[msgspec.Struct]) -> None:
+        self._record = record
+        self._scalars: list[tuple[int, Field, object, Callable[[Any], object] | None]] = []
+        self._scalar_fields: list[Field] = []
+        self._conversions: list[tuple[int, Convert]] = []
+        # Each with the value that a null pointer stands for.
+        self._pointer_writers: list[tuple[int, Write, object]] = []
+        self._pointer_readers: list[tuple[Field, Convert, object]] = []
+
+    @property
+    def positions(self) -> list[int]:
+        """In the record, of each value that `read` gives."""
+        return [each[0] for each in (*self._scalars, *self._pointer_writers)]
+
+    def write(self, builder: Builder, values: tuple[Any, ...]) -> None:
         put = builder._set_by_field
         try:
             for position, field, default, exact in self._scalars:
@@ -64,55 +111,65 @@ class Plan:
         except UNENCODABLE as error:
             name = f"{self._record.__name__}.{self._record.__struct_fields__[position]}"
             raise _invalid(name, value, error) from None
-        for position, write in self._compounds:
+        for position, write, absent in self._pointer_writers:
             value = values[position]
-            if value is not None and value != ():
+            if value != absent:
                 write(builder, value)
-        if self._adapter:
-            self._adapter.write(builder, record)
 
-    def read(self, reader: Reader, allowance: Allowance) -> Any:
-        values = list(map(reader._get_by_field, self._fields))
+    def read(self, reader: Reader, allowance: Allowance) -> list[Any]:
+        get = reader._get_by_field
+        values = list(map(get, self._scalar_fields))
         for index, convert in self._conversions:
             values[index] = convert(values[index], allowance)
-        for index, field, plan in self._optionals:
-            present = reader._has_by_field(field)
-            values[index] = plan.read(values[index], allowance) if present else None
-        if self._adapter and self._adapter.read:
-            carried = self._adapter.read(reader)
-            for position, value in zip(self._carried_positions, carried, strict=True):
-                values.insert(position, value)
-        return self._record(*values)
+        for field, convert, absent in self._pointer_readers:
+            if absent is msgspec.NODEFAULT or reader._has_by_field(field):
+                values.append(convert(get(field), allowance))
+            else:
+                values.append(absent)
+        return values
 
-    def _add(self, position: int, annotation: Any, field: Field) -> None:
-        index = len(self._fields)
-        self._fields.append(field)
-        slot = field.proto.slot
+    def add(self, position: int, part: msgspec.structs.FieldInfo, field: Field) -> None:
+        annotation, slot = part.type, field.proto.slot
         kind = slot.type._which_str()
-        convert: Convert | None = None
         if kind == "struct":
             optional = isinstance(annotation, UnionType)
             plan = plan_for(get_args(annotation)[0] if optional else annotation, field.schema)
-            self._compounds.append((position, _struct_writer(field, plan)))
-            if optional:
-                self._optionals.append((index, field, plan))
-            else:
-                convert = plan.read
+            absent = None if optional else part.default
+            self._add_pointer(position, field, absent, _struct_writer(field, plan), plan.read)
         elif kind == "list":
-            write, convert = _list(get_args(annotation)[0], field)
-            self._compounds.append((position, write))
+            self._add_pointer(position, field, (), *_list(get_args(annotation)[0], field))
         elif kind == "data" and get_origin(annotation) is tuple:
-            write, convert = _message_pack(annotation, field)
-            self._compounds.append((position, write))
+            self._add_pointer(position, field, (), *_message_pack(annotation, field))
         elif kind == "data" and annotation is str:
-            self._scalars.append((position, field, "", None))
-            convert = _from_utf8
+            self._add_scalar(position, field, "", None, _from_utf8)
         else:
-            default = _EMPTY[kind] if kind in _EMPTY else slot.defaultValue._get(kind)
-            exact, convert = _scalar(annotation, kind)
-            self._scalars.append((position, field, default, exact))
+            default = slot.defaultValue._get(kind)
+            self._add_scalar(position, field, default, *_scalar(annotation, kind))
+
+    def _add_pointer(
+        self, position: int, field: Field, absent: object, write: Write, convert: Convert
+    ) -> None:
+        self._pointer_writers.append((position, write, absent))
+        self._pointer_readers.append((field, convert, absent))
+
+    def _add_scalar(
+        self,
+        position: int,
+        field: Field,
+        default: object,
+        exact: Callable[[Any], object] | None,
+        convert: Convert | None,
+    ) -> None:
         if convert:
-            self._conversions.append((index, convert))
+            self._conversions.append((len(self._scalars), convert))
+        self._scalars.append((position, field, default, exact))
+        self._scalar_fields.append(field)
+
+
+def _picker(positions: list[int]) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
+    if len(positions) > 1:  # With fewer, `itemgetter` gives no tuple.
+        return operator.itemgetter(*positions)
+    return lambda values: tuple([values[each] for each in positions])
 
 
 _PLANS: dict[tuple[type, int], Plan] = {}

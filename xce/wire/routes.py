@@ -26,7 +26,7 @@ class Route:
         self._origin = origin
 
     @cached_property
-    def _steps(self) -> tuple[list[Field], Field, Plan | None]:
+    def _steps(self) -> tuple[list[Field], Field, bool, Plan]:
         *outer, last = self.binding.path.split(".")
         schema, fields = self._origin, []
         for name in outer:
@@ -34,28 +34,29 @@ class Route:
             schema = fields[-1].schema
         member = schema.fields[last]
         is_struct = member.proto.slot.type._which_str() == "struct"
-        return fields, member, plan_for(self.binding.record, member.schema) if is_struct else None
+        plan = plan_for(self.binding.record, member.schema if is_struct else schema)
+        return fields, member, is_struct, plan
 
     def write(self, origin: Builder, body: Any) -> None:
-        outer, member, plan = self._steps
+        outer, member, is_struct, plan = self._steps
         holder = origin
         for field in outer:
             holder = holder._init_by_field(field)
-        if plan:
+        if is_struct:
             plan.write(holder._init_by_field(member), body)
         else:
-            # The member is Void, for a record without fields, or is the record's only field.
-            (value,) = msgspec.structs.astuple(body) or (None,)
-            holder._set_by_field(member, value)
+            # The member is Void, or is the record's first field with the others beside it. The
+            # plan would skip it at its default, and so not choose it in the union.
+            values = msgspec.structs.astuple(body)
+            holder._set_by_field(member, values[0] if values else None)
+            if len(values) > 1:
+                plan.write(holder, body)
         if self.binding.preset:
             origin._get_by_field(outer[0] if outer else member)._set(*self.binding.preset)
 
     def read(self, holder: Reader, allowance: Allowance) -> object:
-        _, member, plan = self._steps
-        value = holder._get_by_field(member)
-        if plan:
-            return plan.read(value, allowance)
-        return self.binding.record() if value is None else self.binding.record(value)
+        _, member, is_struct, plan = self._steps
+        return plan.read(holder._get_by_field(member) if is_struct else holder, allowance)
 
 
 def grow_tree(leaves: Iterable[tuple[str, Read]]) -> Tree:

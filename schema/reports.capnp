@@ -1,0 +1,93 @@
+# What workers report, and what the primary tells the sender of a base `runtasks`.
+
+@0xfb4a55940f7ab426;
+
+using Attempts = import "attempts.capnp";
+using Tasks = import "tasks.capnp";
+using Values = import "values.capnp";
+
+struct Notice {
+  # A member that holds an untyped pointer or a bare number is reserved.
+
+  union {
+    jobProcesses @0 :AnyPointer;
+    jobFailed @1 :AnyPointer;
+    dispatchFailed @2 :AnyPointer;
+    jobFinished @3 :AnyPointer;
+    schedulerJobStarted @4 :UInt64;
+    schedulerJobExited @5 :UInt64;
+    schedulerJobFailed @6 :UInt64;
+    schedulerJobChanged @7 :AnyPointer;
+    schedulerValuesChanged @8 :AnyPointer;
+    jobSuspended @9 :UInt64;
+    jobResumed @10 :UInt64;
+    checkpointed @11 :AnyPointer;
+    schedulerQueueChanged @12 :AnyPointer;
+    taskProcesses @13 :Tasks.TaskProcesses;
+    taskFailed @14 :Tasks.TaskFailed;
+    taskFinished @15 :Tasks.TaskFinished;
+    postExecFinished @16 :UInt64;
+    schedulerJobUsage @17 :AnyPointer;
+    jobChanged @18 :AnyPointer;
+    report @19 :Report;
+    reportCheckpoint @20 :ReportCheckpoint;
+  }
+}
+
+struct Report {
+  results @0 :List(Attempts.AttemptResult);
+}
+
+struct ReportCheckpoint {
+  jobId @0 :UInt64;
+  number @1 :UInt32;
+  serial @2 :UInt64;
+  directory @3 :Data;
+  problem @4 :Text;  # Empty if the checkpoint was made.
+}
+
+struct Update {
+  union {
+    none @0 :Void;                      # Reserved.
+    resourceValues @1 :ResourceValues;  # The base form of `load`,
+    jobUsage @2 :JobUsage;              # and of `usage`.
+    load @3 :ReportLoad;
+    usage @4 :ReportUsage;
+  }
+}
+
+struct ReportLoad {
+  readings @0 :List(Values.Reading);  # All that it has: load indices and sensors' values.
+  problems @1 :List(Values.Label);    # By sensor: why it has no value.
+}
+
+struct ReportUsage {
+  usages @0 :List(LiveUsage);
+}
+
+struct LiveUsage {
+  attempt @0 :Attempts.AttemptId;
+  usage @1 :Attempts.Usage;
+}
+
+struct ResourceValues {
+  values @0 :List(ResourceValue);
+}
+
+struct ResourceValue {
+  name @0 :Text;
+  host @1 :Text;  # The values count as the sender's, so they may not name several hosts.
+  value @2 :Values.Value;
+}
+
+struct JobUsage {
+  jobId @0 :UInt64;
+  pids @1 :List(Int32);
+  groups @2 :List(Int32);  # Ignored: no process groups are kept.
+  amounts @3 :List(UsedAmount);
+}
+
+struct UsedAmount {
+  name @0 :Text;  # `cpu_time` in seconds, or `mem` or `maxmem` in MiB.
+  amount @1 :Float64;
+}
