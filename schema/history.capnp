@@ -9,7 +9,7 @@ struct ListHistory {
   filter @0 :Control.JobFilter;
   sinceMs @1 :Int64;  # Of when they finished.
   untilMs @2 :Int64;  # Zero means no end.
-  array @3 :UInt64;   # If given, this array's elements are listed, and no other job.
+  array @3 :UInt64;   # If given, this array's elements are listed, in order of index.
   cursor @4 :Data;    # The previous page's `next`.
   limit @5 :UInt32;   # Zero means the largest page.
 }
@@ -63,15 +63,18 @@ struct FetchHistory {
   # From a controller whose history has a gap, to a peer.
 
   afterLsn @0 :UInt64;
-  throughLsn @1 :UInt64;
+  throughLsn @1 :UInt64;  # Zero asks for no rows, only for what the peer holds.
   cursor @2 :Data;
+  ticket @3 :UInt64;      # The answer repeats it.
 }
 
 struct HistoryRows {
   # The peer has every row from after `afterLsn` through `throughLsn`. These are some.
 
   afterLsn @0 :UInt64;
-  throughLsn @1 :UInt64;
-  rows @2 :Data;  # MessagePack.
-  next @3 :Data;  # Empty once all have been sent.
+  throughLsn @1 :UInt64;  # Zero if none were asked for, or it can't give them.
+  rows @2 :Data;          # MessagePack.
+  next @3 :Data;          # Empty once all have been sent.
+  ticket @4 :UInt64;
+  held @5 :List(UInt64);  # All that it has, as pairs of such LSNs.
 }

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import wal
 from tests.simulator.disk import PowerLoss, SimulatedDisk
+from tests.simulator.history import SimulatedHistory
 from tests.simulator.world import Process
 from xce.controller.core import effects
 from xce.controller.core.controller import Controller
 from xce.controller.disk import open_disk
+from xce.history.tasks import ReadHistory, WriteHistory
 from xce.model.errors import XceError
 from xce.storage.identity import set_aside
 
@@ -21,6 +23,7 @@ class SimulatedController(Process):
         super().__init__(world, setup.name)
         self.network, self.checker, self.setup = network, checker, setup
         self.files = SimulatedDisk(world.random)
+        self.history = SimulatedHistory(self)
         self.sync_ms = (1, 1)
         self.snapshot_ms = (1, 5)
         self.is_disk_stalled = False
@@ -54,7 +57,9 @@ class SimulatedController(Process):
         self.network.unpowered.discard(self.name)
         try:
             wal.make_directory(DATA, self.files)
-            self._disk, start, warnings = open_disk(DATA, self.files, self.setup, self.world.random)
+            self._disk, start, warnings = open_disk(
+                DATA, self.files, self.history, self.setup, self.world.random
+            )
         except (wal.DiskFull, wal.DiskFailed, XceError) as error:
             self._fail(error)
             return
@@ -65,6 +70,7 @@ class SimulatedController(Process):
         self._lanes = (
             {self._disk.write_log: deque(), self._disk.perform: deque()} if self._disk else {}
         )
+        self.history.on_started(self._disk and self._disk.history)
         self.checker.on_started(self, start)
         self.flush_at(self.now)
 
@@ -76,6 +82,7 @@ class SimulatedController(Process):
             if lane and not self.is_disk_stalled:
                 with contextlib.suppress(PowerLoss, wal.DiskFailed):
                     perform(lane[0])
+        self.history.on_crash()
         self.end(silently=power)
         if power:
             self.network.unpowered.add(self.name)
@@ -89,6 +96,7 @@ class SimulatedController(Process):
     def wipe(self):
         self.crash()
         self.trace("IS WIPED")
+        self.history.set_aside()
         self.files = SimulatedDisk(self.world.random)
 
     def on_accepted(self, number, dialler):
@@ -115,6 +123,8 @@ class SimulatedController(Process):
                         end.send(frame)
                 case effects.WriteLog():
                     self._submit(self._disk.write_log, effect)
+                case WriteHistory() | ReadHistory():
+                    self.history.submit(effect)
                 case effects.Dial(number, address):
                     self.network.dial(self, number, address)
                 case effects.Close(number):
@@ -128,6 +138,7 @@ class SimulatedController(Process):
                 case effects.StartAfresh():
                     self.end()
                     set_aside(DATA, self.files)
+                    self.history.set_aside()
                     self.start()
                     return
                 case effects.Admit():

@@ -21,6 +21,7 @@ from xce.controller.core.status import explain_damage
 from xce.controller.disk import open_disk
 from xce.controller.host import Host
 from xce.controller.joining import own_address
+from xce.history.place import HistoryDirectory
 from xce.model.addresses import split_address
 from xce.model.errors import XceError
 from xce.model.version import RELEASE
@@ -28,7 +29,7 @@ from xce.net.settings import ControllerSettings
 from xce.net.tls import controller_contexts
 from xce.net.tokens import authenticate
 from xce.state.image import NewerState
-from xce.storage.identity import set_aside
+from xce.storage.identity import HISTORY, HISTORY_SET_ASIDE_PREFIX, set_aside
 
 logger = logging.getLogger(__name__)
 
@@ -121,7 +122,8 @@ async def _serve(
     listening, dialling = controller_contexts(settings, setup.name, setup.address)
 
     def begin() -> Host:
-        disk, start, warnings = open_disk(data_dir, wal.OS_FILES, setup, SystemRandom())
+        place = HistoryDirectory(data_dir / HISTORY, HISTORY_SET_ASIDE_PREFIX)
+        disk, start, warnings = open_disk(data_dir, wal.OS_FILES, place, setup, SystemRandom())
         for warning in warnings:
             logger.warning("%s", warning)
         if start.damage:

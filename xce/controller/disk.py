@@ -25,6 +25,10 @@ from xce.controller.core.effects import (
     WriteLog,
 )
 from xce.controller.core.setup import Setup
+from xce.history.database import History
+from xce.history.place import Place
+from xce.history.schema import NewerHistory
+from xce.history.tasks import WriteHistory
 from xce.model.admin_messages import BackupBytes, BackupList, Digest, ListBackups, ReadBackup
 from xce.model.errors import Refusal, Status, XceError
 from xce.model.text import quoted
@@ -40,7 +44,10 @@ from xce.storage.store import open_store
 class Disk:
     """`wal.DiskFailed` passes through, and must end the process."""
 
-    def __init__(self, log: wal.Log, snapshots: SnapshotFiles, backups: BackupFiles) -> None:
+    def __init__(
+        self, log: wal.Log, snapshots: SnapshotFiles, backups: BackupFiles, history: History
+    ) -> None:
+        self.history = history
         self._log, self._snapshots, self._backups = log, snapshots, backups
 
     def write_log(self, task: WriteLog) -> DiskResult:
@@ -99,23 +106,27 @@ class Disk:
                 return Refusal(Status.NOT_FOUND, problem)
 
     def close(self) -> None:
+        self.history.close()
         self._log.close()
 
 
 def open_disk(
-    directory: Path, files: wal.FileSystem, setup: Setup, random: Random
+    directory: Path, files: wal.FileSystem, place: Place, setup: Setup, random: Random
 ) -> tuple[Disk | None, Start, list[str]]:
     """Return no disk if the data is damaged, and the warnings that recovery has for the log."""
     moved_to = "" if setup.founders.get(setup.name) == setup.address else setup.address
     wanted = DirectoryIdentity(setup.cluster_id, setup.cluster_name, setup.name, 0, moved_to)
     try:
         opened = open_store(directory, files, wanted, setup.state_version, random)
+        history = History(place, opened.incarnation)
+        held = history.write(WriteHistory())
     except wal.Damaged as damage:
         return None, Start(damage=str(damage)), []
-    except (wal.NewerFormat, NewerState) as error:
+    except (wal.NewerFormat, NewerState, NewerHistory) as error:
         raise XceError(
             f"a newer release of XCE wrote {directory}: {error}. Nothing was changed. "
             "Upgrade XCE on this host."
         ) from None
-    start = Start(opened.incarnation, opened.stored, opened.state, opened.may_found)
-    return Disk(opened.log, opened.snapshots, BackupFiles(directory, files)), start, opened.warnings
+    start = Start(opened.incarnation, opened.stored, opened.state, opened.may_found, history=held)
+    disk = Disk(opened.log, opened.snapshots, BackupFiles(directory, files), history)
+    return disk, start, opened.warnings

@@ -16,6 +16,7 @@ from xce.controller.core.links import UNANSWERED_MS
 from xce.controller.core.setup import Setup
 from xce.controller.disk import Disk
 from xce.controller.lane import Lane
+from xce.history.tasks import LANES, ReadHistory, WriteHistory, lane_of
 from xce.model import limits
 from xce.model.errors import InvalidInput, XceError
 from xce.model.messages import Frame
@@ -55,6 +56,9 @@ class Host:
             on_disk: Callable[[DiskResult], None] = partial(self._tell, self._core.on_disk)
             self._log_lane = Lane("log", disk.write_log, on_disk, self._fail)
             self._snapshot_lane = Lane("snapshots", disk.perform, on_disk, self._fail)
+            self._history_lanes = {
+                name: Lane(name, disk.history.perform, on_disk, self._fail) for name in LANES
+            }
         self._flush_soon()
 
     def accept(self) -> Connection:
@@ -86,9 +90,9 @@ class Host:
             connection.flush()
             connection.abort()
         if self._disk:
-            stopped = [
-                lane.stop(DISK_STOP_SECONDS) for lane in (self._log_lane, self._snapshot_lane)
-            ]
+            self._disk.history.interrupt()
+            lanes = (self._log_lane, self._snapshot_lane, *self._history_lanes.values())
+            stopped = [lane.stop(DISK_STOP_SECONDS) for lane in lanes]
             if not all(stopped):
                 raise XceError(
                     "the disk does not answer: check it, then start the controller again"
@@ -160,6 +164,8 @@ class Host:
                         self._send(connection, frame)
                 case effects.WriteLog():
                     self._log_lane.submit(effect)
+                case WriteHistory() | ReadHistory():
+                    self._history_lanes[lane_of(effect)].submit(effect)
                 case effects.Admit(number):
                     if connection := self._connections.get(number):
                         connection.frame_limit = limits.FRAME_BYTES

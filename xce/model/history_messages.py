@@ -13,7 +13,7 @@ class ListHistory(Record):
     filter: JobFilter = JobFilter()
     since_ms: int = 0  # Of when they finished.
     until_ms: int = 0  # Zero means no end.
-    array: int = 0  # If given, this array's elements are listed, and no other job.
+    array: int = 0  # If given, this array's elements are listed, in order of index.
     cursor: bytes = b""  # The previous page's `next`.
     limit: int = 0  # Zero means the largest page.
 
@@ -69,14 +69,17 @@ class FetchHistory(Record):
     """From a controller whose history has a gap, to a peer. Answered by `HistoryRows`."""
 
     after_lsn: int
-    through_lsn: int
+    through_lsn: int  # Zero asks for no rows, only for what the peer holds.
     cursor: bytes = b""
+    ticket: int = 0  # The answer repeats it.
 
 
 class HistoryRows(Record):
     """The peer has every row from after `after_lsn` through `through_lsn`. These are some."""
 
     after_lsn: int
-    through_lsn: int
+    through_lsn: int  # Zero if none were asked for, or it can't give them.
     rows: bytes  # MessagePack.
     next: bytes = b""  # Empty once all have been sent.
+    ticket: int = 0
+    held: tuple[int, ...] = ()  # All that it has, as pairs of such LSNs.

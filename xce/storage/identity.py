@@ -10,9 +10,11 @@ from xce.model.errors import XceError
 from xce.model.record import Record
 
 IDENTITY, LOG, SNAPSHOTS, BACKUPS = "identity", "wal", "snapshots", "backups"
+HISTORY = "history"
 SET_ASIDE_PREFIX = "damaged-"
+HISTORY_SET_ASIDE_PREFIX = "history-damaged-"
 _MAGIC, _FORMAT = b"XCE-CTL\n", 1
-_OURS = {IDENTITY, f"{IDENTITY}.partial", LOG, SNAPSHOTS, BACKUPS, "lost+found"}
+_OURS = {IDENTITY, f"{IDENTITY}.partial", LOG, SNAPSHOTS, BACKUPS, HISTORY, "lost+found"}
 
 
 class DirectoryIdentity(Record):
@@ -55,7 +57,8 @@ def claim_directory(
 
 def _holds_data(directory: Path, files: wal.FileSystem) -> bool:
     names = files.names(directory)
-    strangers = [n for n in names if n not in _OURS and not n.startswith(SET_ASIDE_PREFIX)]
+    prefixes = (SET_ASIDE_PREFIX, HISTORY_SET_ASIDE_PREFIX)
+    strangers = [n for n in names if n not in _OURS and not n.startswith(prefixes)]
     if strangers and not (IDENTITY in names and SNAPSHOTS in names):
         raise XceError(
             f"{directory} is not a controller's data directory: it holds {strangers[0]!r}. "
@@ -95,7 +98,7 @@ def set_aside(directory: Path, files: wal.FileSystem) -> Path:
     while files.exists(target := directory / f"{SET_ASIDE_PREFIX}{number}"):
         number += 1
     wal.make_directory(target, files)
-    for name in (LOG, SNAPSHOTS, IDENTITY):
+    for name in (LOG, SNAPSHOTS, HISTORY, IDENTITY):
         if files.exists(directory / name):
             files.rename(directory / name, target / name)
             files.sync_directory(target)

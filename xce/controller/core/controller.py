@@ -24,8 +24,11 @@ from xce.controller.core.queries import Listing, answer_listing, scans
 from xce.controller.core.replica import Replica
 from xce.controller.core.setup import Setup
 from xce.controller.core.status import status_of
+from xce.history.tasks import HistoryWritten
 from xce.model import limits
+from xce.model.admin_messages import RemoveMember
 from xce.model.errors import Refusal, Status
+from xce.model.history_messages import FetchHistory, HistoryRows
 from xce.model.messages import (
     ControllerList,
     ControllerStatus,
@@ -38,7 +41,7 @@ from xce.model.messages import (
     Request,
 )
 from xce.model.views import ControllerRole
-from xce.model.workers import WorkerState
+from xce.policy.outlook import Outlook
 from xce.raft.effects import RolledBack, Stored
 from xce.raft.membership import UNKNOWN_INCARNATION
 from xce.raft.messages import Message
@@ -62,6 +65,7 @@ class Start:
     state: State | None = None
     may_found: bool = False
     damage: str = ""
+    history: HistoryWritten = HistoryWritten()
 
 
 class Controller:
@@ -74,7 +78,15 @@ class Controller:
         self._links = Links(hello, setup.cluster_id, self._effects)
         state = start.state or State()
         self.replica = Replica(
-            setup, start.incarnation, start.stored, state, self._links, self._effects, random, now
+            setup,
+            start.incarnation,
+            start.stored,
+            state,
+            start.history,
+            self._links,
+            self._effects,
+            random,
+            now,
         )
         if start.may_found:
             self.replica.found_cluster_if_first(now)
@@ -259,16 +271,18 @@ class Controller:
             reason = self.status(now).fenced_reason
             call.answer(Refusal(Status.FENCED, f"{self._setup.name} is fenced: {reason}"))
         elif isinstance(body, Listing) and body.stale:
-            replica.backlog.add(call, lambda: self._read_stale(body), scans=scans(body))
+            replica.backlog.add(call, lambda: self._read_stale(body, now), scans=scans(body))
+        elif primary and isinstance(body, RemoveMember):
+            replica.departures.add(call, body, replica.state.lsn, now)
         elif primary:
             primary.on_request(call, body)
         else:
             call.answer(replica.not_primary(now))
 
-    def _read_stale(self, query: Listing) -> object:
+    def _read_stale(self, query: Listing, now: int) -> object:
         state = self.replica.state
-        live = [each.name for each in state.workers.values() if each.state is WorkerState.OK]
-        return answer_listing(state, query, live, self._setup.cluster_name)
+        outlook = Outlook.stale(state, now + self._wall_offset)
+        return answer_listing(state, query, outlook, self._setup.cluster_name)
 
     def _on_visitor_frame(self, visitor: Visitor, frame: Frame, now: int) -> None:
         is_sound = not self._damage and visitor.peer.incarnation != UNKNOWN_INCARNATION
@@ -280,6 +294,10 @@ class Controller:
             except RolledBack as error:
                 self._damage = str(error)
                 self._start_afresh(visitor.peer.name)
+        elif is_sound and isinstance(frame.body, FetchHistory):
+            self.replica.archive.peers.on_fetch(visitor.peer, frame.body)
+        elif is_sound and isinstance(frame.body, HistoryRows):
+            self.replica.archive.peers.on_rows(visitor.peer, frame.body, now)
 
     def _on_peer_answer(self, connection: int, body: object, now: int) -> None:
         raft = self.replica.raft

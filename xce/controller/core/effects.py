@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from xce.history.tasks import HistoryRead, HistoryTask, HistoryWritten
 from xce.model.admin_messages import ListBackups, ReadBackup
 from xce.model.backups import BackupInfo
 from xce.model.messages import Frame
@@ -130,7 +131,17 @@ class ChoreDone(NamedTuple):
 
 
 SnapshotTask = SaveSnapshot | PruneSnapshots | ReadChunk | StoreChunk | Chore
+HistoryResult = HistoryWritten | HistoryRead
 DiskResult = (
-    LogSynced | LogFull | SnapshotSaved | SnapshotsPruned | ChunkRead | SnapshotReceived | ChoreDone
+    LogSynced
+    | LogFull
+    | SnapshotSaved
+    | SnapshotsPruned
+    | ChunkRead
+    | SnapshotReceived
+    | ChoreDone
+    | HistoryResult
 )
-Effect = Send | Dial | Close | Admit | Note | Exit | StartAfresh | WriteLog | SnapshotTask
+Effect = (
+    Send | Dial | Close | Admit | Note | Exit | StartAfresh | WriteLog | SnapshotTask | HistoryTask
+)

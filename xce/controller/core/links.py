@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from xce.controller.core.effects import Close, Dial, Effect, Note, Send
 from xce.model.errors import Refusal
+from xce.model.history_messages import FetchHistory, HistoryRows
 from xce.model.messages import ControllerStatus, Credentials, PeerHello, Probe, Request
 from xce.raft.membership import Peer
 from xce.raft.messages import Message
@@ -65,7 +66,7 @@ class Links:
         self._members = addresses
         self._update_links(now)
 
-    def send(self, name: str, message: Message) -> None:
+    def send(self, name: str, message: Message | FetchHistory | HistoryRows) -> None:
         """Drop the message if the link is down. Raft expects that of any network."""
         link = self._links.get(name)
         if link and link.is_up and link.connection is not None:

@@ -12,6 +12,7 @@ from xce.controller.core.effects import (
     SnapshotSaved,
     WriteLog,
 )
+from xce.controller.core.history_feed import HistoryFeed
 from xce.model.admin_messages import SnapshotTaken
 from xce.model.errors import Refusal, Status
 from xce.model.limits import KIB, MIB
@@ -67,8 +68,8 @@ class LogWriter:
 
 
 class Snapshotter:
-    def __init__(self, raft: Raft, effects: list[Effect], now: int) -> None:
-        self._raft, self._effects = raft, effects
+    def __init__(self, raft: Raft, feed: HistoryFeed, effects: list[Effect], now: int) -> None:
+        self._raft, self._feed, self._effects = raft, feed, effects
         self._is_saving = False
         self._is_wanted = False
         self._last_ms = now
@@ -95,7 +96,9 @@ class Snapshotter:
         """Called between two entries, so the image and its LSN can't disagree."""
         self._is_saving, self._is_wanted, self._last_ms = True, False, now
         self._waiters, self._next_waiters = self._next_waiters, []
-        self._effects.append(SaveSnapshot(self._raft.log.point_at(state.lsn), Image.of(state)))
+        task = SaveSnapshot(self._raft.log.point_at(state.lsn), Image.of(state))
+        # A restart replays only what follows the snapshot, so the history must have the rest.
+        self._feed.when_durable(lambda: self._effects.append(task))
 
     def on_saved(self, result: SnapshotSaved, state: State, now: int) -> None:
         self._is_saving = False

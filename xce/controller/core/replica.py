@@ -3,8 +3,10 @@
 import logging
 from random import Random
 
+from xce.controller.core.archive import Archive
 from xce.controller.core.backlog import Backlog
 from xce.controller.core.chores import Chores
+from xce.controller.core.departures import Departures
 from xce.controller.core.effects import (
     ChoreDone,
     ChunkRead,
@@ -22,6 +24,7 @@ from xce.controller.core.links import Links
 from xce.controller.core.persistence import LogWriter, Snapshotter
 from xce.controller.core.primary import Primary
 from xce.controller.core.setup import Setup
+from xce.history.tasks import HistoryRead, HistoryWritten
 from xce.model.commands import AwaitRestore, Marked, Outcome, RaiseVersion, SetConfig, stamp
 from xce.model.config import Settings
 from xce.model.config_text import DEFAULT_TEXT
@@ -57,6 +60,7 @@ class Replica:
         incarnation: int,
         stored: Stored,
         state: State,
+        history: HistoryWritten,
         links: Links,
         effects: list[Effect],
         random: Random,
@@ -66,7 +70,9 @@ class Replica:
         self.state = state
         self.primary: Primary | None = None
         self.writer = LogWriter(self.raft, effects)
-        self.snapshotter = Snapshotter(self.raft, effects, now)
+        self.archive = Archive(state, history, self.raft, links, effects, now)
+        self.departures = Departures(self.archive, self.raft)
+        self.snapshotter = Snapshotter(self.raft, self.archive.feed, effects, now)
         self._setup, self._links, self._effects, self._random = setup, links, effects, random
         self.backlog = Backlog()
         self.chores = Chores(setup, self.snapshotter, effects)
@@ -100,6 +106,7 @@ class Replica:
         if self.state.lsn < self.raft.log.commit_lsn or self.backlog:
             return 0
         own = min(self.raft.deadline, self.writer.deadline, self.snapshotter.deadline(self.state))
+        own = min(own, self.archive.deadline, self.departures.deadline)
         return min(own, self.primary.deadline) if self.primary else own
 
     def fenced_reason(self, now: int) -> str:
@@ -137,6 +144,10 @@ class Replica:
                 self._on_snapshot_received(result, now)
             case ChoreDone():
                 self.chores.on_done(result)
+            case HistoryWritten():
+                self.archive.feed.on_written(result, now)
+            case HistoryRead():
+                self.archive.on_read(result)
 
     def follow_role(self, now: int, wall_ms: int) -> Primary | None:
         """Keep `primary` in step with Raft. Nothing may be asked of it without this call."""
@@ -154,6 +165,7 @@ class Replica:
                 self.chores,
                 self.backlog,
                 self._effects,
+                self.archive,
             )
         if primary:
             primary.set_time(now, wall_ms)
@@ -162,6 +174,11 @@ class Replica:
     def flush(self, now: int, wall_ms: int) -> None:
         primary = self.follow_role(now, wall_ms)
         self._apply_committed()
+        for departure in self.departures.take_cleared(now):
+            if primary:
+                primary.on_request(departure.call, departure.request)
+            else:
+                departure.call.answer(self.not_primary(now))
         if primary:
             primary.advance(now)
             if self._setup.state_version > self.state.version and primary.is_ready:
@@ -180,6 +197,7 @@ class Replica:
         effects += map(StoreChunk, output.chunks_to_store)
         if now >= self.snapshotter.deadline(state):
             self.snapshotter.save(state, now)
+        self.archive.flush(now)
         self._note_leader(now)
         if len(raft.of_another_history) != self._foreigners_noted:
             self._note_foreigners()
@@ -200,6 +218,7 @@ class Replica:
                     raise _cannot_apply(entry.lsn, error) from error
             else:
                 skip(state, entry.lsn)
+            self.archive.feed.on_applied()  # First, since whoever hears of the entry may ask.
             if primary and entry.term == own_term:
                 primary.on_applied(outcome)
             elif isinstance(outcome, Marked) and entry.lsn > self._replay_lsn:
@@ -237,6 +256,7 @@ class Replica:
         snapshot, state = result.loaded
         if self.raft.on_snapshot_loaded(snapshot):
             self.state = state
+            self.archive.feed.on_installed(state)
             chunks = -(-snapshot.size // CHUNK_BYTES)
             text = (
                 f"installed a snapshot at LSN {state.lsn} ({snapshot.size} bytes, {chunks} chunks)"
