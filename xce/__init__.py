@@ -12,37 +12,58 @@ if TYPE_CHECKING:
     from xce.client.admin_results import Backup, ControllerDigest, Restore, Snapshot, Verification
     from xce.client.asynchronous import AsyncClient
     from xce.client.blocking import Client
-    from xce.client.errors import WaitTimeout
-    from xce.client.results import (
-        AppliedConfig,
-        Attempt,
-        ClusterConfig,
-        ClusterStatus,
-        Controller,
-        Job,
+    from xce.client.cluster_results import AppliedConfig, ClusterConfig, ClusterStatus, Controller
+    from xce.client.errors import CheckpointFailed, WaitTimeout
+    from xce.client.history_results import History, UsageReport, UsageRow
+    from xce.client.results import Allocation, Attempt, Checkpoint, Event, Job, Usage
+    from xce.client.set_results import JobSet
+    from xce.client.site_results import (
+        Explanation,
+        HostReason,
+        Limit,
+        Load,
         Queue,
+        Resource,
+        Share,
         Worker,
     )
+    from xce.client.task_results import Task
     from xce.model.errors import InvalidInput, NoPrimary, Refused, Status, XceError
 
 __all__ = [
+    "Allocation",
     "AppliedConfig",
     "AsyncClient",
     "Attempt",
     "Backup",
+    "Checkpoint",
+    "CheckpointFailed",
     "Client",
     "ClusterConfig",
     "ClusterStatus",
     "Controller",
     "ControllerDigest",
+    "Event",
+    "Explanation",
+    "History",
+    "HostReason",
     "InvalidInput",
     "Job",
+    "JobSet",
+    "Limit",
+    "Load",
     "NoPrimary",
     "Queue",
     "Refused",
+    "Resource",
     "Restore",
+    "Share",
     "Snapshot",
     "Status",
+    "Task",
+    "Usage",
+    "UsageReport",
+    "UsageRow",
     "Verification",
     "WaitTimeout",
     "Worker",
@@ -52,24 +73,26 @@ __all__ = [
 
 # Loaded on first use: the daemons and the command line import this package too.
 _MODULES = {
-    "AsyncClient": "xce.client.asynchronous",
-    "Client": "xce.client.blocking",
-    "WaitTimeout": "xce.client.errors",
-    **dict.fromkeys(
-        ("InvalidInput", "NoPrimary", "Refused", "Status", "XceError"), "xce.model.errors"
-    ),
-    **dict.fromkeys(
-        ("Backup", "ControllerDigest", "Restore", "Snapshot", "Verification"),
-        "xce.client.admin_results",
-    ),
+    "xce.client.admin_results": "Backup ControllerDigest Restore Snapshot Verification",
+    "xce.client.asynchronous": "AsyncClient",
+    "xce.client.blocking": "Client",
+    "xce.client.cluster_results": "AppliedConfig ClusterConfig ClusterStatus Controller",
+    "xce.client.errors": "CheckpointFailed WaitTimeout",
+    "xce.client.history_results": "History UsageReport UsageRow",
+    "xce.client.results": "Allocation Attempt Checkpoint Event Job Usage",
+    "xce.client.set_results": "JobSet",
+    "xce.client.site_results": "Explanation HostReason Limit Load Queue Resource Share Worker",
+    "xce.client.task_results": "Task",
+    "xce.model.errors": "InvalidInput NoPrimary Refused Status XceError",
 }
 
 if not TYPE_CHECKING:  # Type checkers would take it to mean that any name exists.
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
-            raise AttributeError(f"module 'xce' has no attribute {name!r}")
-        return getattr(import_module(_MODULES.get(name, "xce.client.results")), name)
+        for module, names in _MODULES.items():
+            if name in names.split():
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module 'xce' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return __all__

@@ -65,7 +65,7 @@ def test_every_command_has_help(xce, name):
         ("submit --shell=", "empty"),
         ("show abc", "not a job id"),
         ("kill 1 --signal NOPE", "not a signal"),
-        ("kill", "Missing argument"),
+        ("kill", "Say which jobs"),
         ("jobs --state done", "pending, held"),
         ("jobs --timeout 0", "too short"),
         ("--timeout soon jobs", "not a duration"),

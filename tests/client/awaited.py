@@ -1,6 +1,7 @@
 """Lets one test drive both clients."""
 
 import asyncio
+import inspect
 
 from xce import AsyncClient
 
@@ -14,16 +15,16 @@ class Awaited:
 
     def __getattr__(self, name):
         method = getattr(self._client, name)
+        if inspect.isasyncgenfunction(method):
+            return lambda *arguments, **options: self._iterate(method(*arguments, **options))
         return lambda *arguments, **options: self._runner.run(method(*arguments, **options))
 
-    def follow(self, *arguments, **options):
-        chunks = self._client.follow(*arguments, **options)
+    def _iterate(self, items):
+        async def next_item():
+            return await anext(items, None)
 
-        async def next_chunk():
-            return await anext(chunks, None)
-
-        while (chunk := self._runner.run(next_chunk())) is not None:
-            yield chunk
+        while (item := self._runner.run(next_item())) is not None:
+            yield item
 
     def close(self):
         self._runner.run(self._client.close())

@@ -8,7 +8,7 @@ import time
 from msgspec.structs import replace
 
 from tests.client.scripted import HOLD, status_of
-from xce.model.jobs import JobState, OnPartition
+from xce.model.jobs import JobSpec, JobState
 from xce.model.messages import Probe, Reply, Submitted
 from xce.model.views import JobView
 from xce.net.connection import Connection
@@ -17,12 +17,9 @@ from xce.net.settings import load_controller_settings
 from xce.net.tls import controller_contexts
 
 
-def job_view(job_id, state=JobState.SUCCEEDED, **changes):
-    view = JobView(
-        *(job_id, "", "user", "normal", "", state, "", (b"true",), False, b"/", b"", b""),
-        *(0, 1000, 0, 0, 0, OnPartition.WAIT, "", 1_700_000_000_123, 0, ()),
-    )
-    return replace(view, **changes)
+def job_view(job_id, state=JobState.SUCCEEDED, spec=None, **changes):
+    spec = JobSpec(**{"arguments": (b"true",), "queue": "normal"} | (spec or {}))
+    return replace(JobView(job_id, "user", spec, False, state, "", 1_700_000_000_123), **changes)
 
 
 def wait_until(condition):

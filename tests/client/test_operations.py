@@ -10,11 +10,12 @@ import pytest
 from tests.client.stand_in import job_view
 from xce import Client, InvalidInput, Refused, WaitTimeout
 from xce.model import limits
-from xce.model.attempts import Attempt, Ending
+from xce.model.attempts import Attempt, Ending, HostSlice
 from xce.model.errors import Refusal, Status
 from xce.model.jobs import JobAction, JobSpec, JobState, OnPartition
 from xce.model.messages import Controlled, JobPage, JobRefusal, Output, ReadOutput
 
+W1, W2 = (HostSlice("w1", "j"),), (HostSlice("w2", "j"),)
 UNREACHABLE = Refusal(Status.WORKER_UNREACHABLE, "w1 is out of reach")
 
 
@@ -52,6 +53,7 @@ def test_keywords_become_the_spec(server, connect, tmp_path, monkeypatch):
     assert server.requests[0].spec == JobSpec(
         *((b"a", b"\xff", bytes(tmp_path)), b"", b"A=b\0", bytes(tmp_path / "sub"), 0o027),
         *(b"o", b"e", "n", "q", "p", -3, 250, 3 * 2**20, 60_000, 2, True, "k", OnPartition.STOP),
+        origin=os.uname().nodename,
     )
 
 
@@ -112,9 +114,11 @@ def test_a_deleted_directory_is_explained(client, tmp_path, monkeypatch):
 
 
 def test_a_job_as_json(server, client):
-    failed = Attempt(1, "w1", "j", 1_700_000_001_000, 1_700_000_002_000, Ending.EXITED, 137, 9)
+    failed = Attempt(1, W1, 1_700_000_001_000, 1_700_000_002_000, Ending.EXITED, 137, 9)
     views = [
-        job_view(5, JobState.FAILED, attempts=(failed,), arguments=(b"\xff",), millicpus=500),
+        job_view(
+            5, JobState.FAILED, {"arguments": (b"\xff",), "millicpus": 500}, attempts=(failed,)
+        ),
         job_view(5, JobState.PENDING, attempts=(failed,)),
     ]
     server.answer = lambda body: JobPage((views.pop(0),))
@@ -134,7 +138,9 @@ def test_listing_goes_on_past_an_empty_page(server, connect):
     server.answer = lambda body: pages[body.after]
     client = connect(server.config)
     assert [job.id for job in client.jobs(state=["Failed, canceled"])] == ["1", "10"]
-    assert {body.states for body in server.requests} == {(JobState.FAILED, JobState.CANCELLED)}
+    assert {body.filter.states for body in server.requests} == {
+        (JobState.FAILED, JobState.CANCELLED)
+    }
 
 
 @pytest.mark.parametrize("order", ["forward", "backward", "shuffled"])
@@ -175,8 +181,8 @@ def test_a_bulk_kill_does_all_it_can_and_then_raises(server, client):
 
 
 def test_following_rides_out_an_absent_worker_and_skips_a_lost_attempt(server, connect):
-    running, second = Attempt(1, "w1", "j", 1), Attempt(2, "w2", "j", 2)
-    lost = Attempt(1, "w1", "j", 1, 2, Ending.LOST)
+    running, second = Attempt(1, W1, 1), Attempt(2, W2, 2)
+    lost = Attempt(1, W1, 1, 2, Ending.LOST)
     outputs = [
         *(Output(1, b"a", False), UNREACHABLE, Output(1, b"b", False), UNREACHABLE),
         *(Output(2, b"", False), Output(2, b"c", True), Output(0, b"", True)),

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 import wal
+from xce.cli.filters import job_filters
 from xce.cli.job_tables import print_jobs
 from xce.cli.job_values import job_ids_argument
-from xce.cli.jobs import job_filters
 from xce.cli.options import connection_options, json_option, open_client, with_client
 from xce.cli.render import print_json, print_notice, print_table
 from xce.cli.wal import explaining_newer_data

@@ -17,7 +17,7 @@ from xce.cli.demo_checks import Evidence
 from xce.cli.local_cluster import LocalCluster
 from xce.cli.local_processes import POLL_SECONDS, interrupt_on_stop_signals, uninterrupted
 from xce.client.blocking import Client
-from xce.client.results import ClusterStatus
+from xce.client.cluster_results import ClusterStatus
 from xce.model.errors import XceError
 
 WORKERS, CPUS = 2, 4

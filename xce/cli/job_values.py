@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import click
 
-from xce.client.values import parse_job_id, parse_signal, parse_states
+from xce.client.values import parse_job_id, parse_job_ids, parse_signal, parse_states
 from xce.model.errors import InvalidInput
 
 
@@ -24,6 +24,7 @@ class Checked(click.ParamType):  # type: ignore[type-arg]  # Not generic in clic
 
 
 JOB_ID = Checked("id", parse_job_id)
+JOB_IDS = Checked("id", lambda text: parse_job_ids([text]))  # Also a range of elements.
 SIGNAL = Checked("signal", parse_signal)
 STATES = Checked("state", parse_states)
 

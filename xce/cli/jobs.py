@@ -1,49 +1,37 @@
-"""`xce jobs`, `xce show` and `xce wait`."""
+"""`xce jobs`, `xce show`, `xce why` and `xce wait`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from xce.cli.job_tables import print_job, print_jobs
-from xce.cli.job_values import STATES, job_id_argument, job_ids_argument
-from xce.cli.options import DURATION, Function, json_option, with_client
+from xce.cli.filters import job_filters
+from xce.cli.job_details import print_explanation, print_job
+from xce.cli.job_tables import print_jobs
+from xce.cli.job_values import JOB_ID, JOB_IDS, job_id_argument
+from xce.cli.options import (
+    as_usage_error,
+    json_option,
+    max_wait_option,
+    with_client,
+)
 from xce.cli.render import print_json, print_notice
 from xce.client.blocking import Client
-from xce.model.errors import InvalidInput
+from xce.client.results import Job
 from xce.model.text import quoted
-
-_FILTERS = (
-    click.option(
-        "--state",
-        type=STATES,
-        multiple=True,
-        help="Only in these states, such as pending,held or failed. Repeatable.",
-    ),
-    click.option("--user", metavar="NAME", help="Only this user's."),
-    click.option("--queue", metavar="NAME", help="Only in this queue."),
-    click.option("--name", metavar="GLOB", help="Only with such a name, as in 'build-*'."),
-    click.option("--worker", metavar="NAME", help="Only on this worker."),
-)
-
-
-def job_filters(command: Function) -> Function:
-    for option in reversed(_FILTERS):
-        command = option(command)
-    return command
 
 
 @click.command()
 @click.option("--all", "-a", is_flag=True, help="Finished jobs too.")
+@click.option("--array", type=JOB_ID, help="List this array's elements, finished or not.")
 @job_filters
 @click.option("--stale", is_flag=True, help="Let any controller answer, even with no primary.")
 @json_option
 @with_client
 def jobs(client: Client, /, as_json: bool, **filters: Any) -> None:
-    """List every user's unfinished jobs, oldest first."""
-    try:
+    """List every user's unfinished jobs, oldest first. An array is one row."""
+    with as_usage_error():
         found = client.jobs(**filters)
-    except InvalidInput as error:
-        raise click.UsageError(str(error)) from None
     if filters["stale"]:
         print_notice("This list may be out of date: no majority confirmed it.")
     elif (
@@ -56,7 +44,7 @@ def jobs(client: Client, /, as_json: bool, **filters: Any) -> None:
         print_json([job.to_json() for job in found])
     elif found:
         print_jobs(found)
-    elif filters["all"] or filters["state"]:
+    elif filters["all"] or filters["state"] or filters["array"]:
         print_notice("No jobs.")
     else:
         print_notice("No unfinished jobs. Add --all for the finished ones.")
@@ -67,7 +55,7 @@ def jobs(client: Client, /, as_json: bool, **filters: Any) -> None:
 @json_option
 @with_client
 def show(client: Client, job_id: str, as_json: bool) -> None:
-    """Show one job: what it asked for, why it waits, and each attempt."""
+    """Show one job: what it asked for, what it uses, and what has happened to it."""
     job = client.show(job_id)
     if as_json:
         print_json(job.to_json())
@@ -76,15 +64,42 @@ def show(client: Client, job_id: str, as_json: bool) -> None:
 
 
 @click.command()
-@job_ids_argument
-@click.option(
-    "--max-wait", type=DURATION, help="Give up after this long, and exit 1.  [default: never]"
-)
+@job_id_argument
 @json_option
 @with_client
-def wait(client: Client, job_ids: tuple[str, ...], max_wait: int | None, as_json: bool) -> None:
-    """Wait for jobs to finish. Exits 0 if all succeeded, else 1."""
-    finished = client.wait_all(job_ids, None if max_wait is None else max_wait / 1000)
+def why(client: Client, job_id: str, as_json: bool) -> None:
+    """Say why a job waits, what is in its way, and when it may start."""
+    explanation = client.why(job_id)
+    if as_json:
+        print_json(explanation.to_json())
+    else:
+        print_explanation(explanation)
+
+
+@click.command()
+@click.argument("job_ids", metavar="ID...", type=JOB_IDS, nargs=-1)
+@click.option("--set", "job_set", metavar="NAME", help="Wait for a job set: see `xce set wait`.")
+@max_wait_option
+@json_option
+@with_client
+def wait(
+    client: Client,
+    job_ids: tuple[str, ...],
+    job_set: str | None,
+    max_wait: float | None,
+    as_json: bool,
+) -> None:
+    """Wait for jobs or arrays to finish. Exits 0 if all succeeded, else 1."""
+    if bool(job_ids) == (job_set is not None):
+        raise click.UsageError("Say which jobs: give either ids or --set.")
+    with as_usage_error():
+        if job_set is None:
+            conclude(client.wait_all(job_ids, max_wait), as_json)
+        else:
+            conclude(client.wait_set(job_set, max_wait).jobs, as_json)
+
+
+def conclude(finished: Sequence[Job], as_json: bool) -> None:
     if as_json:
         print_json([job.to_json() for job in finished])
     else:

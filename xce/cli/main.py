@@ -28,6 +28,7 @@ class Entry(NamedTuple):
 
 
 JOBS = "Jobs"
+CONTROL = "Controlling jobs"
 CLUSTER = "The cluster"
 UPKEEP = "Resizing, repairing and restoring"
 SET_UP = "Running a cluster"
@@ -36,17 +37,33 @@ SET_UP = "Running a cluster"
 COMMANDS = {
     "submit": Entry("xce.cli.submit", "submit", JOBS),
     "run": Entry("xce.cli.run", "run", JOBS),
+    "launch": Entry("xce.cli.launch", "launch", JOBS),
     "jobs": Entry("xce.cli.jobs", "jobs", JOBS),
     "show": Entry("xce.cli.jobs", "show", JOBS),
+    "why": Entry("xce.cli.jobs", "why", JOBS),
     "logs": Entry("xce.cli.logs", "logs", JOBS),
     "wait": Entry("xce.cli.jobs", "wait", JOBS),
-    "kill": Entry("xce.cli.control", "kill", JOBS),
-    "hold": Entry("xce.cli.control", "hold", JOBS),
-    "release": Entry("xce.cli.control", "release", JOBS),
+    "set": Entry("xce.cli.job_sets", "job_set", JOBS),
+    "history": Entry("xce.cli.history", "history", JOBS),
+    "usage": Entry("xce.cli.history", "usage", JOBS),
+    "kill": Entry("xce.cli.control", "kill", CONTROL),
+    "hold": Entry("xce.cli.control", "hold", CONTROL),
+    "release": Entry("xce.cli.control", "release", CONTROL),
+    "suspend": Entry("xce.cli.control", "suspend", CONTROL),
+    "resume": Entry("xce.cli.control", "resume", CONTROL),
+    "requeue": Entry("xce.cli.control", "requeue", CONTROL),
+    "modify": Entry("xce.cli.control", "modify", CONTROL),
+    "checkpoint": Entry("xce.cli.control", "checkpoint", CONTROL),
     "ctrlstatus": Entry("xce.cli.status", "ctrlstatus", CLUSTER),
     "status": Entry("xce.cli.status", "ctrlstatus", CLUSTER),
     "workers": Entry("xce.cli.inventory", "workers", CLUSTER),
     "queues": Entry("xce.cli.inventory", "queues", CLUSTER),
+    "load": Entry("xce.cli.inventory", "load", CLUSTER),
+    "resources": Entry("xce.cli.inventory", "resources", CLUSTER),
+    "limits": Entry("xce.cli.inventory", "limits", CLUSTER),
+    "shares": Entry("xce.cli.inventory", "shares", CLUSTER),
+    "host": Entry("xce.cli.site_control", "host", CLUSTER),
+    "queue": Entry("xce.cli.site_control", "queue", CLUSTER),
     "config": Entry("xce.cli.config", "config", CLUSTER),
     "cluster": Entry("xce.cli.cluster", "cluster", UPKEEP),
     "backup": Entry("xce.cli.backup", "backup", UPKEEP),
@@ -61,7 +78,13 @@ COMMANDS = {
 }
 
 # What other tools call the same thing.
-OTHER_NAMES = {"cancel": "kill", "stop": "kill", "ls": "jobs", "list": "jobs", "ps": "jobs"}
+OTHER_NAMES = {
+    **dict.fromkeys(("cancel", "stop", "signal"), "kill"),
+    **dict.fromkeys(("ls", "list", "ps"), "jobs"),
+    **dict.fromkeys(("hosts", "nodes"), "workers"),
+    **dict.fromkeys(("rerun", "restart"), "requeue"),
+    "drain": "host",
+}
 
 
 def _load(entry: Entry) -> click.Command:

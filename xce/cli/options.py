@@ -1,7 +1,8 @@
 """Options and value types that several commands share."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import click
@@ -41,6 +42,28 @@ DURATION = Parsed("duration", parse_duration)  # Gives milliseconds.
 TIMEOUT = Parsed("duration", parse_timeout)  # Likewise, and takes bare seconds too.
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+max_wait_option = click.option(
+    "--max-wait",
+    type=DURATION,
+    callback=lambda context, option, value: None if value is None else value / 1000,
+    help="Give up after this long, and exit 1.  [default: never]",
+)  # Gives seconds.
+
+
+def decorated(command: Function, flags: Sequence[Callable[[Function], Function]]) -> Function:
+    """Apply decorators as if they were written above the command in this order."""
+    for flag in reversed(flags):
+        command = flag(command)
+    return command
+
+
+@contextmanager
+def as_usage_error() -> Iterator[None]:
+    """What the client refuses to send came from the command line, so the exit code is 2."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise click.UsageError(str(error)) from None
 
 
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:

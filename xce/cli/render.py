@@ -1,7 +1,7 @@
 """Tables for people and JSON for scripts. Users' text never reaches a terminal unescaped."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from xce.model.text import printable
 
@@ -50,6 +50,23 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 def print_fields(fields: Iterable[tuple[str, object]]) -> None:
     """Print one label and value a line, leaving out those with no value."""
     _print_columns((f"{label}:", value) for label, value in fields if value not in (None, ""))
+
+
+def print_line(text: str) -> None:
+    """Print one line at once, even into a pipe."""
+    _write(printable(text) + "\n")
+    sys.stdout.flush()
+
+
+def pairs_text(pairs: Mapping[str, object]) -> str:
+    return ",".join(name if value == "" else f"{name}={value}" for name, value in pairs.items())
+
+
+def print_json_line(value: object) -> None:
+    """Print one item of a stream."""
+    import json
+
+    print(json.dumps(value), flush=True)
 
 
 def print_json(value: object) -> None:

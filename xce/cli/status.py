@@ -12,7 +12,7 @@ from xce.model.units import format_duration
 
 if TYPE_CHECKING:
     from xce.client.blocking import Client
-    from xce.client.results import ClusterStatus, Controller
+    from xce.client.cluster_results import ClusterStatus, Controller
 
 NOTABLE_SKEW_MS = 2000
 

@@ -3,16 +3,16 @@
 import os
 import warnings
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import click
 
+from xce.cli.job_flags import job_flag
 from xce.cli.job_values import Checked
-from xce.cli.options import Function, connection_options, json_option, open_client
+from xce.cli.options import Function, connection_options, decorated, json_option, open_client
 from xce.cli.render import print_json, print_notice
 from xce.client.blocking import Client
-from xce.client.job_options import check_option, split_variable
+from xce.client.job_options import OPTIONS, split_variable
 from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.text import printable
@@ -21,11 +21,6 @@ from xce.model.text import printable
 COMMAND_SETTINGS = {"allow_interspersed_args": False}
 
 _SCRIPT_FILE_BYTES = 2 * limits.SCRIPT_BYTES + 2  # The largest script, saved as UTF-16.
-
-
-def _option(keyword: str, metavar: str, help: str) -> Callable[[Function], Function]:
-    checked = Checked(keyword, partial(check_option, keyword))
-    return click.option(f"--{keyword.replace('_', '-')}", metavar=metavar, type=checked, help=help)
 
 
 def job_options(command: Function) -> Function:
@@ -40,15 +35,7 @@ def job_options(command: Function) -> Function:
             metavar="FILE|-",
             help="Run a copy of this script, with any ARGs. Its #XCE lines give options.",
         ),
-        _option("name", "TEXT", "A name to find the job by."),
-        _option("queue", "NAME", "The queue.  [default: the cluster's]"),
-        _option("project", "NAME", "The project that the job belongs to."),
-        _option("priority", "N", "Within a queue, higher goes first.  [default: 0]"),
-        _option("cpus", "N", "CPUs to claim, such as 4 or 0.5.  [default: 1]"),
-        _option("mem", "SIZE", "Memory to claim, such as 512M or 2G.  [default: none]"),
-        _option("time", "DURATION", "End an attempt that runs longer, such as 90s or 1h30m."),
-        _option("retries", "N", "Run it up to N more times if it fails or is lost.  [default: 0]"),
-        click.option("--hold/--no-hold", default=None, help="Start only after `xce release`."),
+        *map(job_flag, OPTIONS),
         click.option(
             "--env",
             metavar="NAME[=VALUE]",
@@ -59,20 +46,8 @@ def job_options(command: Function) -> Function:
         click.option(
             "--clean-env/--no-clean-env", default=None, help="Pass on no variables but --env's."
         ),
-        _option("cwd", "DIR", "Where it runs.  [default: the current directory]"),
-        _option("output", "FILE", "Append stdout to this file on the worker. %j is the job's id."),
-        _option("error", "FILE", "Likewise for stderr."),
-        _option("key", "TEXT", "If you have a job with this key, use that and submit nothing."),
-        _option(
-            "on_partition",
-            "wait|stop",
-            "If its worker is cut off: keep it running, or stop it before a retry can start.  "
-            "[default: wait]",
-        ),
     ]
-    for decorate in reversed(decorators):
-        command = decorate(command)
-    return command
+    return decorated(command, decorators)
 
 
 def read_job(options: dict[str, Any]) -> dict[str, Any]:
@@ -151,6 +126,7 @@ def submit(as_json: bool, **options: Any) -> None:
       xce submit --cpus 4 --mem 2G -- make -j4
       xce submit --shell 'sort data.txt | uniq -c' --output counts.txt
       xce submit --script train.sh -- --epochs 10
+      xce submit --array 1-100%10 --shell './simulate $XCE_ARRAY_INDEX'
     """
     job = read_job(options)
     with open_client() as client:

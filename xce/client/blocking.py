@@ -11,8 +11,24 @@ from weakref import WeakSet
 from xce.client.base import BaseClient, closed_error
 from xce.client.blocking_driver import BlockingDriver
 from xce.client.core.effects import Core
-from xce.client.operations import admin, backups, cluster, jobs, output, submission, waiting
+from xce.client.operations import (
+    admin,
+    backups,
+    checkpoints,
+    cluster,
+    control,
+    history,
+    input,
+    job_sets,
+    jobs,
+    output,
+    site,
+    submission,
+    tasks,
+    waiting,
+)
 from xce.client.operations.steps import Operation, Pause, SurveyControllers
+from xce.client.results import Job, Result
 from xce.client.timeouts import Duration
 from xce.model.errors import XceError
 
@@ -32,15 +48,16 @@ def _method(
 
 
 def _stream(
-    operation: Callable[Concatenate[BaseClient, Parameters], Operation[None]],
-) -> Callable[Concatenate["Client", Parameters], Iterator[bytes]]:
+    operation: Callable[Concatenate[BaseClient, Parameters], Operation[None]], kind: type[Value]
+) -> Callable[Concatenate["Client", Parameters], Iterator[Value]]:
     @functools.wraps(operation)
     def method(
         self: "Client", /, *args: Parameters.args, **kwargs: Parameters.kwargs
-    ) -> Iterator[bytes]:
+    ) -> Iterator[Value]:
         running = operation(self, *args, **kwargs)
-        while (chunk := self._run(running)) is not None:
-            yield chunk
+        while (item := self._run(running)) is not None:
+            assert isinstance(item, kind)
+            yield item
 
     return method
 
@@ -53,16 +70,40 @@ class Client(BaseClient):
 
     submit = _method(submission.submit)
     show = _method(jobs.show)
+    why = _method(jobs.why)
+    jobs = _method(jobs.jobs)
     wait = _method(waiting.wait)
     wait_all = _method(waiting.wait_all)
-    kill = _method(jobs.kill)
-    hold = _method(jobs.hold)
-    release = _method(jobs.release)
-    jobs = _method(jobs.jobs)
+    kill = _method(control.kill)
+    hold = _method(control.hold)
+    release = _method(control.release)
+    suspend = _method(control.suspend)
+    resume = _method(control.resume)
+    requeue = _method(control.requeue)
+    modify = _method(control.modify)
+    checkpoint = _method(checkpoints.checkpoint)
     logs = _method(output.logs)
-    follow = _stream(output.follow)
-    workers = _method(cluster.workers)
-    queues = _method(cluster.queues)
+    follow = _stream(output.follow, bytes)
+    sets = _method(job_sets.sets)
+    show_set = _method(job_sets.show_set)
+    wait_set = _method(job_sets.wait_set)
+    watch_set = _stream(job_sets.watch_set, Job)
+    launch = _method(tasks.launch)
+    usage = _method(history.usage)
+    history = _method(history.history)
+    workers = _method(site.workers)
+    load = _method(site.load)
+    queues = _method(site.queues)
+    resources = _method(site.resources)
+    limits = _method(site.limits)
+    shares = _method(site.shares)
+    open_host = _method(site.open_host)
+    close_host = _method(site.close_host)
+    drain_host = _method(site.drain_host)
+    open_queue = _method(site.open_queue)
+    close_queue = _method(site.close_queue)
+    activate_queue = _method(site.activate_queue)
+    inactivate_queue = _method(site.inactivate_queue)
     config = _method(cluster.config)
     apply_config = _method(cluster.apply_config)
     status = _method(cluster.status)
@@ -79,7 +120,8 @@ class Client(BaseClient):
     commit_backup = _method(backups.commit_backup)
     abort_backup = _method(backups.abort_backup)
     backups = _method(backups.backups)
-    _log_chunks = _stream(output.log_chunks)
+    _log_chunks = _stream(output.log_chunks, bytes)
+    _write_input = _method(input.write_input)
     _call = _method(cluster.call)
 
     def __init__(
@@ -110,10 +152,10 @@ class Client(BaseClient):
         self._remember_members()
 
     def _run(self, operation: Operation[Any]) -> Any:
-        """Run an operation until it returns, or yields a chunk for the caller."""
+        """Run an operation until it returns, or yields something for the caller."""
         try:
             step = next(operation)
-            while not isinstance(step, bytes):
+            while not isinstance(step, (bytes, Result)):
                 try:
                     outcome = self._perform(step)
                 except XceError as error:

@@ -1,8 +1,8 @@
 """Sums up what the controllers say of themselves."""
 
+from xce.client.cluster_results import ClusterStatus, Controller
 from xce.client.core.peers import NO_ANSWER
 from xce.client.core.survey import Sighting
-from xce.client.results import ClusterStatus, Controller
 from xce.model.messages import ControllerStatus
 from xce.model.views import ControllerRole, MemberView
 

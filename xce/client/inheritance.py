@@ -6,7 +6,14 @@ from collections.abc import Mapping
 from xce.model.errors import InvalidInput
 
 # They describe the job that the submitter itself runs in, if any.
-_PARENT_VARIABLES = frozenset({b"XCE_JOB_ID", b"XCE_ATTEMPT", b"XCE_ARRAY_INDEX"})
+_PARENT_VARIABLES = frozenset(
+    b"XCE_" + name
+    for name in (
+        *(b"JOB_ID", b"ATTEMPT", b"ARRAY_ID", b"ARRAY_INDEX", b"JOB_NAME", b"QUEUE", b"JOB_SET"),
+        *(b"WORKER", b"CPUS", b"TASKS", b"HOSTS", b"HOSTFILE", b"TASK_RANK", b"TASK_COUNT"),
+        *(b"CHECKPOINT_DIR", b"RESTART"),
+    )
+)
 
 _last_environment: tuple[dict[bytes, bytes], bytes] = ({}, b"")
 
@@ -16,9 +23,10 @@ def _join(variables: Mapping[bytes, bytes]) -> bytes:
 
 
 def _inherited(variables: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
-    return {
-        name: value for name, value in variables.items() if name and name not in _PARENT_VARIABLES
-    }
+    dropped = _PARENT_VARIABLES
+    if b"XCE_JOB_ID" in variables:  # Outside a job it is the user's own choice.
+        dropped |= {b"CUDA_VISIBLE_DEVICES"}
+    return {name: value for name, value in variables.items() if name and name not in dropped}
 
 
 def environment(overrides: Mapping[bytes, bytes], clean: bool) -> bytes:

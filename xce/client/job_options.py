@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from xce.client import inheritance
+from xce.client import inheritance, option_values
 from xce.client.values import Word, check_text, parse_choice, parse_cpus, parse_whole, to_bytes
 from xce.model import limits
 from xce.model.errors import InvalidInput
@@ -16,47 +16,91 @@ from xce.model.validation import check_spec
 
 
 class Option(NamedTuple):
-    field: str  # Of `JobSpec`.
-    parse: Callable[[Any], object]
+    fields: str  # Of `JobSpec`, apart by spaces. For several, `parse` returns a tuple.
+    parse: Callable[[Any], Any]
+
+
+def _text(field: str, what: str) -> Option:
+    return Option(field, partial(check_text, what=what))
+
+
+def _whole(field: str, what: str, lowest: int, highest: int) -> Option:
+    return Option(field, partial(parse_whole, what=what, lowest=lowest, highest=highest))
 
 
 # By keyword. `env` and `clean_env` are apart, since they make one field together.
-def _parse_hold(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise InvalidInput(f"`hold` must be True or False, not {type(value).__name__}.")
-    return value
-
-
 OPTIONS = {
-    "name": Option("name", partial(check_text, what="The name")),
-    "queue": Option("queue", partial(check_text, what="The queue")),
-    "project": Option("project", partial(check_text, what="The project")),
-    "priority": Option(
-        "priority",
-        partial(parse_whole, what="The priority", lowest=-limits.PRIORITY, highest=limits.PRIORITY),
-    ),
+    "name": _text("name", "The name"),
+    "description": _text("description", "The description"),
+    "labels": Option("labels", option_values.parse_labels),
+    "set": _text("job_set", "The job set"),
+    "queue": _text("queue", "The queue"),
+    "project": _text("project", "The project"),
+    "priority": _whole("priority", "The priority", -limits.PRIORITY, limits.PRIORITY),
     "cpus": Option("millicpus", parse_cpus),
     "mem": Option("memory_bytes", parse_size),
+    "gpus": _whole("gpus", "The number of GPUs", 0, limits.GPUS),
+    "resources": Option("resources", option_values.parse_resources),
+    "require": Option("require", option_values.parse_require),
+    "tolerate": Option("tolerations", option_values.parse_tolerations),
+    "tasks": Option("minimum_tasks maximum_tasks", option_values.parse_tasks),
+    "array": Option("array array_cap", option_values.parse_indexes),
+    "after": Option("after", option_values.parse_after),
+    "begin": Option("begin_ms", option_values.parse_begin),
+    "hold": Option("hold", option_values.parse_hold),
     "time": Option("time_limit_ms", parse_duration),
-    "retries": Option(
-        "retries", partial(parse_whole, what="Retries", lowest=0, highest=limits.RETRIES)
-    ),
-    "hold": Option("hold", _parse_hold),
+    "warn": Option("warning_signal warning_ms", option_values.parse_warning),
+    "retries": _whole("retries", "Retries", 0, limits.RETRIES),
+    "retry_mem": Option("retry_memory_percent", option_values.parse_growth),
+    "checkpoint_method": _text("checkpoint_method", "The checkpoint method"),
+    "pre_exec": Option("pre_exec", partial(to_bytes, what="pre_exec")),
+    "post_exec": Option("post_exec", partial(to_bytes, what="post_exec")),
     "cwd": Option("directory", lambda path: inheritance.directory(to_bytes(path, "cwd"))),
     "output": Option("output", partial(to_bytes, what="output")),
     "error": Option("error", partial(to_bytes, what="error")),
-    "key": Option("key", partial(check_text, what="The key")),
+    "key": _text("key", "The key"),
     "on_partition": Option(
         "on_partition", partial(parse_choice, choices=OnPartition, what="a partition policy")
     ),
 }
+# Those that may be given several times, with the word of each one's flag.
+REPEATABLE = {
+    "labels": "label",
+    "resources": "resource",
+    "require": "require",
+    "tolerate": "tolerate",
+}
+# What `modify` takes. The controller decides which of them suit a job's state.
+MODIFIABLE = {
+    keyword: OPTIONS[keyword]
+    for keyword in (
+        *("name", "description", "labels", "set", "queue", "project", "priority", "cpus", "mem"),
+        *("gpus", "resources", "require", "tolerate", "tasks", "after", "begin", "time", "warn"),
+        *("retries", "retry_mem"),
+    )
+} | {"array_cap": _whole("array_cap", "An array's cap", 0, limits.ARRAY_ELEMENTS)}
+_KNOWN = OPTIONS | MODIFIABLE
+
+
+def flag_of(keyword: str) -> str:
+    return "--" + REPEATABLE.get(keyword, keyword).replace("_", "-")
+
+
+def parse_options(options: Mapping[str, object]) -> dict[str, Any]:
+    """The fields of `JobSpec` that these keywords give."""
+    fields: dict[str, Any] = {}
+    for keyword, value in options.items():
+        names, parse = _KNOWN[keyword]
+        if " " in names:
+            fields.update(zip(names.split(), parse(value), strict=True))
+        else:
+            fields[names] = parse(value)
+    return fields
 
 
 def check_option(keyword: str, value: object) -> None:
     """Refuse a value by itself, while it is still known where it was written."""
-    field, parse = OPTIONS[keyword]
-    fields: dict[str, Any] = {field: parse(value)}
-    check_spec(JobSpec(arguments=(b"true",), **fields))
+    check_spec(JobSpec(arguments=(b"true",), **parse_options({keyword: value})))
 
 
 def split_variable(text: str) -> tuple[str, str]:

@@ -1,13 +1,17 @@
-"""What the clients return. Attributes are named as in the output of `--json`."""
+"""What the clients return about jobs. Attributes are named as in the output of `--json`."""
 
 import os
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any, dataclass_transform
 
 import msgspec
 
-from xce.model import jobs
-from xce.model.views import JobView, QueueView, WorkerView
+from xce.client.timeline import timeline_of
+from xce.model import attempts, jobs
+from xce.model.job_ids import array_of, format_job_id, index_of, is_element
+from xce.model.values import Label
+from xce.model.views import JobView
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -24,22 +28,58 @@ def _plain(value: object) -> object:
         return value.to_json()
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
     if isinstance(value, datetime):
         return value.isoformat(timespec="milliseconds").replace("+00:00", "Z")
     return value
+
+
+class Allocation(Result):
+    """What an attempt has on one worker."""
+
+    worker: str
+    tasks: int
+    gpus: tuple[int, ...]
+
+
+class Usage(Result):
+    """Live while an attempt runs, and final afterwards."""
+
+    cpu_ms: int
+    mem: int
+    peak_mem: int
+    pids: tuple[int, ...]
 
 
 class Attempt(Result):
     """One run of a job."""
 
     number: int
-    worker: str
-    ending: str | None  # exited, not_started, time_limit, stopped or lost.
+    worker: str  # Where the job's own process runs.
+    ending: str | None
     exit_code: int | None
     signal: int | None
     reason: str
     started_at: datetime
     finished_at: datetime | None
+    hosts: tuple[Allocation, ...]
+    usage: Usage
+    suspended_ms: int
+    post_exit_code: int | None
+
+
+class Event(Result):
+    at: datetime
+    user: str | None  # None for the cluster itself.
+    text: str
+
+
+class Checkpoint(Result):
+    method: str
+    user: str
+    taken_at: datetime
+    directory: str
 
 
 class Job(Result):
@@ -51,173 +91,170 @@ class Job(Result):
     exit_code: int | None  # 128 + the signal, if one ended it.
     signal: int | None
     reason: str  # Why it waits, or why it did not succeed.
+    cause: str | None  # Why it waits, for programs.
     queue: str
     user: str
     project: str
+    set: str | None
+    description: str
+    labels: dict[str, str]
     workers: tuple[str, ...]  # Where it runs, or last ran.
-    attempt: int  # How many times it has been started.
+    attempt: int  # The number of its latest.
     submitted_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    array: str | None  # An array's indexes,
+    array_cap: int | None
+    counts: dict[str, int] | None  # and its elements by state.
+    array_id: str | None  # An element's array,
+    array_index: int | None  # and its index.
     command: tuple[str, ...]  # With a script, only its arguments.
     has_script: bool
     cwd: str
     output: str | None
     error: str | None
+    origin: str
     priority: int
     cpus: float
     mem: int
+    gpus: int
+    resources: dict[str, int]
+    require: str | None
+    tolerate: tuple[str, ...]
+    min_tasks: int
+    max_tasks: int
+    after: str | None
+    begin: datetime | None
     time_limit_ms: int | None
+    warn_signal: int | None
+    warn_ms: int | None
     retries: int
+    retry_mem: float | None
+    pre_exec: str | None
+    post_exec: str | None
+    checkpoint_method: str | None
+    checkpoint: Checkpoint | None  # What its next attempt restarts from.
     on_partition: str
     key: str | None
+    usage: Usage | None
     attempts: tuple[Attempt, ...]
+    timeline: tuple[Event, ...]
+
+    def __hash__(self) -> int:
+        return hash((self.id, self.state))  # Its dicts can't be hashed.
 
     @property
     def finished(self) -> bool:
         return jobs.JobState[self.state.upper()] in jobs.FINAL_STATES
 
 
-class Worker(Result):
-    name: str
-    state: str
-    since: datetime  # When it entered that state.
-    cpus: int
-    cpus_used: float
-    mem: int
-    mem_used: int
-    jobs: int
-    takes_jobs: bool
-    type: str
-    model: str
-
-
-class Queue(Result):
-    name: str
-    priority: int
-    default: bool
-    pending: int
-    held: int
-    running: int
-
-
-class ClusterConfig(Result):
-    """The `cluster.toml` in force."""
-
-    version: int
-    checksum: str
-    text: str
-
-
-class AppliedConfig(Result):
-    version: int
-    checksum: str
-    changed: bool
-
-
-class Controller(Result):
-    """If it is not reachable, `error` says why and what only it could tell is None."""
-
-    name: str | None
-    address: str
-    reachable: bool
-    role: str | None = None
-    term: int | None = None
-    committed_lsn: int | None = None
-    applied_lsn: int | None = None
-    fenced: bool | None = None
-    config_version: int | None = None
-    config_checksum: str | None = None
-    clock_skew_ms: int | None = None  # How far its clock is ahead of this host's.
-    fenced_reason: str | None = None
-    snapshot_lsn: int | None = None
-    release: str | None = None
-    state_version: int | None = None  # In force in the cluster, as far as it has applied.
-    slow_syncs: int | None = None
-    longest_stall_ms: int | None = None
-    error: str | None = None
-
-
-class ClusterStatus(Result):
-    cluster: str | None
-    primary: str | None
-    # 0: all vote and follow one primary. 1: there is a primary, but not all do. 2: there is none.
-    health: int
-    controllers: tuple[Controller, ...]
-
-
 def to_time(milliseconds: int) -> datetime:
     return _EPOCH + timedelta(milliseconds=milliseconds)
 
 
-def _cpus(millicpus: int) -> float:
+def to_cpus(millicpus: int) -> float:
     return millicpus / 1000 if millicpus % 1000 else millicpus // 1000
 
 
-def _attempt_result(attempt: jobs.Attempt) -> Attempt:
+def label_texts(labels: Iterable[Label]) -> tuple[str, ...]:
+    return tuple(f"{each.name}={each.value}" if each.value else each.name for each in labels)
+
+
+def _exit_code(code: int) -> int | None:
+    return None if code == attempts.NO_EXIT_CODE else code
+
+
+def _attempt_result(attempt: attempts.Attempt) -> Attempt:
+    usage = attempt.usage
     return Attempt(
         number=attempt.number,
-        worker=attempt.worker,
+        worker=attempt.worker if attempt.hosts else "",
         ending=attempt.ending.name.lower() if attempt.ending else None,
-        exit_code=None if attempt.exit_code == jobs.NO_EXIT_CODE else attempt.exit_code,
+        exit_code=_exit_code(attempt.exit_code),
         signal=attempt.signal or None,
         reason=attempt.reason,
         started_at=to_time(attempt.started_ms),
         finished_at=to_time(attempt.finished_ms) if attempt.finished_ms else None,
+        hosts=tuple(Allocation(host.worker, host.tasks, host.gpus) for host in attempt.hosts),
+        usage=Usage(usage.cpu_ms, usage.memory_bytes, usage.peak_memory_bytes, usage.pids),
+        suspended_ms=attempt.suspended_ms,
+        post_exit_code=_exit_code(attempt.post_exit_code),
     )
 
 
+def _checkpoint_result(taken: attempts.Checkpoint) -> Checkpoint:
+    directory = os.fsdecode(taken.directory)
+    return Checkpoint(taken.method, taken.user, to_time(taken.finished_ms), directory)
+
+
+def _indexes(spec: jobs.JobSpec) -> str:
+    from xce.model.index_ranges import format_array
+
+    return format_array(spec.array)
+
+
 def job_result(view: JobView) -> Job:
-    attempts = tuple(map(_attempt_result, view.attempts))
+    spec = view.spec
+    runs = tuple(map(_attempt_result, view.attempts))
     # A job that waits for a retry has not ended and is nowhere, whatever its last attempt did.
     waiting = view.state in (jobs.JobState.PENDING, jobs.JobState.HELD)
-    current = attempts[-1] if attempts and not waiting else None
+    current = runs[-1] if runs and not waiting else None
     return Job(
-        id=str(view.id),
-        name=view.name,
+        id=format_job_id(view.id),
+        name=spec.name,
         state=view.state.name.lower(),
         exit_code=current.exit_code if current else None,
         signal=current.signal if current else None,
         reason=view.reason,
-        queue=view.queue,
+        cause=view.cause.name.lower() if view.cause else None,
+        queue=spec.queue,
         user=view.user,
-        project=view.project,
-        workers=(current.worker,) if current and current.worker else (),
-        attempt=attempts[-1].number if attempts else 0,
+        project=spec.project,
+        set=spec.job_set or None,
+        description=spec.description,
+        labels={label.name: label.value for label in spec.labels},
+        workers=tuple(host.worker for host in current.hosts if host.worker) if current else (),
+        attempt=runs[-1].number if runs else 0,
         submitted_at=to_time(view.submitted_ms),
         started_at=current.started_at if current else None,
         finished_at=to_time(view.finished_ms) if view.finished_ms else None,
-        command=tuple(map(os.fsdecode, view.arguments)),
+        array=_indexes(spec) if spec.array else None,
+        array_cap=(spec.array_cap or None) if view.array else None,
+        counts=view.array and {each.name.lower(): view.array.count(each) for each in jobs.JobState},
+        array_id=str(array_of(view.id)) if is_element(view.id) else None,
+        array_index=index_of(view.id) if is_element(view.id) else None,
+        command=tuple(map(os.fsdecode, spec.arguments)),
         has_script=view.has_script,
-        cwd=os.fsdecode(view.directory),
-        output=os.fsdecode(view.output) or None,
-        error=os.fsdecode(view.error) or None,
-        priority=view.priority,
-        cpus=_cpus(view.millicpus),
-        mem=view.memory_bytes,
-        time_limit_ms=view.time_limit_ms or None,
-        retries=view.retries,
-        on_partition=view.on_partition.name.lower(),
-        key=view.key or None,
-        attempts=attempts,
+        cwd=os.fsdecode(spec.directory),
+        output=os.fsdecode(spec.output) or None,
+        error=os.fsdecode(spec.error) or None,
+        origin=spec.origin,
+        priority=spec.priority,
+        cpus=to_cpus(spec.millicpus),
+        mem=spec.memory_bytes,
+        gpus=spec.gpus,
+        resources={resource.name: resource.amount for resource in spec.resources},
+        require=spec.require or None,
+        tolerate=label_texts(spec.tolerations),
+        min_tasks=spec.minimum_tasks,
+        max_tasks=spec.maximum_tasks,
+        after=spec.after or None,
+        begin=to_time(spec.begin_ms) if spec.begin_ms else None,
+        time_limit_ms=spec.time_limit_ms or None,
+        warn_signal=spec.warning_signal or None,
+        warn_ms=spec.warning_ms if spec.warning_signal else None,
+        retries=spec.retries,
+        retry_mem=spec.retry_memory_percent / 100 or None,
+        pre_exec=os.fsdecode(spec.pre_exec) or None,
+        post_exec=os.fsdecode(spec.post_exec) or None,
+        checkpoint_method=spec.checkpoint_method or None,
+        checkpoint=view.checkpoint and _checkpoint_result(view.checkpoint),
+        on_partition=spec.on_partition.name.lower(),
+        key=spec.key or None,
+        usage=current.usage if current else None,
+        attempts=runs,
+        timeline=tuple(
+            Event(to_time(event.at_ms), event.user or None, event.text)
+            for event in timeline_of(view)
+        ),
     )
-
-
-def worker_result(view: WorkerView) -> Worker:
-    return Worker(
-        name=view.name,
-        state=view.state.name.lower(),
-        since=to_time(view.since_ms),
-        cpus=view.facts.cpus,
-        cpus_used=_cpus(view.used_millicpus),
-        mem=view.facts.memory_bytes,
-        mem_used=view.used_memory_bytes,
-        jobs=view.jobs,
-        takes_jobs=view.takes_jobs,
-        type=view.facts.type,
-        model=view.facts.model,
-    )
-
-
-def queue_result(view: QueueView) -> Queue:
-    return Queue(view.name, view.priority, view.default, view.pending, view.held, view.running)

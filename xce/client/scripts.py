@@ -8,7 +8,7 @@ from collections import deque
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from xce.client.job_options import OPTIONS, check_option, split_variable
+from xce.client.job_options import OPTIONS, REPEATABLE, check_option, flag_of, split_variable
 from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.text import quoted
@@ -22,7 +22,7 @@ _DASH = rb"(?:-|\xe2\x80[\x90-\x95])"  # Word processors turn hyphens into dashe
 # After "# " it takes an option to make one, since a comment may well begin with the word.
 _DIRECTIVE = re.compile(rb"(?i)\s*#(?:xce(?=[\s:-]|$):?|\s+xce:?(?=\s*%b\S))(.*)" % _DASH)
 _FLAGS = ("hold", "clean_env")
-_KEYWORDS = (*OPTIONS, "env", "clean_env")
+_KEYWORDS = {flag_of(keyword)[2:]: keyword for keyword in (*OPTIONS, "env", "clean_env")}
 
 
 class Script(NamedTuple):
@@ -120,15 +120,21 @@ def _read_options(line: bytes, options: dict[str, Any]) -> None:
             value = words.popleft()
         if keyword == "env":
             options.setdefault("env", {}).update([split_variable(value)])
+            continue
+        check_option(keyword, value)
+        if keyword in REPEATABLE:
+            options.setdefault(keyword, []).append(value)
         else:
-            check_option(keyword, value)
             options[keyword] = value
 
 
 def _keyword(written: str) -> str:
-    keyword = written.lower().lstrip("-\u2010\u2011\u2012\u2013\u2014\u2015").replace("-", "_")
-    if keyword in _KEYWORDS and not written[0].isalpha():
-        return keyword
-    near = get_close_matches(keyword, _KEYWORDS, n=1)
-    advice = f"Did you mean --{near[0].replace('_', '-')}?" if near else "See `xce submit --help`."
+    word = written.lower().lstrip("-\u2010\u2011\u2012\u2013\u2014\u2015").replace("_", "-")
+    has_dashes = len(word) < len(written)
+    if word in _KEYWORDS and has_dashes:
+        return _KEYWORDS[word]
+    if near := get_close_matches(word, _KEYWORDS, n=1):
+        advice = f"Did you mean --{near[0]}?"
+    else:
+        advice = "See `xce submit --help`." if has_dashes else "Quote a value that has spaces."
     raise InvalidInput(f"{quoted(written)} is not an option that a script can set. {advice}")

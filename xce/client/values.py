@@ -3,7 +3,7 @@
 import os
 import re
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from enum import Enum
 from math import ceil
@@ -12,35 +12,58 @@ from typing import TypeVar
 from xce.client.results import Job
 from xce.model import limits
 from xce.model.errors import InvalidInput
+from xce.model.job_ids import LAST_JOB_ID, element_id
 from xce.model.jobs import JobState
 from xce.model.text import quoted
 
 JobId = str | int | Job
 Word = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+# Names with values: a mapping, or text such as "team=vision", alone or in a list.
+Pairs = Mapping[str, str | int] | Iterable[str] | str
 Choice = TypeVar("Choice", bound=Enum)
 
-_LARGEST_ID = 2**63 - 1
+_JOB_ID = re.compile(r"([0-9]{1,19})(?:\.([0-9]{1,19})|\s*\[\s*([0-9]{1,19})\s*\])?")
+_ELEMENTS = re.compile(r"([0-9]{1,19})\s*\[([^%]*)\]")
 
 
-def _shown(value: object) -> str:
+def shown(value: object) -> str:
     return quoted(value if isinstance(value, str | bytes) else repr(value))
 
 
 def parse_job_id(value: JobId) -> int:
+    """A job such as `12`, or an array's element such as `12.3` or `12[3]`."""
     text = value.id if isinstance(value, Job) else str(value).strip()
-    if not re.fullmatch(r"[0-9]{1,19}", text) or not 1 <= int(text) <= _LARGEST_ID:
+    # As a float, element 10 of array 12 could not be told from element 1.
+    match = None if isinstance(value, float) else _JOB_ID.fullmatch(text)
+    index = match and (match[2] or match[3])
+    if not match or not 1 <= int(match[1]) <= LAST_JOB_ID or int(index or 0) > limits.ARRAY_INDEX:
         raise InvalidInput(
-            f"{_shown(value)} is not a job id. Give the number that `xce submit` printed; "
-            "`xce jobs --all` lists them."
+            f"{shown(value)} is not a job id. Give the number that `xce submit` printed, or "
+            "an array's element as in '12.3'; `xce jobs --all` lists them."
         )
-    return int(text)
+    return element_id(int(match[1]), int(index)) if index else int(match[1])
+
+
+def parse_job_ids(values: Iterable[JobId]) -> list[int]:
+    """Each may also be some of an array's elements, such as `12[1-5,9]`."""
+    ids: list[int] = []
+    for value in values:
+        match = _ELEMENTS.fullmatch(value.strip()) if isinstance(value, str) else None
+        if match is None:
+            ids.append(parse_job_id(value))
+            continue
+        from xce.model.index_ranges import Indexes, parse_array
+
+        array_id, indexes = parse_job_id(match[1]), Indexes(parse_array(match[2])[0])
+        ids.extend(element_id(array_id, indexes[position]) for position in range(len(indexes)))
+    return ids
 
 
 def parse_choice(value: str, choices: type[Choice], what: str) -> Choice:
     found = choices.__members__.get(value.strip().upper()) if isinstance(value, str) else None
     if found is None:
         names = ", ".join(choices.__members__).lower()
-        raise InvalidInput(f"{_shown(value)} is not {what}. Use one of: {names}.")
+        raise InvalidInput(f"{shown(value)} is not {what}. Use one of: {names}.")
     return found
 
 
@@ -61,7 +84,7 @@ def parse_signal(value: str | int) -> int:
     if re.fullmatch(r"[0-9]{1,2}", text) and 1 <= int(text) < signal.NSIG:
         return int(text)
     raise InvalidInput(
-        f"{_shown(value)} is not a signal. Give a name such as TERM or SIGUSR1, "
+        f"{shown(value)} is not a signal. Give a name such as TERM or SIGUSR1, "
         f"or a number from 1 to {signal.NSIG - 1}."
     )
 
@@ -76,7 +99,7 @@ def parse_cpus(value: str | int | float) -> int:
         millicpus = 0
     if not 0 < millicpus <= limits.MILLICPUS:
         raise InvalidInput(
-            f"{_shown(value)} is not a number of CPUs. Give one from 0.001 to "
+            f"{shown(value)} is not a number of CPUs. Give one from 0.001 to "
             f"{limits.MILLICPUS // 1000}, such as 4 or 0.5."
         )
     return millicpus
@@ -87,12 +110,12 @@ def parse_whole(value: int | str, what: str, lowest: int, highest: int) -> int:
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, int) or not lowest <= value <= highest:
         raise InvalidInput(
-            f"{what} must be a whole number from {lowest} to {highest}, not {_shown(value)}."
+            f"{what} must be a whole number from {lowest} to {highest}, not {shown(value)}."
         )
     return value
 
 
-def check_text(value: str | None, what: str, most_bytes: int = limits.FRAME_BYTES // 64) -> str:
+def check_text(value: object, what: str, most_bytes: int = limits.FRAME_BYTES // 64) -> str:
     """Text that can be sent. None gives empty text."""
     if value is None:
         return ""
@@ -105,6 +128,24 @@ def check_text(value: str | None, what: str, most_bytes: int = limits.FRAME_BYTE
     if size > most_bytes:
         raise InvalidInput(f"{what} has {size} bytes. Shorten it to at most {most_bytes}.")
     return value
+
+
+def parse_pairs(pairs: Pairs, what: str) -> list[tuple[str, str]]:
+    """Names fold to lower case. Empty text gives no pair, and a bare name an empty value."""
+    if isinstance(pairs, Mapping):
+        written = list(pairs.items())
+    else:
+        texts = pairs if isinstance(pairs, Iterable) and not isinstance(pairs, str) else [pairs]
+        checked = (check_text(text, f"A {what}").partition("=") for text in texts if text != "")
+        written = [(name, value) for name, _, value in checked]
+    found = []
+    for name, value in written:
+        folded = check_text(name, f"A {what}'s name").strip().lower()
+        if not folded:
+            raise InvalidInput(f"A {what} has no name. Write NAME=VALUE.")
+        text = str(value) if type(value) is int else value
+        found.append((folded, check_text(text, f"The value of {quoted(folded)}").strip()))
+    return found
 
 
 def to_bytes(word: Word, what: str) -> bytes:

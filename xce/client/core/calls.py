@@ -7,6 +7,7 @@ from xce.model import limits
 from xce.model.admin_messages import Repeatable, Restore
 from xce.model.identity import RequestId
 from xce.model.messages import ApplyConfig, Submit
+from xce.model.task_messages import RunTasks, WriteInput
 
 
 class Writer:
@@ -39,6 +40,10 @@ def _weigh(body: object) -> int:
     if isinstance(body, Submit):
         spec = body.spec
         return len(spec.script) + len(spec.environment) + sum(map(len, spec.arguments))
+    if isinstance(body, RunTasks):
+        return len(body.environment) + sum(map(len, body.arguments))
+    if isinstance(body, WriteInput):
+        return len(body.data)
     if isinstance(body, Restore):
         return len(body.block)
     return len(body.text) if isinstance(body, ApplyConfig) else 0

@@ -3,17 +3,9 @@
 import time
 
 from xce.client.base import BaseClient, monotonic_ms
+from xce.client.cluster_results import AppliedConfig, ClusterConfig, ClusterStatus
 from xce.client.health import summarise
 from xce.client.operations.steps import Operation, SurveyControllers, ask
-from xce.client.results import (
-    AppliedConfig,
-    ClusterConfig,
-    ClusterStatus,
-    Queue,
-    Worker,
-    queue_result,
-    worker_result,
-)
 from xce.client.values import check_text
 from xce.model import limits, messages
 
@@ -27,24 +19,6 @@ def status(client: BaseClient) -> Operation[ClusterStatus]:
     """What each controller says of itself. It needs no primary, and takes at most 1 s."""
     sightings = yield SurveyControllers()
     return summarise(sightings, time.time_ns() // 1_000_000 - monotonic_ms())
-
-
-def workers(client: BaseClient, *, stale: bool = False) -> Operation[list[Worker]]:
-    """All workers, by name. With `stale`, any controller may answer, and may be behind."""
-    found: list[Worker] = []
-    after = ""
-    while True:
-        page = yield from ask(messages.ListWorkers(after=after, stale=stale), messages.WorkerPage)
-        found.extend(map(worker_result, page.workers))
-        if not page.next:
-            return found
-        after = page.next
-
-
-def queues(client: BaseClient, *, stale: bool = False) -> Operation[list[Queue]]:
-    """All queues, highest priority first."""
-    answer = yield from ask(messages.ListQueues(stale), messages.QueueList)
-    return [queue_result(view) for view in answer.queues]
 
 
 def config(client: BaseClient) -> Operation[ClusterConfig]:

@@ -1,21 +1,29 @@
-"""Operations that read and control jobs."""
+"""Operations that read jobs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from typing import Unpack
 
 from msgspec.structs import replace
 
 from xce.client.base import BaseClient
+from xce.client.job_filters import Filters, job_filter
 from xce.client.operations.steps import Operation, ask
 from xce.client.results import Job, job_result
-from xce.client.values import JobId, check_text, parse_job_id, parse_signal, parse_states
-from xce.model import limits
-from xce.model.errors import InvalidInput, Refusal, Refused, Status
-from xce.model.jobs import FINAL_STATES, JobAction, JobState
-from xce.model.messages import ControlJobs, Controlled, JobPage, ListJobs
+from xce.client.site_results import Explanation, explanation_result
+from xce.client.values import JobId, parse_job_id
+from xce.model import limits, reasons
+from xce.model.errors import InvalidInput
+from xce.model.job_ids import array_of, format_job_id, is_element
+from xce.model.jobs import FINAL_STATES, JobState
+from xce.model.messages import ExplainJob, JobPage, ListJobs
 from xce.model.views import JobView
 
-_UNFINISHED = tuple(state for state in JobState if state not in FINAL_STATES)
-_REFUSALS_SHOWN = 20
+UNFINISHED = tuple(state for state in JobState if state not in FINAL_STATES)
+
+
+def batches(ids: list[int]) -> Iterator[tuple[int, ...]]:
+    for start in range(0, len(ids), limits.IDS_PER_REQUEST):
+        yield tuple(ids[start : start + limits.IDS_PER_REQUEST])
 
 
 def fetch(job_id: int) -> Operation[JobView]:
@@ -23,87 +31,48 @@ def fetch(job_id: int) -> Operation[JobView]:
     return page.jobs[0]
 
 
+def fetch_all(request: ListJobs) -> Operation[list[JobView]]:
+    found: list[JobView] = []
+    while True:
+        page = yield from ask(request, JobPage)
+        found.extend(page.jobs)
+        if not page.next:
+            return found
+        request = replace(request, after=page.next)
+
+
 def show(client: BaseClient, job_id: JobId) -> Operation[Job]:
-    """One job, as it is now."""
+    """One job, array or element, as it is now."""
     return job_result((yield from fetch(parse_job_id(job_id))))
+
+
+def why(client: BaseClient, job_id: JobId) -> Operation[Explanation]:
+    """Why a job waits, by the account of the code that places jobs."""
+    answer = yield from ask(ExplainJob(parse_job_id(job_id)), reasons.Explanation)
+    return explanation_result(answer)
 
 
 def jobs(
     client: BaseClient,
     all: bool = False,
     *,
-    state: str | Iterable[str] | None = None,
-    user: str | None = None,
-    queue: str | None = None,
-    name: str | None = None,
-    worker: str | None = None,
+    array: JobId | None = None,
     stale: bool = False,
     staged: bool = False,
+    **filters: Unpack[Filters],
 ) -> Operation[list[Job]]:
     """Every user's jobs, oldest first. Without `all` or `state`, only the unfinished ones.
 
-    `name` is a glob. With `stale`, any controller may answer, and may be behind. With `staged`,
-    the jobs are those of the staged backup.
+    An array is one job; `array` lists its elements instead, the finished ones too. With `stale`,
+    any controller may answer, and may be behind. With `staged`, the jobs are the staged backup's.
     """
-    request = ListJobs(
-        states=parse_states(state or ()) or (() if all else _UNFINISHED),
-        user=check_text(user, "The user", 4 * limits.HOST_NAME_CHARACTERS),
-        queue=check_text(queue, "The queue", 4 * limits.NAME_CHARACTERS),
-        name=check_text(name, "The name", 4 * limits.JOB_NAME_CHARACTERS),
-        worker=check_text(worker, "The worker", 4 * limits.HOST_NAME_CHARACTERS),
-        stale=bool(stale),
-        staged=bool(staged),
-    )
-    found: list[Job] = []
-    while True:
-        page = yield from ask(request, JobPage)
-        found.extend(map(job_result, page.jobs))
-        if not page.next:
-            return found
-        request = replace(request, after=page.next)
-
-
-def kill(
-    client: BaseClient, *job_ids: JobId, signal: str | int | None = None, force: bool = False
-) -> Operation[None]:
-    """Cancel jobs: SIGTERM, then SIGKILL 10 s later. With `signal`, only deliver that signal.
-
-    With `force`, an admin makes them `cancelled` at once, whatever their workers say.
-
-    As in `hold` and `release`, a refusal for one job is raised after the others have been done.
-    """
-    if signal is None:
-        return _control(JobAction.FORCE_END if force else JobAction.CANCEL, job_ids)
-    if force:
-        raise InvalidInput("A job can be forced to end, or be sent a signal. Choose one.")
-    return _control(JobAction.SIGNAL, job_ids, parse_signal(signal))
-
-
-def hold(client: BaseClient, *job_ids: JobId) -> Operation[None]:
-    """Keep pending jobs from starting."""
-    return _control(JobAction.HOLD, job_ids)
-
-
-def release(client: BaseClient, *job_ids: JobId) -> Operation[None]:
-    """Let held jobs start."""
-    return _control(JobAction.RELEASE, job_ids)
-
-
-def _control(action: JobAction, job_ids: Iterable[JobId], signal: int = 0) -> Operation[None]:
-    ids = tuple(dict.fromkeys(map(parse_job_id, job_ids)))
-    refusals: list[Refusal] = []
-    for start in range(0, len(ids), limits.IDS_PER_REQUEST):
-        batch = ids[start : start + limits.IDS_PER_REQUEST]
-        try:
-            answer = yield from ask(ControlJobs(action, batch, signal), Controlled)
-            refusals.extend(refused.refusal for refused in answer.refused)
-        except Refused as error:
-            if len(batch) > 1 or error.status in (Status.UNAUTHENTICATED, Status.WRONG_CLUSTER):
-                raise
-            refusals.append(Refusal(error.status, error.message))
-    if refusals:
-        lines = [refusal.message for refusal in refusals[:_REFUSALS_SHOWN]]
-        if len(ids) > 1:
-            done = " The others were done." if len(refusals) < len(ids) else ""
-            lines.append(f"Refused for {len(refusals)} of {len(ids)} jobs.{done}")
-        raise Refused(refusals[0].status, "\n".join(lines))
+    wanted = job_filter(**filters)
+    array_id = 0 if array is None else parse_job_id(array)
+    if is_element(array_id):
+        raise InvalidInput(
+            f"{format_job_id(array_id)} is an element. Give its array, {array_of(array_id)}."
+        )
+    if not (all or wanted.states or array_id):
+        wanted = replace(wanted, states=UNFINISHED)
+    request = ListJobs(filter=wanted, stale=bool(stale), staged=bool(staged), array=array_id)
+    return list(map(job_result, (yield from fetch_all(request))))

@@ -2,19 +2,18 @@
 
 from xce.client.base import BaseClient, monotonic_ms
 from xce.client.operations.jobs import fetch
-from xce.client.operations.steps import Operation, Pause, ask
+from xce.client.operations.steps import Operation, ask, growing_pauses
 from xce.client.operations.waiting import POLL_MS
 from xce.client.values import JobId, parse_job_id, parse_whole
 from xce.model import limits
 from xce.model.attempts import Ending
 from xce.model.errors import Refused, Status
+from xce.model.job_ids import format_job_id
 from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobState
 from xce.model.messages import Output, ReadOutput, Stream
 from xce.model.views import JobView
 
 _LARGEST_ATTEMPT = 2**31 - 1
-_SHORTEST_PAUSE_MS = 20
-_LONGEST_PAUSE_MS = 1000
 
 
 class _Cursor:
@@ -41,19 +40,21 @@ class _Cursor:
     def read(self, following: bool) -> Operation[Output]:
         """The next chunk. A worker is often out of reach for a moment, as after a failover."""
         since_ms = None
-        pause_ms = _SHORTEST_PAUSE_MS
+        pauses = growing_pauses()
         while True:
             try:
                 return (yield from self._ask(POLL_MS if following else 0))
             except Refused as error:
+                if error.status in (Status.INVALID, Status.CONFLICT):
+                    _refuse_array((yield from fetch(self.job_id)))
                 if error.status not in (Status.WORKER_UNREACHABLE, Status.NOT_FOUND):
                     raise
                 job = (yield from fetch(self.job_id)) if following else None
                 if job is not None and job.attempts:
-                    self.attempt = self.attempt or len(job.attempts)
+                    self.attempt = self.attempt or job.attempts[-1].number
                     if self._is_replaced(job):
                         return Output(self.attempt, b"", ended=True)
-                    if job.state in PLACED_STATES and self.attempt == len(job.attempts):
+                    if job.state in PLACED_STATES and self.attempt == job.attempts[-1].number:
                         since_ms = None  # The cluster still expects the worker back.
                 since_ms = since_ms or monotonic_ms()
                 is_hopeless = error.status == Status.NOT_FOUND or (
@@ -61,26 +62,36 @@ class _Cursor:
                 )
                 if is_hopeless or monotonic_ms() - since_ms >= self._patience_ms:
                     raise
-            yield Pause(pause_ms)
-            pause_ms = min(2 * pause_ms, _LONGEST_PAUSE_MS)
+            yield next(pauses)
 
     def _is_replaced(self, job: JobView) -> bool:
         """Whether this attempt was lost, and another follows it or may."""
         is_lost = any(
             each.number == self.attempt and each.ending == Ending.LOST for each in job.attempts
         )
-        return is_lost and (self.attempt < len(job.attempts) or job.state not in FINAL_STATES)
+        is_followed = self.attempt < job.attempts[-1].number
+        return is_lost and (is_followed or job.state not in FINAL_STATES)
 
     def read_written(self) -> Operation[tuple[bytes, bool]]:
         """A chunk of what is there already, and whether more of that remains."""
         chunk = yield from self.read(following=False)
         if self.attempt and not chunk.attempt:
+            job = format_job_id(self.job_id)
             raise Refused(
                 Status.NOT_FOUND,
-                f"Job {self.job_id} has had no attempt {self.attempt}. "
-                f"`xce show {self.job_id}` lists its attempts.",
+                f"Job {job} has had no attempt {self.attempt}. `xce show {job}` lists them.",
             )
         return chunk.data, len(chunk.data) >= limits.OUTPUT_CHUNK_BYTES and not chunk.ended
+
+
+def _refuse_array(job: JobView) -> None:
+    if job.spec.array:
+        raise Refused(
+            Status.INVALID,
+            f"Job {job.id} is an array, and each element has its own output. Name one, as in "
+            f"`xce logs {job.id}.{job.spec.array[0].first}`. "
+            f"`xce jobs --array {job.id}` lists them.",
+        )
 
 
 def logs(

@@ -2,10 +2,10 @@
 
 It yields a request record to get the answer's body, or has the error thrown into it. Each client
 carries these steps out in its own way, blocking or not. An operation that streams also yields
-`bytes`, which go to the caller.
+`bytes` or a `Result`, which go to the caller.
 """
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import Any, TypeVar
 
 from xce.model.errors import XceError
@@ -21,6 +21,14 @@ class Pause(Record):
 
 class SurveyControllers(Record):
     """Gives a list of `Sighting`."""
+
+
+def growing_pauses() -> Iterator[Pause]:
+    """For asking again about what no long poll tells: soon at first, and then every second."""
+    milliseconds = 20
+    while True:
+        yield Pause(milliseconds)
+        milliseconds = min(2 * milliseconds, 1000)
 
 
 def ask(body: object, answer_type: type[Value]) -> Operation[Value]:

@@ -1,21 +1,24 @@
 """Turns a caller's arguments into a job."""
 
+import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from xce.client import inheritance
 from xce.client.base import BaseClient
-from xce.client.job_options import OPTIONS, parse_variables
+from xce.client.job_options import OPTIONS, parse_options, parse_variables
 from xce.client.operations.steps import Operation, ask
+from xce.client.option_values import Moment
 from xce.client.timeouts import Duration
-from xce.client.values import Word, to_bytes
+from xce.client.values import JobId, Pairs, Word, parse_choice, parse_pairs, to_bytes
 from xce.model.errors import InvalidInput
-from xce.model.jobs import JobSpec
+from xce.model.jobs import Input, JobSpec
 from xce.model.messages import Submit, Submitted
+from xce.model.text import printable
 from xce.model.validation import check_spec
 
-_CALLER = 5  # Frames up from `_read_script`, through the client, to whoever called `submit`.
+_CALLER = 4  # Frames up from `submit`, through the client, to whoever called it.
 
 
 def submit(
@@ -25,14 +28,30 @@ def submit(
     shell: str | bytes | None = None,
     script: str | bytes | None = None,
     name: str | None = None,
+    description: str | None = None,
+    labels: Pairs | None = None,
+    set: str | None = None,
     queue: str | None = None,
     project: str | None = None,
     priority: int | None = None,
     cpus: float | None = None,
     mem: str | float | None = None,
-    time: Duration | None = None,
-    retries: int | None = None,
+    gpus: int | None = None,
+    resources: Pairs | None = None,
+    require: str | Iterable[str] | None = None,
+    tolerate: Pairs | None = None,
+    tasks: int | str | tuple[int, int] | None = None,
+    array: str | Iterable[int] | None = None,
+    after: JobId | Iterable[JobId] | None = None,
+    begin: Moment | None = None,
     hold: bool | None = None,
+    time: Duration | None = None,
+    warn: str | None = None,
+    retries: int | None = None,
+    retry_mem: float | str | None = None,
+    checkpoint_method: str | None = None,
+    pre_exec: str | bytes | None = None,
+    post_exec: str | bytes | None = None,
     env: Mapping[str, Word] | Mapping[bytes, Word] | None = None,
     clean_env: bool | None = None,
     cwd: Word | None = None,
@@ -40,48 +59,49 @@ def submit(
     error: Word | None = None,
     key: str | None = None,
     on_partition: Literal["wait", "stop"] | None = None,
+    input: Literal["pipe", "terminal"] | None = None,
 ) -> Operation[str]:
     """Submit a job, and return its id once a majority of the controllers has it on disk.
 
     Give one of: `command`, a program and its arguments; `shell`, a line for /bin/sh; `script`, the
     text of a script, which gets `command` as its arguments. The keywords mirror the options of
     `xce submit`, and win over a script's `#XCE` lines. A number is MiB for `mem`, and seconds for
-    `time`.
+    `time`. A job that no known host could ever run is submitted, with a `UserWarning`.
     """
-    given = {
-        "name": name,
-        "queue": queue,
-        "project": project,
-        "priority": priority,
-        "cpus": cpus,
-        "mem": mem,
-        "time": time,
-        "retries": retries,
-        "hold": hold,
-        "clean_env": clean_env,
-        "cwd": cwd,
-        "output": output,
-        "error": error,
-        "key": key,
-        "on_partition": on_partition,
-    }
+    given = {keyword: value for keyword, value in locals().items() if value is not None}
     arguments = _arguments(command, shell, script is not None)
     text, options = (b"", {}) if script is None else _read_script(script)
-    options.update({keyword: value for keyword, value in given.items() if value is not None})
     variables = parse_variables(options.pop("env")) if "env" in options else {}
     if env is not None:
         variables |= parse_variables(env)
-    fields: dict[str, Any] = {
-        "environment": inheritance.environment(variables, bool(options.pop("clean_env", False)))
-    }
-    for keyword, value in options.items():
-        fields[OPTIONS[keyword].field] = OPTIONS[keyword].parse(value)
+    is_clean = bool(given.get("clean_env", options.pop("clean_env", False)))
+    fields = parse_options(_merge(options, given))
     if "directory" not in fields:
         fields["directory"] = inheritance.directory(b"")
-    spec = JobSpec(arguments, text, umask=inheritance.umask(), **fields)
+    spec = JobSpec(
+        arguments,
+        text,
+        inheritance.environment(variables, is_clean),
+        umask=inheritance.umask(),
+        input=Input.NONE if input is None else parse_choice(input, Input, "a kind of input"),
+        origin=printable(os.uname().nodename),
+        **fields,
+    )
     check_spec(spec)
     answer = yield from ask(Submit(spec), Submitted)
+    if answer.warning:
+        warnings.warn(f"Job {answer.job_id}: {answer.warning}", stacklevel=_CALLER)
     return str(answer.job_id)
+
+
+def _merge(scripted: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """What the caller gives wins: name by name for the options that have names, else whole."""
+    options = scripted | {keyword: given[keyword] for keyword in given if keyword in OPTIONS}
+    for keyword, what in (("labels", "label"), ("resources", "resource"), ("tolerate", "taint")):
+        if keyword in scripted and keyword in given:
+            pairs = parse_pairs(given[keyword], what)
+            options[keyword] = [*scripted[keyword], *map("=".join, pairs)]
+    return options
 
 
 def _arguments(
@@ -111,5 +131,5 @@ def _read_script(source: str | bytes) -> tuple[bytes, dict[str, Any]]:
         raise InvalidInput("script= takes the script's text. For a file, pass path.read_bytes().")
     script = read_script(to_bytes(source, "The script"))
     if script.warning:
-        warnings.warn(script.warning, stacklevel=_CALLER)
+        warnings.warn(script.warning, stacklevel=_CALLER + 1)
     return script.text, script.options

@@ -6,12 +6,14 @@ from itertools import islice
 
 from xce.client.base import BaseClient, monotonic_ms
 from xce.client.errors import WaitTimeout
+from xce.client.operations.jobs import batches
 from xce.client.operations.steps import Operation, ask
 from xce.client.results import Job, job_result
 from xce.client.timeouts import Duration
-from xce.client.values import JobId, parse_job_id
+from xce.client.values import JobId, parse_job_id, parse_job_ids
 from xce.model import limits
 from xce.model.errors import InvalidInput
+from xce.model.job_ids import format_job_id
 from xce.model.messages import JobPage, WaitJobs
 from xce.model.text import counted
 from xce.model.units import format_duration, parse_duration
@@ -25,12 +27,60 @@ SMALLEST_WINDOW = 64
 SWEEP_MS = 10_000
 
 
+class Watch:
+    """The jobs that have yet to finish, and the views of those that have."""
+
+    def __init__(self, timeout: Duration | None, sweep_ms: int = SWEEP_MS) -> None:
+        self.waiting: OrderedDict[int, None] = OrderedDict()
+        self._timeout_ms = None if timeout is None else parse_duration(timeout)
+        self._sweep_ms = sweep_ms
+        self._started_ms = self._sweep_due_ms = monotonic_ms()
+        self._window = SMALLEST_WINDOW
+        self._is_over = False
+
+    def poll(self, longest_ms: int = POLL_MS) -> Operation[list[JobView]]:
+        """Return some that have finished, or none. Past the timeout, it looks one last time."""
+        if self._is_over:
+            raise WaitTimeout(_still_waiting(list(self.waiting), self._timeout_ms or 0))
+        now_ms = monotonic_ms()
+        wait_ms = longest_ms
+        if self._timeout_ms is not None:
+            wait_ms = min(wait_ms, self._started_ms + self._timeout_ms - now_ms)
+        self._is_over = wait_ms <= 0
+        if len(self.waiting) > SMALLEST_WINDOW:
+            wait_ms = min(wait_ms, self._sweep_due_ms - now_ms)
+        if wait_ms <= 0:
+            return (yield from self._sweep())
+        views = yield from self._collect(islice(self.waiting, self._window), wait_ms)
+        self._window = min(max(SMALLEST_WINDOW, 2 * len(views)), limits.IDS_PER_REQUEST)
+        return views
+
+    def _collect(self, batch: Iterable[int], wait_ms: int) -> Operation[list[JobView]]:
+        page = yield from ask(WaitJobs(tuple(batch), wait_ms), JobPage)
+        for view in page.jobs:
+            self.waiting.pop(view.id, None)
+        return list(page.jobs)
+
+    def _sweep(self) -> Operation[list[JobView]]:
+        finished: list[JobView] = []
+        for batch in batches(list(self.waiting)):
+            # A page of jobs with long commands may hold only some of those that have finished.
+            while rest := [job_id for job_id in batch if job_id in self.waiting]:
+                views = yield from self._collect(rest, 0)
+                finished += views
+                if not (views and self._is_over):
+                    break
+        self._sweep_due_ms = monotonic_ms() + self._sweep_ms
+        return finished
+
+
 def wait(client: BaseClient, job_id: JobId, timeout: Duration | None = None) -> Operation[Job]:
-    """Return a job once it has finished, in whatever state.
+    """Return a job once it has finished, in whatever state, and an array once all of it has.
 
     After `timeout` seconds it raises `WaitTimeout`. Without one it waits for as long as the job
     takes, and raises `NoPrimary` only if there is none for the client's own timeout.
     """
+    parse_job_id(job_id)  # A range of elements is not one job.
     return (yield from wait_all(client, [job_id], timeout))[0]
 
 
@@ -40,48 +90,20 @@ def wait_all(
     """Like `wait`, for any number of jobs, which it returns in the order given."""
     if isinstance(job_ids, str | bytes) or not isinstance(job_ids, Iterable):
         raise InvalidInput("wait_all takes a list of job ids. For one job, use wait.")
-    ids = [parse_job_id(job_id) for job_id in job_ids]
-    timeout_ms = None if timeout is None else parse_duration(timeout)
-    waiting = OrderedDict.fromkeys(ids)
+    ids = parse_job_ids(job_ids)
+    watch = Watch(timeout)
+    watch.waiting.update(dict.fromkeys(ids))
     finished: dict[int, JobView] = {}
-
-    def collect(batch: Iterable[int], wait_ms: int) -> Operation[int]:
-        page = yield from ask(WaitJobs(tuple(batch), wait_ms), JobPage)
-        for view in page.jobs:
-            finished[view.id] = view
-            waiting.pop(view.id, None)
-        return len(page.jobs)
-
-    def sweep() -> Operation[None]:
-        remaining = list(waiting)
-        for start in range(0, len(remaining), limits.IDS_PER_REQUEST):
-            batch = remaining[start : start + limits.IDS_PER_REQUEST]
-            # A page of jobs with long commands may hold only some of those that have finished.
-            while batch and (yield from collect(batch, 0)) and expired:
-                batch = [job_id for job_id in batch if job_id in waiting]
-
-    started_ms = sweep_due_ms = monotonic_ms()
-    window = SMALLEST_WINDOW
-    while waiting:
-        now_ms = monotonic_ms()
-        wait_ms = POLL_MS if timeout_ms is None else min(POLL_MS, started_ms + timeout_ms - now_ms)
-        expired = wait_ms <= 0
-        if expired or (len(waiting) > SMALLEST_WINDOW and now_ms >= sweep_due_ms):
-            yield from sweep()
-            if expired and waiting:
-                raise WaitTimeout(_still_waiting(list(waiting), timeout_ms or 0))
-            sweep_due_ms = monotonic_ms() + SWEEP_MS
-            continue
-        if len(waiting) > SMALLEST_WINDOW:
-            wait_ms = min(wait_ms, sweep_due_ms - now_ms)
-        count = yield from collect(islice(waiting, window), wait_ms)
-        window = min(max(SMALLEST_WINDOW, 2 * count), limits.IDS_PER_REQUEST)
+    while watch.waiting:
+        views = yield from watch.poll()
+        finished.update((view.id, view) for view in views)
     return [job_result(finished[job_id]) for job_id in ids]
 
 
 def _still_waiting(ids: list[int], timeout_ms: int) -> str:
+    first = format_job_id(ids[0])
     others = f" and {counted(len(ids) - 1, 'other')} have" if len(ids) > 1 else " has"
     return (
-        f"Job {ids[0]}{others} not finished after {format_duration(timeout_ms)}. "
-        f"Wait again, or see `xce show {ids[0]}`."
+        f"Job {first}{others} not finished after {format_duration(timeout_ms)}. "
+        f"Wait again, or see `xce show {first}`."
     )

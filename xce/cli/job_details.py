@@ -1,0 +1,136 @@
+"""How one job looks to people."""
+
+import signal
+from collections.abc import Iterator
+
+from xce.cli.job_tables import command_text, counts_text, elapsed, local, rounded
+from xce.cli.render import pairs_text, print_fields, print_line, print_table
+from xce.client.results import Allocation, Job, Usage
+from xce.client.site_results import Explanation
+from xce.model.text import counted
+from xce.model.units import format_duration, format_size
+
+Fields = Iterator[tuple[str, object]]
+
+
+def print_job(job: Job) -> None:
+    print_fields((*_standing(job), *_request(job)))
+    if job.attempts:
+        print()
+        print_table(
+            ("ATTEMPT", "WORKER", "STARTED", "RAN", "CPU", "PEAK_MEM", "EXIT", "REASON"),
+            (
+                (
+                    attempt.number,
+                    attempt.worker,
+                    local(attempt.started_at),
+                    elapsed(attempt.started_at, attempt.finished_at),
+                    rounded(attempt.usage.cpu_ms),
+                    _size(attempt.usage.peak_mem),
+                    attempt.exit_code,
+                    attempt.reason,
+                )
+                for attempt in job.attempts
+            ),
+        )
+    print()
+    print_table(
+        ("TIME", "BY", "EVENT"), ((local(each.at), each.user, each.text) for each in job.timeline)
+    )
+
+
+def _standing(job: Job) -> Fields:
+    yield "Job", job.id
+    yield "Name", job.name
+    yield "Description", job.description
+    yield "State", job.state
+    yield "Reason", job.reason
+    yield "Exit code", job.exit_code
+    yield "Array", job.array and job.array + f"%{job.array_cap}" * bool(job.array_cap)
+    yield "Elements", job.counts and counts_text(job.counts)
+    if job.usage:
+        latest = job.attempts[-1]
+        yield "Hosts", ", ".join(map(_allocation, latest.hosts))
+        yield "Usage", _usage(job.usage)
+        yield "Processes", " ".join(map(str, job.usage.pids))
+        yield "Suspended for", rounded(latest.suspended_ms) if latest.suspended_ms else None
+        yield "Post-exec exit code", latest.post_exit_code
+    if taken := job.checkpoint:
+        yield "Checkpoint", f"{taken.directory} ({taken.method}, {local(taken.taken_at)})"
+    yield "Submitted", local(job.submitted_at)
+    yield "Finished", local(job.finished_at)
+
+
+def _request(job: Job) -> Fields:
+    yield "Command", command_text(job)
+    yield "Directory", job.cwd
+    yield "Output", job.output
+    yield "Error", job.error
+    yield "Pre-exec", job.pre_exec
+    yield "Post-exec", job.post_exec
+    yield "User", job.user
+    yield "Queue", job.queue
+    yield "Project", job.project
+    yield "Set", job.set
+    yield "Labels", pairs_text(job.labels)
+    yield "Priority", job.priority
+    if job.max_tasks > 1:
+        yield "Tasks", f"{job.min_tasks}" + f"-{job.max_tasks}" * (job.max_tasks > job.min_tasks)
+    each = " for each task" * (job.max_tasks > 1)
+    yield "CPUs", f"{job.cpus}{each}"
+    yield "Memory", f"{format_size(job.mem)}{each}" if job.mem else None
+    yield "GPUs", f"{job.gpus}{each}" if job.gpus else None
+    yield "Resources", pairs_text(job.resources)
+    yield "Requires", job.require
+    yield "Tolerates", ",".join(job.tolerate)
+    yield "After", job.after
+    yield "Begin", local(job.begin)
+    yield "Time limit", format_duration(job.time_limit_ms) if job.time_limit_ms else None
+    if job.warn_signal:
+        lead = format_duration(job.warn_ms or 0)
+        yield "Warning", f"{_signal_name(job.warn_signal)}, {lead} before the limit"
+    yield "Retries", job.retries or None
+    yield "Retry memory", job.retry_mem and f"{job.retry_mem:g} times as much"
+    yield "Checkpoint method", job.checkpoint_method
+    yield "On partition", job.on_partition
+    yield "Key", job.key
+
+
+def _size(size: int) -> str | None:
+    return format_size(size) if size else None
+
+
+def _signal_name(number: int) -> str:
+    return next((each.name for each in signal.Signals if each == number), f"signal {number}")
+
+
+def _allocation(host: Allocation) -> str:
+    parts = [counted(host.tasks, "task")] if host.tasks > 1 else []
+    if host.gpus:
+        parts.append(f"GPU {','.join(map(str, host.gpus))}")
+    return f"{host.worker} ({', '.join(parts)})" if parts else host.worker
+
+
+def _usage(usage: Usage) -> str:
+    parts = [f"{rounded(usage.cpu_ms)} of CPU"] if usage.cpu_ms or usage.peak_mem else []
+    if usage.mem:
+        parts.append(f"{format_size(usage.mem)} of memory now")
+    if usage.peak_mem:
+        parts.append(f"{format_size(usage.peak_mem)} of memory at most")
+    return ", ".join(parts)
+
+
+def print_explanation(explanation: Explanation) -> None:
+    reason = f": {explanation.reason}" if explanation.reason else "."
+    print_line(f"Job {explanation.id} is {explanation.state}{reason}")
+    for group in explanation.hosts:
+        names = ", ".join([*group.hosts, *["..."] * (group.count > len(group.hosts))])
+        print_line(f"  {counted(group.count, 'host')}: {group.text} ({names})")
+    start = explanation.estimated_start
+    print_fields(
+        (
+            ("Limit", explanation.limit),
+            ("Jobs in the way", ", ".join(explanation.blockers)),
+            ("Estimated start", local(start)),
+        )
+    )

@@ -1,0 +1,66 @@
+"""The flags of a job's options, for `submit`, `run` and `modify`."""
+
+from collections.abc import Callable
+from functools import partial
+
+import click
+
+from xce.cli.job_values import Checked
+from xce.cli.options import Function
+from xce.client.job_options import REPEATABLE, check_option, flag_of
+
+# By keyword: what the value looks like, what it means, and what a submit without it gets.
+_HELP = {
+    "name": ("TEXT", "A name to find the job by.", ""),
+    "description": ("TEXT", "A note for people.", ""),
+    "labels": ("K=V", "A label to filter by.", ""),
+    "set": ("NAME", "The job set, to watch, wait for or cancel with others.", ""),
+    "queue": ("NAME", "The queue.", "the cluster's"),
+    "project": ("NAME", "The project that the job belongs to.", ""),
+    "priority": ("N", "Within a queue, higher goes first.", "0"),
+    "cpus": ("N", "CPUs for each task, such as 4 or 0.5.", "1"),
+    "mem": ("SIZE", "Memory for each task, such as 512M or 2G. More is not allowed.", "none"),
+    "gpus": ("N", "GPUs for each task.", "0"),
+    "resources": ("K=N", "Claim some of a site's resource, such as a licence.", ""),
+    "require": ("TEXT", "Which hosts, as in 'select[mem>4000] span[hosts=1]'.", ""),
+    "tolerate": ("K[=V]", "Also use hosts with this taint.", ""),
+    "tasks": ("N|MIN-MAX", "Claim room for this many tasks, on one host or several.", "1"),
+    "array": ("INDEXES", "One run for each index, as in 1-100:2,200%10 (10 at once).", ""),
+    "array_cap": ("N", "How many of an array's elements may run at once. 0 means all.", ""),
+    "after": ("TEXT", "Start once this holds, as in 'done(12) && ended(13)'.", ""),
+    "begin": ("TIME", "Start no earlier than 18:00, +2h or 2030-01-31T08:00.", ""),
+    "time": ("DURATION", "End an attempt that runs longer, such as 90s or 1h30m.", "the queue's"),
+    "warn": ("SIGNAL@DURATION", "Signal it that long before its time limit: USR1@5m.", ""),
+    "retries": ("N", "Run it up to N more times if it fails or is lost.", "0"),
+    "retry_mem": ("FACTOR", "Multiply --mem by this for a retry after a memory kill.", ""),
+    "checkpoint_method": ("NAME", "How `xce checkpoint` saves it.", "signal"),
+    "pre_exec": ("TEXT", "A line of shell to run first. If it fails, the job waits again.", ""),
+    "post_exec": ("TEXT", "A line of shell to run after the job, however it ends.", ""),
+    "cwd": ("DIR", "Where it runs.", "the current directory"),
+    "output": ("FILE", "Append stdout to this file on the worker. %j is the job's id.", ""),
+    "error": ("FILE", "Likewise for stderr.", ""),
+    "key": ("TEXT", "If you have a job with this key, use that and submit nothing.", ""),
+    "on_partition": (
+        "wait|stop",
+        "If its worker is cut off: keep it running, or stop it before a retry can start.",
+        "wait",
+    ),
+}
+
+
+def job_flag(keyword: str, *, show_default: bool = True) -> Callable[[Function], Function]:
+    """Its value is None if it is not given, and else the text, or a tuple of them."""
+    if keyword == "hold":
+        return click.option("--hold/--no-hold", default=None, help="Wait for `xce release`.")
+    metavar, meaning, default = _HELP[keyword]
+    is_repeatable = keyword in REPEATABLE
+    meaning += " Repeatable." * is_repeatable
+    return click.option(
+        flag_of(keyword),
+        keyword,
+        metavar=metavar,
+        type=Checked(keyword, partial(check_option, keyword)),
+        multiple=is_repeatable,
+        callback=lambda context, option, value: None if value == () else value,
+        help=f"{meaning}  [default: {default}]" if default and show_default else meaning,
+    )
