@@ -124,12 +124,12 @@ class Feeder:
                     raise
                 return False
             # Another `xce run` with the same key may have sent more than this one has read.
-            before, self._offset = self._offset, max(self._offset, min(taken, last))
+            before, self._offset = self._offset, max(self._kept_from, min(taken, last))
         self._size, self._is_closed = size, is_end and taken >= last
         if self._to_terminal or self._offset > REPLAY_BYTES:
             del self._kept[: self._offset - self._kept_from]
             self._kept_from = self._offset
-        return not data or self._offset > before
+        return self._offset > before if data else taken >= before
 
     def _read(self) -> None:
         if self._is_exhausted:
