@@ -9,13 +9,12 @@ import psutil
 
 from xce.model.attempts import AttemptId
 from xce.worker import channel
-from xce.worker.core.history import attempt_of
 from xce.worker.core.keeper_messages import Forget, Launch, Results, Start
 from xce.worker.journal import Owner
 from xce.worker.keeper_control import ensure_keeper, wait_for_exit
 
 JOBS, IN_FLIGHT, LONE_JOBS = 3000, 16, 300
-TRUE = Launch(arguments=(b"/bin/true",), directory=b"/")
+TRUE = Launch(arguments=(b"/bin/true",), directory=b"/", host_file=b"measure slots=1\n")
 
 
 def main(data_dir):
@@ -34,7 +33,7 @@ def main(data_dir):
             result for each in messages if isinstance(each, Results) for result in each.results
         ]
         assert all(result.exit_code == 0 for result in results)
-        send(Forget(tuple(map(attempt_of, results))))
+        send(Forget(tuple(result.attempt for result in results)))
         return len(results)
 
     send(channel.Attach())

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import psutil
+from msgspec.structs import astuple
 
 from xce.model.attempts import AttemptId
 from xce.model.jobs import JobSpec
@@ -42,11 +43,12 @@ import json, logging, pathlib, sys
 from xce.model.errors import XceError
 from xce.net.settings import ConnectionSettings
 from xce.worker.agent import run_worker
+from xce.worker.host import Offer
 logging.basicConfig(level=logging.INFO)
-controllers, ca, cluster, name, data_dir = json.loads(sys.argv[1])
+controllers, ca, cluster, name, data_dir, gpus = json.loads(sys.argv[1])
 settings = ConnectionSettings(tuple(controllers), ca, "token", cluster)
 try:
-    run_worker(settings, name=name, data_dir=pathlib.Path(data_dir), cpus=3, memory_bytes=None)
+    run_worker(settings, name=name, data_dir=pathlib.Path(data_dir), offer=Offer(3, gpus=gpus))
 except XceError as error:
     sys.exit(f"Error: {error}")
 """
@@ -109,6 +111,9 @@ class FakePrimary:
         self._loop.call_soon_threadsafe(self._connection.send, Request(seq, body))
         return seq
 
+    def heard(self, kind):
+        return [frame.body for frame in list(self.requests) if isinstance(frame.body, kind)]
+
     def answer_to(self, seq):
         return until(lambda: self.replies.get(seq))
 
@@ -125,19 +130,14 @@ class FakePrimary:
         if self.refusal:
             connection.send(Reply(frame.seq, self.refusal, frame.opcode))
             return
-        answers = {
-            Join: self.contact,
-            Heartbeat: self.contact,
-            Report: Done(),
-            Probe: self._status(),
-        }
-        connection.send(Reply(frame.seq, answers[type(frame.body)], frame.opcode))
+        answers = {Join: self.contact, Heartbeat: self.contact, Probe: self._status()}
+        connection.send(Reply(frame.seq, answers.get(type(frame.body), Done()), frame.opcode))
         if isinstance(frame.body, Join):
             self._connection = connection
             self.joins.append(frame.body)
         elif isinstance(frame.body, Report):
             for result in frame.body.results:
-                self.results.setdefault(AttemptId(result.job_id, result.number), result)
+                self.results.setdefault(result.attempt, result)
 
     def _status(self):
         members = tuple(MemberView(f"c{at}", each, True) for at, each in enumerate(self.members))
@@ -166,13 +166,16 @@ class Rig:
         if (self.data_dir / "keeper.sock").exists():
             end_jobs(self.data_dir)
 
-    def launch(self, *, name="w1", cluster=CLUSTER, controllers=None, prefix=(), **options):
+    def launch(
+        self, *, name="w1", cluster=CLUSTER, controllers=None, prefix=(), gpus=None, **options
+    ):
         settings = [
             controllers or [self.primary.address],
             AUTHORITY.certificate,
             cluster,
             name,
             str(self.data_dir),
+            gpus,
         ]
         with open(self.root / f"agent{len(self._agents)}.log", "wb") as log:
             agent = subprocess.Popen(
@@ -211,12 +214,16 @@ class Rig:
         keeper.connection.close()
         return keeper.welcome.pid
 
-    def start(self, *arguments, attempt=None, **fields):
+    def start(self, *arguments, attempt=None, order=None, **fields):
+        """`fields` are the spec's, and `order` has more of `StartAttempt`'s."""
         attempt = attempt or AttemptId(next(self._job_ids), 1)
         fields.setdefault("directory", os.fsencode(self.root))
         spec = JobSpec(arguments=tuple(map(os.fsencode, arguments)), **fields)
         term, journal = self.primary.contact.term, self.primary.joins[-1].journal
-        self.primary.send(StartAttempt(term, journal, attempt.job_id, attempt.number, "u", spec))
+        job_id, number, task = astuple(attempt)
+        self.primary.send(
+            StartAttempt(term, journal, job_id, number, "u", spec, task, **order or {})
+        )
         return attempt
 
     def shell(self, text, **fields):
@@ -224,13 +231,13 @@ class Rig:
 
     def stop(self, attempt, grace_ms=0):
         term = self.primary.contact.term
-        self.primary.send(StopAttempt(term, attempt.job_id, attempt.number, grace_ms))
+        self.primary.send(StopAttempt(term, attempt.job_id, attempt.number, grace_ms, attempt.task))
 
     def result(self, attempt):
         return until(lambda: self.primary.results.get(attempt))
 
     def read(self, attempt, stream=Stream.STDOUT, offset=0, wait_ms=20_000):
-        request = ReadOutput(attempt.job_id, attempt.number, stream, offset, wait_ms)
+        request = ReadOutput(attempt.job_id, attempt.number, stream, offset, wait_ms, attempt.task)
         return self.primary.answer_to(self.primary.send(request))
 
     def output(self, attempt, stream=Stream.STDOUT):

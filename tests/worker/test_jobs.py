@@ -35,11 +35,24 @@ def test_arguments_and_directory_arrive_byte_for_byte(worker, tmp_path):
 
 def test_the_environment_is_the_jobs_own(worker):
     given = b"A=\xff\n=x\0EMPTY=\0XCE_JOB_ID=0\0XCE_ARRAY_INDEX=7\0XCE_MARKER=old\0TMPDIR=/x\0"
-    found = variables(worker, environment=given)
+    given += b"XCE_TASK_RANK=3\0XCE_RESTART=1\0XCE_JOB_SET=old\0CUDA_VISIBLE_DEVICES=0\0"
+    found = variables(worker, environment=given + b"XCE_CONFIG=kept\0")
     assert found.pop(b"XCE_MARKER") != b"old"
     assert int(found.pop(b"XCE_JOB_ID")) > 0
     assert found.pop(b"TMPDIR").startswith(os.fsencode(worker.data_dir))
-    assert found == {b"A": b"\xff\n=x", b"EMPTY": b"", b"XCE_ATTEMPT": b"1"}
+    assert found.pop(b"CUDA_VISIBLE_DEVICES", b"") == b""  # It is set only on a host with GPUs.
+    assert Path(os.fsdecode(found.pop(b"XCE_HOSTFILE"))).read_text() == "w1 slots=1\n"
+    assert not os.path.exists(os.path.dirname(found.pop(b"XCE_CHECKPOINT_DIR")))
+    assert found == {
+        b"A": b"\xff\n=x",
+        b"EMPTY": b"",
+        b"XCE_CONFIG": b"kept",
+        b"XCE_ATTEMPT": b"1",
+        b"XCE_WORKER": b"w1",
+        b"XCE_CPUS": b"1",
+        b"XCE_TASKS": b"1",
+        b"XCE_HOSTS": b"w1:1",
+    }
 
 
 def test_an_empty_environment_gets_the_basics_and_no_directory_means_home(worker):

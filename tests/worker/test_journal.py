@@ -12,7 +12,6 @@ from xce.model.attempts import AttemptId
 from xce.model.errors import XceError
 from xce.worker import journal as journal_module
 from xce.worker.core import unwritten
-from xce.worker.core.history import attempt_of
 from xce.worker.core.keeper import KeeperCore
 from xce.worker.core.keeper_effects import Spawn, ToAgent
 from xce.worker.core.keeper_messages import Forget, Launch, Results, Start, Stop
@@ -34,7 +33,7 @@ class Keeper:
         self.journals.add(self.journal.label.journal)
         assert self.results.items() <= (history.results | history.tombstones).items()
         self.core = KeeperCore("journal", history, "boot")
-        self.results |= {attempt_of(each): each for each in self.core.inventory().results}
+        self.results |= {each.attempt: each for each in self.core.inventory().results}
         self.core.recover()
         self.core.on_survivors_gone(self.now_ms)
 
@@ -54,7 +53,7 @@ class Keeper:
                     self.running.append(attempt)
                 case ToAgent(Results(results)):
                     for result in results:
-                        assert self.results.setdefault(attempt_of(result), result) == result
+                        assert self.results.setdefault(result.attempt, result) == result
 
     def step(self, job_id):
         attempt = AttemptId(job_id, 1)

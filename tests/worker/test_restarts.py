@@ -12,7 +12,6 @@ from tests.worker.rig import FakePrimary, is_alive, pid_in, until
 from xce.model.attempts import Ending
 from xce.model.errors import Refusal, Status, XceError
 from xce.model.jobs import OnPartition
-from xce.model.worker_messages import Report
 from xce.worker.agent import end_jobs, running_jobs
 
 GATED = "echo ran >> {0}.runs; echo $$ > {0}; until test -e {0}.go; do sleep 0.01; done; exit 7"
@@ -113,7 +112,7 @@ def test_results_reach_the_next_primary_which_was_learned_from_the_last(rig, tmp
     assert len(second.joins) >= 2
 
 
-def test_a_full_journal_disk_delays_starts_and_results_and_loses_neither(rig, tmp_path):
+def test_a_full_journal_disk_gives_starts_back_and_delays_results(rig, tmp_path):
     rig.start_agent()
     running, pid = gated_job(rig, "job")
     keeper = rig.keeper_pid()
@@ -122,13 +121,15 @@ def test_a_full_journal_disk_delays_starts_and_results_and_loses_neither(rig, tm
     waiting = rig.shell("echo ran >> runs")
     (tmp_path / "job.go").touch()
     until(lambda: "the journal can't be written" in rig.agent.log() and not is_alive(pid))
-    assert rig.read(waiting, wait_ms=100).ended is False
-    assert not (tmp_path / "runs").exists()
-    assert not any(isinstance(request.body, Report) for request in rig.primary.requests)
+    refused = rig.result(waiting)
+    assert refused.ending is Ending.HOST_FAULT and "journal can't be written" in refused.detail
+    assert running not in rig.primary.results
 
     resource.prlimit(keeper, resource.RLIMIT_FSIZE, limit)
-    assert (rig.result(running).exit_code, rig.result(waiting).exit_code) == (7, 0)
-    assert (tmp_path / "runs").read_text() == "ran\n"
+    assert rig.result(running).exit_code == 7
+    rig.shell("echo ran >> runs", attempt=waiting)
+    assert rig.result(rig.start("true")).exit_code == 0
+    assert not (tmp_path / "runs").exists()
 
 
 def test_end_jobs_kills_every_job_and_the_next_agent_reports_it(rig):

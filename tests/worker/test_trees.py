@@ -10,6 +10,7 @@ from xce.worker.keeper.trees import LINGER_MS, UNKILLABLE_MS, Exit, Trees
 
 A, B = AttemptId(1, 1), AttemptId(2, 1)
 ORPHAN = 30
+NOTHING_USED = SimpleNamespace(ru_utime=0, ru_stime=0, ru_maxrss=0)
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def host(monkeypatch):
     system = SimpleNamespace(
         WNOHANG=1,
         getpid=lambda: 1,
-        waitpid=lambda *_: host.exits.pop() if host.exits else (0, 0),
+        wait4=lambda *_: (*(host.exits.pop() if host.exits else (0, 0)), NOTHING_USED),
         waitstatus_to_exitcode=lambda status: status,
         kill=lambda pid, _: host.killed.append(pid),
     )

@@ -2,8 +2,10 @@
 
 import logging
 import os
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
@@ -18,6 +20,9 @@ from xce.net.tokens import hash_token
 
 DIRECTORY = click.Path(file_okay=False, path_type=Path)
 CPUS = click.IntRange(1, limits.MILLICPUS // 1000)
+GPUS = click.IntRange(0, limits.GPUS)
+
+Parsed = TypeVar("Parsed")
 
 log_level_option = click.option(
     "--log-level",
@@ -97,6 +102,10 @@ def controller(
 )
 @click.option("--cpus", type=CPUS, metavar="N", help="The CPUs to offer.  [default: all]")
 @click.option("--mem", type=SIZE, help="The memory to offer.  [default: all]")
+@click.option("--gpus", type=GPUS, metavar="N", help="The GPUs to offer.  [default: all]")
+@click.option("--label", multiple=True, metavar="K=V", help="A fact that jobs can select hosts by.")
+@click.option("--resource", multiple=True, metavar="K=N", help="An amount that jobs can claim.")
+@click.option("--taint", multiple=True, metavar="K=V", help="Take only jobs that tolerate this.")
 @log_level_option
 def worker(
     config: str,
@@ -104,6 +113,10 @@ def worker(
     data_dir: Path | None,
     cpus: int | None,
     mem: int | None,
+    gpus: int | None,
+    label: tuple[str, ...],
+    resource: tuple[str, ...],
+    taint: tuple[str, ...],
     log_level: str,
 ) -> None:
     """Run jobs on this host, until SIGTERM or Ctrl-C.
@@ -117,13 +130,31 @@ def worker(
         raise click.BadParameter(str(error), param_hint="'--name'") from None
     if mem == 0:
         raise click.BadParameter("Offer more than 0, or leave it out.", param_hint="'--mem'")
+
+    from xce.worker.offer_text import parse_labels, parse_resources, parse_taints
+
+    labels, taints = _parse(parse_labels, label, "--label"), _parse(parse_taints, taint, "--taint")
+    resources = _parse(parse_resources, resource, "--resource")
+    if shared := {each.name for each in labels} & {each.name for each in resources}:
+        raise click.UsageError(f"{min(shared)} is both a label and a resource. Rename one of them.")
     settings = load_worker_settings(config)
 
     from xce.worker.agent import run_worker
+    from xce.worker.host import Offer
 
     _log_to_stderr(log_level)
     data_dir = data_dir.absolute() if data_dir else _default_data_directory(settings, name)
-    run_worker(settings, name=name, data_dir=data_dir, cpus=cpus, memory_bytes=mem)
+    offer = Offer(cpus, mem, gpus, labels, taints, resources)
+    run_worker(settings, name=name, data_dir=data_dir, offer=offer)
+
+
+def _parse(
+    parse: Callable[[tuple[str, ...]], Parsed], texts: tuple[str, ...], option: str
+) -> Parsed:
+    try:
+        return parse(texts)
+    except InvalidInput as error:
+        raise click.BadParameter(str(error), param_hint=f"'{option}'") from None
 
 
 def _default_data_directory(settings: ConnectionSettings, name: str) -> Path:

@@ -19,8 +19,9 @@ from xce.worker import channel, layout
 from xce.worker.agent_loop import AgentLoop, WrongSettings
 from xce.worker.core.agent import AgentCore
 from xce.worker.core.keeper_messages import EndAll
+from xce.worker.core.variables import Devices
 from xce.worker.data_directory import DataDirectory
-from xce.worker.host import host_facts
+from xce.worker.host import Offer, host_facts, offered_devices
 from xce.worker.journal import Owner
 from xce.worker.keeper_control import ensure_keeper, find_keeper, wait_for_exit
 
@@ -30,19 +31,14 @@ IDLE_EXIT_SECONDS = 3.0
 END_JOBS_SECONDS = 30.0
 
 
-def run_worker(
-    settings: ConnectionSettings,
-    *,
-    name: str,
-    data_dir: Path,
-    cpus: int | None,
-    memory_bytes: int | None,
-) -> None:
+def run_worker(settings: ConnectionSettings, *, name: str, data_dir: Path, offer: Offer) -> None:
     """Serve the cluster until SIGTERM or SIGINT. Running jobs go on afterwards."""
+    devices = offered_devices(offer.gpus)
     directory = DataDirectory(data_dir)
     with directory.claimed():
+        facts = host_facts(offer, devices, directory.path)
         try:
-            uvloop.run(_serve(settings, name, directory, host_facts(cpus, memory_bytes)))
+            uvloop.run(_serve(settings, name, directory, facts, devices))
         except WrongSettings as error:
             _see_keeper_off(directory.path)
             if directory.is_new:
@@ -85,7 +81,11 @@ def end_jobs(data_dir: Path) -> int:
 
 
 async def _serve(
-    settings: ConnectionSettings, name: str, directory: DataDirectory, facts: HostFacts
+    settings: ConnectionSettings,
+    name: str,
+    directory: DataDirectory,
+    facts: HostFacts,
+    devices: Devices,
 ) -> None:
     owner = Owner(settings.cluster_id, name)
     core = AgentCore(
@@ -94,6 +94,7 @@ async def _serve(
         settings.controllers,
         directory.learned_controllers(),
         Random(),
+        devices,
     )
     agent = AgentLoop(core, client_context(settings.ca), directory, owner)
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -102,7 +103,7 @@ async def _serve(
     logger.info(
         "worker %s offers %s, and has %s running",
         name,
-        counted(facts.cpus, "CPU"),
+        counted(facts.cpus, "CPU") + (f" and {counted(facts.gpus, 'GPU')}" if facts.gpus else ""),
         counted(keeper.welcome.running, "job"),
     )
     await agent.run(keeper)

@@ -11,6 +11,7 @@ from xce.model.errors import Refusal, Status, XceError
 from xce.model.messages import Frame, Reply
 from xce.model.text import printable
 from xce.net.connection import Connection, dial
+from xce.worker.channel import AskUsage
 from xce.worker.clock import now_ms
 from xce.worker.core.agent import AgentCore
 from xce.worker.core.agent_effects import (
@@ -20,19 +21,22 @@ from xce.worker.core.agent_effects import (
     GiveUp,
     HangUp,
     Log,
+    Measure,
     Remember,
     RetainOutput,
+    RunSensors,
     Send,
     ToKeeper,
 )
 from xce.worker.core.finder import LONGEST_PATIENCE_MS
-from xce.worker.core.history import attempt_of
-from xce.worker.core.keeper_messages import KeeperMessage, Results
+from xce.worker.core.keeper_messages import KeeperMessage, OutputGrew, Results
 from xce.worker.data_directory import DataDirectory
 from xce.worker.journal import Owner
 from xce.worker.keeper_control import Keeper, KeeperUnavailable, ensure_keeper
 from xce.worker.keeper_link import KeeperLink
+from xce.worker.load import LoadIndices
 from xce.worker.output_service import OutputService
+from xce.worker.sensors import Sensors
 
 logger = logging.getLogger("xce.worker")
 
@@ -54,6 +58,8 @@ class AgentLoop:
         self._loop = asyncio.get_running_loop()
         self._finished: asyncio.Future[None] = self._loop.create_future()
         self._output = OutputService(directory.path, core.holds, core.runs)
+        self._load = LoadIndices(directory.path, now_ms())
+        self._sensors = Sensors(owner.worker, self._report_load)
         self._keeper: KeeperLink | None = None
         self._connection: Connection | None = None  # The core has one link at a time.
         self._link_tasks: set[asyncio.Task[None]] = set()  # Its dial, and the reads that it holds.
@@ -69,6 +75,7 @@ class AgentLoop:
         try:
             await self._finished
         finally:
+            self._sensors.run(())
             self._carry_out(self._core.on_keeper_lost())
             for task in tasks:
                 task.cancel()
@@ -110,7 +117,13 @@ class AgentLoop:
         self._carry_out(self._core.on_keeper_message(message, now_ms()))
         if isinstance(message, Results):
             for result in message.results:
-                self._output.on_ended(attempt_of(result))
+                self._output.wake_readers(result.attempt)
+        elif isinstance(message, OutputGrew):
+            self._output.wake_readers(message.attempt)
+
+    def _report_load(self) -> None:
+        readings = self._load.read(now_ms()) + self._sensors.readings
+        self._carry_out(self._core.on_load(readings, self._sensors.problems))
 
     def _carry_out(self, effects: list[AgentEffect]) -> None:
         for effect in effects:
@@ -125,6 +138,12 @@ class AgentLoop:
                     self._send(Reply(effect.seq, BUSY))
                 case Answer():
                     self._supervise(self._answer(effect), self._link_tasks)
+                case Measure(attempts):
+                    self._loop.call_soon(self._report_load)
+                    if attempts and self._keeper is not None:
+                        self._keeper.send(AskUsage())
+                case RunSensors(sensors):
+                    self._sensors.run(sensors)
                 case Dial():
                     self._supervise(self._dial(effect), self._link_tasks)
                 case HangUp():

@@ -27,7 +27,11 @@ class Attach(Message):
     """Answered by an `Inventory`."""
 
 
-FromAgent = Attach | AgentMessage
+class AskUsage(Message):
+    """Answered by `Usages`, as they were last measured."""
+
+
+FromAgent = Attach | AskUsage | AgentMessage
 FromKeeper = Welcome | KeeperMessage
 
 _Incoming = TypeVar("_Incoming")

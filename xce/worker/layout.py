@@ -1,11 +1,13 @@
 """The names in a worker's data directory. A keeper and a newer agent must agree on them."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from xce.model.attempts import AttemptId
+from xce.model.job_ids import element_id, format_job_id
 from xce.model.record import Record
 
 JOURNAL = "journal"
@@ -16,10 +18,12 @@ SPOOL = "spool"  # The output of attempts whose result is not yet acknowledged.
 KEPT = "kept"  # The output of the others, in one directory for each time of removal.
 TEMPORARY = "tmp"
 TRASH = "trash"
+HOST_FILES = "hosts"
 
 STREAM_SUFFIXES = (".out", ".err")  # By `Stream`. Every attempt has a `.out`, if only as a mark.
 DIVERSIONS_SUFFIX = ".where"
 SCRIPT_SUFFIX = ".script"
+HOST_FILE_SUFFIX = ".hosts"
 
 STILL_GROWING = -1
 
@@ -36,7 +40,17 @@ Diversions = tuple[Diversion | None, Diversion | None]  # By `Stream`. None is t
 
 
 def name_of(attempt: AttemptId) -> str:
-    return f"{attempt.job_id}-{attempt.number}"
+    task = f"-{attempt.task}" if attempt.task else ""
+    return f"{format_job_id(attempt.job_id)}-{attempt.number}{task}"
+
+
+def attempt_named(file_name: str) -> AttemptId | None:
+    """The reverse of `name_of`, for a name with a suffix."""
+    match = re.match(r"([0-9]+)(?:\.([0-9]+))?-([0-9]+)(?:-([0-9]+))?\.", file_name)
+    if match is None:
+        return None
+    job_id = element_id(int(match[1]), int(match[2])) if match[2] else int(match[1])
+    return AttemptId(job_id, int(match[3]), int(match[4] or 0))
 
 
 @contextmanager

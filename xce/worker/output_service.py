@@ -14,7 +14,7 @@ from xce.worker.clock import now_ms
 from xce.worker.spool import Spool, read_part, wall_ms
 
 # A held read looks at its file again, soon at first. That also works on file systems that give
-# no notice of changes. The end of an attempt is seen at once.
+# no notice of changes. The end of an attempt, and what a terminal shows, are seen at once.
 FIRST_LOOK_MS = 2
 LONGEST_LOOK_MS = 100
 START_ON_ITS_WAY_MS = 500  # How long a read waits for an attempt that this worker doesn't know.
@@ -35,7 +35,7 @@ class OutputService:
     async def read(self, request: ReadOutput) -> Output | Refusal:
         if request.offset < 0:
             return Refusal(Status.INVALID, "An offset in a job's output can't be negative.")
-        attempt = AttemptId(request.job_id, request.attempt)
+        attempt = AttemptId(request.job_id, request.attempt, request.task)
         began_ms, pause_ms = now_ms(), FIRST_LOOK_MS
         while True:
             answer = await self._look(attempt, request)
@@ -45,14 +45,14 @@ class OutputService:
             if is_news or left_ms <= 0:
                 return answer or Refusal(
                     Status.NOT_FOUND,
-                    f"The worker no longer has the output of job {request.job_id}, attempt "
-                    f"{request.attempt}. Output is kept for `finished_retain` after an attempt "
-                    "ends; submit with --output to keep it for good.",
+                    f"The worker no longer has the output of {attempt}. Output is kept for "
+                    "`finished_retain` after an attempt ends; "
+                    "submit with --output to keep it for good.",
                 )
             await self._pause(attempt, min(pause_ms, left_ms))
             pause_ms = min(2 * pause_ms, LONGEST_LOOK_MS)
 
-    def on_ended(self, attempt: AttemptId) -> None:
+    def wake_readers(self, attempt: AttemptId) -> None:
         for reader in self._readers.get(attempt, ()):
             reader.set()
 
@@ -88,7 +88,7 @@ class OutputService:
         except OSError as error:
             return Refusal(
                 Status.NOT_FOUND,
-                f"The output of job {attempt.job_id} went to {quoted(part.path, 400)}, which its "
+                f"The output of {attempt} went to {quoted(part.path, 400)}, which its "
                 f"worker can't read now: {error.strerror}.",
             )
         return Output(attempt.number, data, is_last and not may_grow)

@@ -68,12 +68,9 @@ class Spool:
 
     def strays(self, is_held: Callable[[AttemptId], bool]) -> tuple[AttemptId, ...]:
         """Attempts that were acknowledged, but whose move a crash or a full disk prevented."""
-        found = set()
+        found: set[AttemptId] = set()
         with suppress(OSError):
-            for name in os.listdir(self._live):
-                with suppress(ValueError):
-                    job_id, number = map(int, name.partition(".")[0].split("-"))
-                    found.add(AttemptId(job_id, number))
+            found.update(filter(None, map(layout.attempt_named, os.listdir(self._live))))
         return tuple(attempt for attempt in found if not is_held(attempt))
 
     def remove_expired(self) -> int | None:

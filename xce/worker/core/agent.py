@@ -19,7 +19,9 @@ from xce.model.messages import (
     ReadOutput,
     Reply,
 )
-from xce.model.worker_messages import Contact, Heartbeat, Join, Report, StartAttempt
+from xce.model.task_messages import WriteInput
+from xce.model.values import Label, Reading
+from xce.model.worker_messages import Contact, Heartbeat, Join, LiveUsage, Report
 from xce.model.workers import HostFacts
 from xce.worker.core.agent_effects import (
     AgentEffect,
@@ -33,21 +35,14 @@ from xce.worker.core.agent_effects import (
     Send,
     ToKeeper,
 )
+from xce.worker.core.bulletins import Bulletins, report_load, report_usage
 from xce.worker.core.finder import Finder
-from xce.worker.core.history import attempt_of
-from xce.worker.core.keeper_messages import (
-    Contacted,
-    Forget,
-    Inventory,
-    JournalHealth,
-    KeeperMessage,
-    Results,
-    Signal,
-)
+from xce.worker.core.holdings import Holdings
+from xce.worker.core.keeper_messages import Contacted, Forget, Inventory, KeeperMessage
 from xce.worker.core.link import Link
-from xce.worker.core.orders import Order, for_keeper
-from xce.worker.core.outbox import Outbox
+from xce.worker.core.orders import Order
 from xce.worker.core.supervision import NEVER
+from xce.worker.core.variables import Devices
 
 PROBE_INTERVAL_MS = 60_000
 QUIET_OUTAGE_MS = 1000  # An ordinary failover is over before it is worth a warning.
@@ -65,16 +60,19 @@ class AgentCore:
         controllers: tuple[str, ...],
         learned: tuple[str, ...],
         random: Random,
+        devices: Devices = None,
     ) -> None:
+        """Without `devices`, each GPU of `facts` is called by its position."""
+        if devices is None and facts.gpus:
+            devices = tuple(map(str, range(facts.gpus)))
         self.has_joined = False
         self._credentials = credentials
         self._facts = facts
         self._finder = Finder(controllers, learned, random)
-        self._journal = ""  # Empty while there is no inventory to join with.
         self._term = 0
         self._founding = 0
-        self._attempts: set[AttemptId] = set()  # All that the keeper has, or is being sent.
-        self._outbox = Outbox()
+        self._bulletins = Bulletins()
+        self._held = Holdings(credentials.name, devices, self._bulletins)
         self._link: Link | None = None
         self._links = 0
         self._retain_ms = 0
@@ -83,19 +81,19 @@ class AgentCore:
 
     def holds(self, attempt: AttemptId) -> bool:
         """Whether the attempt is here and its result is not yet acknowledged."""
-        return attempt in self._attempts
+        return attempt in self._held.attempts
 
     def runs(self, attempt: AttemptId) -> bool:
         """Whether the attempt may still write output."""
-        return attempt in self._attempts and attempt not in self._outbox
+        return self._held.runs(attempt)
 
     def next_deadline(self) -> int | None:
         link = self._link
         if link is None:
-            return self._finder.due_ms if self._journal else None
+            return self._finder.due_ms if self._held.journal else None
         if not link.joined:
             return link.give_up_ms
-        return min(link.give_up_ms, self._heartbeat_due_ms(link), self._outbox.next_deadline())
+        return min(link.give_up_ms, self._heartbeat_due_ms(link), self._held.outbox.next_deadline())
 
     def on_timer(self, now_ms: int) -> list[AgentEffect]:
         if self._link is not None and self._link.give_up_ms <= now_ms:
@@ -103,35 +101,32 @@ class AgentCore:
         return self._advance(now_ms)
 
     def on_keeper_message(self, message: KeeperMessage, now_ms: int) -> list[AgentEffect]:
-        match message:
-            case Inventory():
-                self._journal, self._founding = message.journal, self._founding or message.founding
-                if message.founding == self._founding:
-                    self._term = max(self._term, message.term)
-                self._attempts = {*message.running, *map(attempt_of, message.results)}
-                self._outbox.add(message.results)
-            case Results(results):
-                self._attempts.update(map(attempt_of, results))
-                self._outbox.add(results)
-            case JournalHealth(""):
-                return [Log("the journal can be written again")]
-            case JournalHealth(problem):
-                text = (
-                    f"the journal can't be written: {problem}. Running jobs go on, but none starts "
-                    "and no result is reported until there is room on a working disk"
-                )
-                return [Log(text, warning=True)]
-        return self._advance(now_ms)
+        if isinstance(message, Inventory):
+            self._founding = self._founding or message.founding
+            if message.founding == self._founding:
+                self._term = max(self._term, message.term)
+        return self._held.on_keeper_message(message, self._link) + self._advance(now_ms)
+
+    def on_load(
+        self, readings: tuple[Reading, ...], problems: tuple[Label, ...] = ()
+    ) -> list[AgentEffect]:
+        """All that the host has measured, in answer to `Measure` or at any other time."""
+        return report_load(self._link, readings, problems)
+
+    def on_usage(self, usages: tuple[LiveUsage, ...]) -> list[AgentEffect]:
+        return report_usage(self._link, usages)
 
     def on_keeper_lost(self) -> list[AgentEffect]:
         link, self._link = self._link, None
-        self._journal, self._outbox = "", Outbox()
+        self._held.on_keeper_lost()
         return [HangUp(link.id)] if link else []
 
     def on_connected(self, link_id: int, now_ms: int) -> list[AgentEffect]:
         if (link := self._current(link_id)) is None:
             return []
-        join = Join(self._facts, self._journal, tuple(sorted(self._attempts)), self._founding)
+        join = Join(
+            self._facts, self._held.journal, tuple(sorted(self._held.attempts)), self._founding
+        )
         patience_ms = self._finder.patience_with(link.address)
         return [link.ask_for_contact(join, now_ms, patience_ms, self._credentials)]
 
@@ -159,27 +154,20 @@ class AgentCore:
             return [Send(link.id, Reply(frame.seq, Done(), frame.opcode))]
         if isinstance(body, ReadOutput):
             return [Answer(link.id, frame.seq, body)]
+        if isinstance(body, WriteInput):
+            return [self._held.feed(link.id, frame.seq, body)]
         # An order that overtakes the answer to the join is repeated after that answer.
         if isinstance(body, Order) and link.joined and body.term >= self._term:
-            return self._pass_on(body)
+            return self._held.pass_on(body)
         return []
-
-    def _pass_on(self, order: Order) -> list[AgentEffect]:
-        message = for_keeper(order)
-        if isinstance(order, StartAttempt) and (
-            order.journal != self._journal or message.attempt in self._attempts
-        ):
-            return []
-        if not isinstance(message, Signal):
-            self._attempts.add(message.attempt)
-        return [ToKeeper(message)]
 
     def _on_reply(self, link: Link, reply: Reply, now_ms: int) -> list[AgentEffect]:
         match reply.body:
-            case Done() if self._outbox.awaits(reply.seq):
-                attempts = self._outbox.acknowledged(reply.seq)
-                self._attempts.difference_update(attempts)
+            case Done() if self._held.outbox.awaits(reply.seq):
+                attempts = self._held.on_acknowledged(reply.seq)
                 return [RetainOutput(attempts, self._retain_ms), ToKeeper(Forget(attempts))]
+            case Done():
+                self._bulletins.on_done(reply.seq)
             case Contact() as contact if reply.seq == link.contact_seq:
                 return self._on_contact(link, contact, now_ms)
             case ControllerStatus(members=members):
@@ -203,11 +191,14 @@ class AgentCore:
                 Contacted(contact.term, link.contact_sent_ms, contact.lease_ms, contact.history)
             )
         ]
+        effects += self._bulletins.use_sensors(contact.sensors)
         if not link.joined:
             self.has_joined = True
             self._warned.clear()
             self._finder.found(link.address, now_ms)
             effects.append(Log(f"joined the primary at {link.address} in term {contact.term}"))
+            link.joined = True
+            effects += self._bulletins.regular(link, self._held.running())
         link.contacted(min(contact.heartbeat_interval_ms, contact.lease_ms // 3))
         if link.probe_ms <= now_ms:
             link.probe_ms = now_ms + PROBE_INTERVAL_MS
@@ -221,9 +212,9 @@ class AgentCore:
         if link.joined:
             if seq == link.contact_seq:
                 return self._leave(link, refusal.message, now_ms)
-            if not self._outbox.awaits(seq):
+            if not self._held.outbox.awaits(seq):
                 return []
-            self._outbox.refused(seq, now_ms)
+            self._held.outbox.refused(seq, now_ms)
             return self._warn_once("report", f"results will be sent again, since {problem}")
         if refusal.status in WRONG_SETTINGS:
             return self._misconfigured(link, problem, now_ms)
@@ -242,7 +233,7 @@ class AgentCore:
         self, link: Link, reason: str, now_ms: int, redirect: str = "", silent: bool = False
     ) -> list[AgentEffect]:
         self._link = None
-        self._outbox.disconnected()
+        self._held.outbox.disconnected()
         effects: list[AgentEffect] = [HangUp(link.id)]
         if link.joined:
             self._warn_of_outage_ms = now_ms + QUIET_OUTAGE_MS
@@ -260,19 +251,23 @@ class AgentCore:
         """Do whatever is due, short of giving up on a controller."""
         link = self._link
         if link is None:
-            return self._dial(now_ms) if self._journal and self._finder.due_ms <= now_ms else []
+            return (
+                self._dial(now_ms) if self._held.journal and self._finder.due_ms <= now_ms else []
+            )
         effects: list[AgentEffect] = []
         if link.joined:
-            while results := self._outbox.take(link.next_seq, now_ms):
+            while results := self._held.outbox.take(link.next_seq, now_ms):
                 effects.append(link.send(Report(results)))
             if self._heartbeat_due_ms(link) <= now_ms:
                 effects.append(link.ask_for_contact(Heartbeat(), now_ms, self._finder.patience_ms))
+                effects += self._bulletins.regular(link, self._held.running())
         return effects
 
     def _dial(self, now_ms: int) -> list[AgentEffect]:
         if not self._links:
             self._warn_of_outage_ms = now_ms + QUIET_OUTAGE_MS
         self._links += 1
+        self._bulletins.on_new_link()
         address = self._finder.choose(now_ms)
         self._link = Link(self._links, address, now_ms + self._finder.patience_with(address))
         return [Dial(self._links, address)]
@@ -281,7 +276,7 @@ class AgentCore:
         if link.contact_seq:
             return NEVER
         # A report that stays unanswered is the first sign of a frozen primary, so ask early.
-        suspicious_ms = max(self._outbox.oldest_sent_ms, link.contact_sent_ms)
+        suspicious_ms = max(self._held.outbox.oldest_sent_ms, link.contact_sent_ms)
         return min(link.heartbeat_ms, suspicious_ms + self._finder.patience_ms // 2)
 
     def _warn_once(self, kind: str, text: str) -> list[AgentEffect]:

@@ -3,6 +3,7 @@
 from xce.model.attempts import AttemptId
 from xce.model.messages import Frame, ReadOutput
 from xce.model.record import Record
+from xce.model.worker_messages import Sensor
 from xce.worker.core.keeper_messages import AgentMessage
 
 
@@ -36,6 +37,18 @@ class Answer(Record):
     request: ReadOutput
 
 
+class Measure(Record):
+    """Call `on_load`, now or soon, and `on_usage` too if there are attempts."""
+
+    attempts: tuple[AttemptId, ...]
+
+
+class RunSensors(Record):
+    """Run these and no others. Call `on_load` whenever one has news."""
+
+    sensors: tuple[Sensor, ...]
+
+
 class RetainOutput(Record):
     """Remove these attempts' output once `retain_ms` has passed."""
 
@@ -60,4 +73,16 @@ class GiveUp(Record):
     message: str
 
 
-AgentEffect = Dial | Send | HangUp | ToKeeper | Answer | RetainOutput | Remember | Log | GiveUp
+AgentEffect = (
+    Dial
+    | Send
+    | HangUp
+    | ToKeeper
+    | Answer
+    | Measure
+    | RunSensors
+    | RetainOutput
+    | Remember
+    | Log
+    | GiveUp
+)

@@ -2,6 +2,7 @@
 
 from xce.model.attempts import AttemptId, AttemptResult, void
 from xce.model.record import Record
+from xce.model.worker_messages import ReportCheckpoint
 
 # Terms and the order of frames already keep a start from arriving after its result was
 # acknowledged. Tombstones are a second line of defence, so recent ones are enough.
@@ -21,11 +22,17 @@ class Started(Record, tag="started"):
 
 
 class Spawned(Record, tag="spawned"):
-    """Names the job's first process, so that it is found even if it clears its environment."""
+    """Names the first process of its latest command, for when that clears its environment."""
 
     attempt: AttemptId
     pid: int
     start_ticks: int  # From boot. With the pid, it is unique until the next boot.
+
+
+class Checkpointed(Record, tag="checkpointed"):
+    """Kept with the result, since a job may end as soon as it has made its checkpoint."""
+
+    report: ReportCheckpoint
 
 
 class Ended(Record, tag="ended"):
@@ -36,11 +43,11 @@ class Forgotten(Record, tag="forgotten"):
     attempts: tuple[AttemptId, ...]
 
 
-JournalRecord = TermSeen | Started | Spawned | Ended | Forgotten
+JournalRecord = TermSeen | Started | Spawned | Checkpointed | Ended | Forgotten
 
 
-def attempt_of(result: AttemptResult) -> AttemptId:
-    return AttemptId(result.job_id, result.number)
+def attempt_in(report: ReportCheckpoint) -> AttemptId:
+    return AttemptId(report.job_id, report.number)
 
 
 class History:
@@ -53,6 +60,7 @@ class History:
         self.results: dict[AttemptId, AttemptResult] = {}
         self.tombstones: dict[AttemptId, AttemptResult] = {}  # Oldest first.
         self.processes: dict[AttemptId, Spawned] = {}  # Of those in `started`.
+        self.checkpoints: dict[AttemptId, ReportCheckpoint] = {}  # The latest, until forgotten.
 
     def apply(self, record: JournalRecord) -> None:
         match record:
@@ -60,20 +68,24 @@ class History:
                 self.started[attempt] = record
             case Spawned(attempt):
                 self.processes[attempt] = record
+            case Checkpointed(report):
+                self.checkpoints[attempt_in(report)] = report
             case Ended(result):
-                attempt = attempt_of(result)
+                attempt = result.attempt
                 self.started.pop(attempt, None)
                 self.processes.pop(attempt, None)
                 self.results[attempt] = result
             case Forgotten(attempts):
                 for attempt in attempts:
                     self.tombstones[attempt] = self.results.pop(attempt)
+                    self.checkpoints.pop(attempt, None)
                 while len(self.tombstones) > TOMBSTONES:
                     del self.tombstones[next(iter(self.tombstones))]
             case TermSeen(term, founding):
                 if self.founding not in (0, founding):
                     self.results = {each: void(each) for each in self.results}
                     self.tombstones = {each: void(each) for each in self.tombstones}
+                    self.checkpoints = {}
                 self.term, self.founding = term, founding
 
     def records(self) -> list[JournalRecord]:
@@ -85,4 +97,5 @@ class History:
             *map(Ended, self.results.values()),
             *self.started.values(),
             *self.processes.values(),
+            *map(Checkpointed, self.checkpoints.values()),
         ]

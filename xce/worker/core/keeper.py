@@ -2,46 +2,43 @@
 
 The host calls `take_batch` whenever it has nothing else to do, makes that batch durable, and
 answers with `on_written` or `on_write_failed`. Other events may come in between. All that
-arrives before a batch is taken shares its sync.
+arrives before a batch is taken shares its sync. Every method's effects are to be carried out
+in order, those of the answers to effects too.
 """
 
 from xce.model import limits
-from xce.model.attempts import AttemptId, AttemptResult, Ending
-from xce.worker.core.history import (
-    Ended,
-    Forgotten,
-    History,
-    JournalRecord,
-    Spawned,
-    Started,
-    TermSeen,
-    attempt_of,
-)
-from xce.worker.core.keeper_effects import (
-    Deliver,
-    KeeperEffect,
-    Kill,
-    KillSurvivors,
-    Spawn,
-    Terminate,
-    ToAgent,
-)
+from xce.model.attempts import AttemptId, AttemptResult, Ending, Usage
+from xce.model.units import format_size
+from xce.model.worker_messages import LiveUsage, ReportCheckpoint
+from xce.worker.core.books import Books
+from xce.worker.core.history import Checkpointed, History, Spawned, Started, TermSeen
+from xce.worker.core.input_buffer import InputBuffer
+from xce.worker.core.keeper_effects import ClearUp, KeeperEffect, KillSurvivors, PassInput, ToAgent
 from xce.worker.core.keeper_messages import (
+    Adjust,
     AgentMessage,
+    Checkpoints,
     Contacted,
     EndAll,
+    Fed,
+    Feed,
     Forget,
     Inventory,
     JournalHealth,
-    Results,
     Signal,
     Start,
     Stop,
+    TakeCheckpoint,
+    Usages,
 )
-from xce.worker.core.supervision import NEVER, Lease, Running, Waiting
-from xce.worker.core.unwritten import Batch, Unwritten
+from xce.worker.core.run import Run, Stage
+from xce.worker.core.supervision import CUT_OFF, NEVER, Lease
+from xce.worker.core.unwritten import Batch
 
-CUT_OFF = "its worker was cut off from the controllers, and the job asked to be stopped then"
+# A start that has waited this long for a journal that fails is given back to the cluster.
+START_PATIENCE_MS = 2000
+NO_USAGE = Usage()
+
 SHUT_DOWN = "it was killed when its worker was shut down"
 REBOOTED = "its worker's host restarted while it ran"
 KEEPER_DIED = "its worker's keeper process died while it ran; what was left of it was killed"
@@ -49,15 +46,14 @@ KEEPER_DIED = "its worker's keeper process died while it ran; what was left of i
 
 class KeeperCore:
     def __init__(self, journal: str, history: History, boot: str) -> None:
-        self._journal = journal
         self._history = history  # Includes what is not yet durable.
+        self._books = Books(journal, history)
+        self._record = self._books.record
         self._boot = boot
-        self._unwritten = Unwritten()
         self._lease = Lease()
-        self._waiting: dict[AttemptId, Waiting] = {}
-        self._running: dict[AttemptId, Running] = {}
+        self._waiting: dict[AttemptId, Run] = {}  # Until their start records are durable.
+        self._running: dict[AttemptId, Run] = {}
         self._deadlines: dict[AttemptId, int] = {}  # Of the running attempts that have one.
-        self._unsynced_results: set[AttemptId] = set()
         self._survivors = tuple(history.started)
 
     def recover(self) -> list[KeeperEffect]:
@@ -76,29 +72,25 @@ class KeeperCore:
     def greet_agent(self) -> list[KeeperEffect]:
         """An agent has connected."""
         effects: list[KeeperEffect] = [ToAgent(self.inventory())]
-        if self._unwritten.problem:
-            effects.append(ToAgent(JournalHealth(self._unwritten.problem)))
+        if self._books.problem:
+            effects.append(ToAgent(JournalHealth(self._books.problem)))
         return effects
 
     def inventory(self) -> Inventory:
-        history, unsynced = self._history, self._unsynced_results
-        durable = tuple(result for each, result in history.results.items() if each not in unsynced)
-        return Inventory(
-            self._journal,
-            history.term,
-            (*history.started, *sorted(unsynced)),
-            durable,
-            history.founding,
-        )
+        return self._books.inventory()
+
+    def input_of(self, attempt: AttemptId) -> InputBuffer | None:
+        run = self._run_of(attempt)
+        return run.input if run else None
 
     @property
     def idle(self) -> bool:
         """Whether the keeper could exit without losing anything."""
-        return not self._history.started and not self._unsynced_results
+        return self._books.are_settled
 
     def next_deadline(self) -> int | None:
         """When to call `on_timer` and `take_batch`, if nothing happens before."""
-        deadline = min(self._unwritten.due_ms, min(self._deadlines.values(), default=NEVER))
+        deadline = min(self._books.due_ms, min(self._deadlines.values(), default=NEVER))
         return None if deadline == NEVER else deadline
 
     def on_message(self, message: AgentMessage, now_ms: int) -> list[KeeperEffect]:
@@ -106,13 +98,19 @@ class KeeperCore:
             case Start():
                 return self._start(message, now_ms)
             case Forget(attempts):
-                self._forget(attempts, now_ms)
+                self._books.forget(attempts, now_ms)
             case Contacted():
                 self._renew(message, now_ms)
             case Stop(attempt, grace_ms):
                 return self._stop(attempt, Ending.STOPPED, "", grace_ms, now_ms)
-            case Signal():
-                return self._signal(message)
+            case Signal(attempt) if run := self._run_of(attempt):
+                return run.signal(message)
+            case Adjust(attempt) if run := self._run_of(attempt):
+                return self._follow(run, run.adjust(message, now_ms), now_ms)
+            case TakeCheckpoint():
+                return self._checkpoint(message, now_ms)
+            case Feed():
+                return self._feed(message)
             case EndAll():
                 return [
                     effect
@@ -121,158 +119,166 @@ class KeeperCore:
                 ]
         return []
 
-    def on_spawned(self, process: Spawned, now_ms: int) -> None:
+    def on_spawned(self, process: Spawned, now_ms: int) -> list[KeeperEffect]:
         self._record(process, now_ms)
+        if not process.attempt.task:
+            return []
+        return [ToAgent(Usages((LiveUsage(process.attempt, Usage(pids=(process.pid,))),)))]
 
-    def on_not_started(self, attempt: AttemptId, exit_code: int, detail: str, now_ms: int) -> None:
-        detail = detail[: limits.REASON_CHARACTERS]
-        job_id, number = attempt.job_id, attempt.number
-        self._end(AttemptResult(job_id, number, Ending.NOT_STARTED, exit_code, 0, detail), now_ms)
+    def on_not_started(
+        self,
+        attempt: AttemptId,
+        exit_code: int,
+        detail: str,
+        now_ms: int,
+        is_host_fault: bool = False,
+    ) -> list[KeeperEffect]:
+        run, detail = self._running[attempt], detail[: limits.REASON_CHARACTERS]
+        ending = Ending.HOST_FAULT if is_host_fault else Ending.NOT_STARTED
+        return self._follow(run, run.on_not_started(ending, exit_code, detail, now_ms), now_ms)
 
-    def on_exited(self, attempt: AttemptId, exit_code: int, signal: int, now_ms: int) -> None:
-        """The attempt's whole process tree is gone. The codes are those of its first process."""
-        job = self._running[attempt]
-        run_ms = now_ms - job.since_ms
-        job_id, number = attempt.job_id, attempt.number
-        self._end(
-            AttemptResult(job_id, number, job.ending, exit_code, signal, job.detail, run_ms), now_ms
+    def on_exited(
+        self, attempt: AttemptId, exit_code: int, signal: int, now_ms: int, usage: Usage = NO_USAGE
+    ) -> list[KeeperEffect]:
+        """A command's whole process tree is gone. The codes are those of its first process."""
+        run = self._running[attempt]
+        return self._follow(run, run.on_exited(exit_code, signal, usage, now_ms), now_ms)
+
+    def on_memory_exceeded(
+        self, attempt: AttemptId, used_bytes: int, now_ms: int
+    ) -> list[KeeperEffect]:
+        """Call it for the attempt and for each of its tasks that runs here."""
+        limit = format_size(self._running[attempt].start.launch.memory_bytes)
+        detail = (
+            f"it used {format_size(used_bytes)} of memory on one host, where it may use {limit}"
         )
+        return self._stop(attempt, Ending.MEMORY_LIMIT, detail, 0, now_ms)
+
+    def on_checkpointed(
+        self, attempt: AttemptId, directory: bytes, problem: str, now_ms: int
+    ) -> list[KeeperEffect]:
+        """`problem` is empty if the checkpoint was made."""
+        run = self._running[attempt]
+        assert run.checkpoint is not None
+        problem = problem[: limits.REASON_CHARACTERS]
+        self._answer_checkpoint(run.checkpoint, directory, problem, now_ms)
+        return self._follow(run, run.on_checkpointed(now_ms), now_ms)
 
     def on_timer(self, now_ms: int) -> list[KeeperEffect]:
         effects: list[KeeperEffect] = []
         for attempt in [each for each, due_ms in self._deadlines.items() if due_ms <= now_ms]:
-            job = self._running[attempt]
-            if job.limit_ms <= now_ms:
-                effects += self._stop(attempt, Ending.TIME_LIMIT, "", limits.KILL_GRACE_MS, now_ms)
-            if job.needs_lease and self._lease.terminate_ms <= now_ms:
-                grace_ms = self._lease.kill_ms - now_ms
-                effects += self._stop(attempt, Ending.LOST, CUT_OFF, grace_ms, now_ms)
-            if job.kill_ms <= now_ms:
-                effects += self._stop(attempt, job.ending, job.detail, 0, now_ms)
+            run = self._running[attempt]
+            effects += self._follow(run, run.on_timer(self._lease, now_ms), now_ms)
         return effects
 
     def take_batch(self, now_ms: int) -> Batch | None:
         """What to write now, if anything. There is one batch in flight at most."""
-        return self._unwritten.take(self._history, now_ms)
+        return self._books.take_batch(now_ms)
 
     def on_written(self, now_ms: int) -> list[KeeperEffect]:
-        effects: list[KeeperEffect] = []
-        if self._unwritten.problem:
-            effects.append(ToAgent(JournalHealth()))
-        records = self._unwritten.written()
-        results = tuple(record.result for record in records if isinstance(record, Ended))
-        if results:
-            self._unsynced_results.difference_update(map(attempt_of, results))
-            effects.append(ToAgent(Results(results)))
-        for record in records:
-            if isinstance(record, Started) and record.attempt in self._waiting:
-                effects += self._spawn(self._waiting.pop(record.attempt), now_ms)
+        effects, startable = self._books.on_written()
+        for attempt in startable:
+            if attempt in self._waiting:
+                effects += self._spawn(self._waiting.pop(attempt), now_ms)
         return effects
 
     def on_write_failed(self, problem: str, now_ms: int) -> list[KeeperEffect]:
         """Starts and results wait in memory until the journal can be written afresh."""
-        is_news = problem != self._unwritten.problem
-        self._unwritten.failed(problem, now_ms)
-        return [ToAgent(JournalHealth(problem))] if is_news else []
+        effects = self._books.on_write_failed(problem, now_ms)
+        detail = f"the worker's journal can't be written: {problem}"[: limits.REASON_CHARACTERS]
+        for attempt, run in list(self._waiting.items()):
+            if run.since_ms + START_PATIENCE_MS <= now_ms:
+                self._end_unseen(attempt, Ending.HOST_FAULT, detail, now_ms)
+                # Safe to tell before it is durable: nothing ran, and this keeper never will run
+                # it. A later keeper is sent the start again only if the cluster never heard this.
+                effects += self._books.release(attempt)
+        return effects
 
     def _start(self, start: Start, now_ms: int) -> list[KeeperEffect]:
         if self._knows(start.attempt):
-            return self._repeat_result(start.attempt)
-        self._waiting[start.attempt] = Waiting(start)
+            return self._books.repeat_result(start.attempt)
+        self._waiting[start.attempt] = Run(start, now_ms)
         self._record(Started(start.attempt, self._boot), now_ms)
         return []
 
-    def _spawn(self, waiting: Waiting, now_ms: int) -> list[KeeperEffect]:
-        start, attempt = waiting.start, waiting.start.attempt
-        if start.needs_lease and self._lease.terminate_ms <= now_ms:
-            self._end_unseen(attempt, Ending.LOST, CUT_OFF, now_ms)
+    def _spawn(self, run: Run, now_ms: int) -> list[KeeperEffect]:
+        if run.start.needs_lease and self._lease.terminate_ms <= now_ms:
+            self._end_unseen(run.attempt, Ending.LOST, CUT_OFF, now_ms)
             return []
-        limit_ms = now_ms + start.time_limit_ms if start.time_limit_ms else NEVER
-        self._running[attempt] = Running(now_ms, start.needs_lease, limit_ms)
-        self._schedule(attempt)
-        effects: list[KeeperEffect] = [Spawn(attempt, start.launch)]
-        for signal in waiting.signals:
-            effects += self._signal(signal)
-        return effects
+        self._running[run.attempt] = run
+        return self._follow(run, run.begin(now_ms), now_ms)
 
     def _stop(
         self, attempt: AttemptId, ending: Ending, detail: str, grace_ms: int, now_ms: int
     ) -> list[KeeperEffect]:
-        job = self._running.get(attempt)
-        if job is None:
-            if attempt in self._waiting or not self._knows(attempt):
-                self._end_unseen(attempt, ending, detail, now_ms)
-            return self._repeat_result(attempt)
-        effects: list[KeeperEffect] = []
-        if job.ending is Ending.EXITED:
-            job.ending, job.detail = ending, detail
-            if grace_ms > 0:
-                effects.append(Terminate(attempt))
-        job.kill_ms = min(job.kill_ms, now_ms + grace_ms)
-        if job.kill_ms <= now_ms and not job.killed:
-            job.killed = True
-            effects.append(Kill(attempt))
-        self._schedule(attempt)
-        return effects
+        if run := self._running.get(attempt):
+            return self._follow(run, run.stop(ending, detail, grace_ms, now_ms), now_ms)
+        if attempt in self._waiting or not self._knows(attempt):
+            self._end_unseen(attempt, ending, detail, now_ms)
+        return self._books.repeat_result(attempt)
 
-    def _signal(self, signal: Signal) -> list[KeeperEffect]:
-        if waiting := self._waiting.get(signal.attempt):
-            if all(earlier.serial < signal.serial for earlier in waiting.signals):
-                waiting.signals = [*waiting.signals, signal][-limits.PENDING_SIGNALS :]
+    def _checkpoint(self, order: TakeCheckpoint, now_ms: int) -> list[KeeperEffect]:
+        run = self._run_of(order.attempt)
+        if run and run.checkpoint and order.serial <= run.checkpoint.serial:
             return []
-        job = self._running.get(signal.attempt)
-        if job is None or signal.serial <= job.serial:
+        latest = self._history.checkpoints.get(order.attempt)
+        if latest and order.serial <= latest.serial:
+            return [ToAgent(Checkpoints((latest,)))]
+        if run is None:
+            return []  # Its result is on its way, and answers the request.
+        if obstacle := run.obstacle_to(order):
+            self._answer_checkpoint(order, b"", obstacle, now_ms)
             return []
-        # Not journalled: no job outlives its keeper.
-        job.serial = signal.serial
-        return [Deliver(signal.attempt, signal.signal)]
+        return self._follow(run, run.begin_checkpoint(order, now_ms), now_ms)
+
+    def _answer_checkpoint(
+        self, order: TakeCheckpoint, directory: bytes, problem: str, now_ms: int
+    ) -> None:
+        job_id, number = order.attempt.job_id, order.attempt.number
+        self._record(
+            Checkpointed(ReportCheckpoint(job_id, number, order.serial, directory, problem)), now_ms
+        )
+
+    def _feed(self, feed: Feed) -> list[KeeperEffect]:
+        run = self._run_of(feed.attempt)
+        if run is None:  # It has ended, so nothing is left to read this.
+            return [ToAgent(Fed(feed.ticket, feed.offset + len(feed.data)))]
+        if run.input is None:
+            return [ToAgent(Fed(feed.ticket, 0, takes_input=False))]
+        return [PassInput(feed.attempt), ToAgent(Fed(feed.ticket, run.input.take(feed)))]
 
     def _renew(self, contact: Contacted, now_ms: int) -> None:
         if contact.term > self._history.term or contact.founding != self._history.founding:
             self._record(TermSeen(contact.term, contact.founding), now_ms)
         self._lease = Lease.of(contact)
         for attempt in list(self._deadlines):
-            self._schedule(attempt)
+            self._follow(self._running[attempt], [], now_ms)
 
-    def _forget(self, attempts: tuple[AttemptId, ...], now_ms: int) -> None:
-        results, unsynced = self._history.results, self._unsynced_results
-        known = [each for each in attempts if each in results and each not in unsynced]
-        if known:
-            self._record(Forgotten(tuple(dict.fromkeys(known))), now_ms)
-
-    def _repeat_result(self, attempt: AttemptId) -> list[KeeperEffect]:
-        """A cluster that asks after a forgotten attempt must not be left waiting for it."""
-        result = self._history.tombstones.get(attempt)
-        return [ToAgent(Results((result,)))] if result else []
+    def _follow(self, run: Run, effects: list[KeeperEffect], now_ms: int) -> list[KeeperEffect]:
+        """Take note of whatever an event has made of the run, which gave these effects."""
+        if run.stage is Stage.OVER:
+            del self._running[run.attempt]
+            self._deadlines.pop(run.attempt, None)
+            self._books.end(run.result, now_ms)
+            return [*effects, ClearUp(run.attempt)]
+        if run.stage is not Stage.WAITING and (deadline := run.deadline(self._lease)) != NEVER:
+            self._deadlines[run.attempt] = deadline
+        else:
+            self._deadlines.pop(run.attempt, None)
+        return effects
 
     def _end_unseen(self, attempt: AttemptId, ending: Ending, detail: str, now_ms: int) -> None:
-        self._end(AttemptResult(attempt.job_id, attempt.number, ending, detail=detail), now_ms)
-
-    def _end(self, result: AttemptResult, now_ms: int) -> None:
-        attempt = attempt_of(result)
         self._waiting.pop(attempt, None)
-        self._running.pop(attempt, None)
-        self._deadlines.pop(attempt, None)
-        self._unsynced_results.add(attempt)
-        self._record(Ended(result), now_ms)
+        job_id, number, task = attempt.job_id, attempt.number, attempt.task
+        self._books.end(AttemptResult(job_id, number, ending, detail=detail, task=task), now_ms)
 
-    def _record(self, record: JournalRecord, now_ms: int) -> None:
-        self._history.apply(record)
-        self._unwritten.add(record, now_ms)
-
-    def _schedule(self, attempt: AttemptId) -> None:
-        deadline = self._running[attempt].deadline(self._lease)
-        if deadline == NEVER:
-            self._deadlines.pop(attempt, None)
-        else:
-            self._deadlines[attempt] = deadline
+    def _run_of(self, attempt: AttemptId) -> Run | None:
+        return self._running.get(attempt) or self._waiting.get(attempt)
 
     def _knows(self, attempt: AttemptId) -> bool:
         history = self._history
-        return (
-            attempt in history.started
-            or attempt in history.results
-            or attempt in history.tombstones
+        return any(
+            attempt in table for table in (history.started, history.results, history.tombstones)
         )
 
     def _is_of_this_boot(self, attempt: AttemptId) -> bool:

@@ -1,20 +1,48 @@
-"""What the keeper's core asks of its host."""
+"""What the keeper's core asks of its host.
 
-from xce.model.attempts import AttemptId
+An attempt runs one command at a time. Signals are for all processes of that command, and are
+ignored if there is none, as after a spawn that failed.
+"""
+
+from xce.model.attempts import NO_EXIT_CODE, AttemptId
 from xce.model.record import Record
 from xce.worker.core.history import Spawned
-from xce.worker.core.keeper_messages import KeeperMessage, Launch
+from xce.worker.core.keeper_messages import KeeperMessage, Launch, TakeCheckpoint
 
 
 class Spawn(Record):
-    """Answer with `on_spawned` or `on_not_started`, before any other event."""
+    """Start the job's own command. Answer with `on_spawned` or `on_not_started`, before any other
+    event. After the former, call `on_exited` once its processes have gone."""
 
     attempt: AttemptId
     launch: Launch
 
 
+class SpawnHook(Record):
+    """Like `Spawn`, for a pre-exec or post-exec command."""
+
+    attempt: AttemptId
+    launch: Launch
+    command: bytes  # For /bin/sh.
+    exit_code: int = NO_EXIT_CODE  # The job's. Only a post-exec command is given one.
+
+
+class ClearUp(Record):
+    """No command of the attempt will run any more: remove its temporary files."""
+
+    attempt: AttemptId
+
+
+class Suspend(Record):
+    attempt: AttemptId
+
+
+class Resume(Record):
+    attempt: AttemptId
+
+
 class Terminate(Record):
-    """Send SIGTERM to the attempt's processes, and let them all be until `Kill`."""
+    """Send SIGTERM, resume what is suspended, and let all processes be until `Kill`."""
 
     attempt: AttemptId
 
@@ -24,10 +52,28 @@ class Kill(Record):
 
 
 class Deliver(Record):
-    """Ignored if the attempt has no processes, as after a `Spawn` that failed."""
-
     attempt: AttemptId
     signal: int
+
+
+class BeginCheckpoint(Record):
+    """Run the command beside the job, or signal it. Answer with `on_checkpointed`, now or later."""
+
+    order: TakeCheckpoint
+    launch: Launch
+
+
+class AbandonCheckpoint(Record):
+    """Answer `BeginCheckpoint` soon: with `why`, unless the checkpoint turns out to be complete."""
+
+    attempt: AttemptId
+    why: str
+
+
+class PassInput(Record):
+    """`input_of(attempt)` has news for the pipe or terminal, if the job has that yet."""
+
+    attempt: AttemptId
 
 
 class KillSurvivors(Record):
@@ -43,4 +89,18 @@ class ToAgent(Record):
     message: KeeperMessage
 
 
-KeeperEffect = Spawn | Terminate | Kill | Deliver | KillSurvivors | ToAgent
+KeeperEffect = (
+    Spawn
+    | SpawnHook
+    | ClearUp
+    | Suspend
+    | Resume
+    | Terminate
+    | Kill
+    | Deliver
+    | BeginCheckpoint
+    | AbandonCheckpoint
+    | PassInput
+    | KillSurvivors
+    | ToAgent
+)

@@ -11,6 +11,8 @@ from typing import dataclass_transform
 import msgspec
 
 from xce.model.attempts import AttemptId, AttemptResult
+from xce.model.jobs import Input
+from xce.model.worker_messages import LiveUsage, ReportCheckpoint
 
 KEEPER_PROTOCOL = 1
 
@@ -21,7 +23,7 @@ class Message(msgspec.Struct, frozen=True, gc=False, tag=True, omit_defaults=Tru
 
 
 class Launch(Message):
-    """How to run a job. The fields are those of `JobSpec`."""
+    """How to run a job. The fields down to `input` are those of `JobSpec`."""
 
     user: str = ""
     arguments: tuple[bytes, ...] = ()
@@ -31,6 +33,11 @@ class Launch(Message):
     umask: int = 0o022
     output: bytes = b""
     error: bytes = b""
+    input: Input = Input.NONE
+    variables: dict[bytes, bytes] = {}  # They replace those of `environment`.
+    host_file: bytes = b""  # Its content.
+    checkpoint_directory: bytes = b""  # From `directory`.
+    memory_bytes: int = 0  # For the attempt and all its tasks on this host. Zero is no limit.
 
 
 class Contacted(Message):
@@ -47,6 +54,10 @@ class Start(Message):
     launch: Launch
     time_limit_ms: int = 0
     needs_lease: bool = False  # `OnPartition.STOP`.
+    pre_exec: tuple[bytes, ...] = ()  # For /bin/sh, in order.
+    post_exec: tuple[bytes, ...] = ()
+    warning_signal: int = 0
+    warning_ms: int = 0
 
 
 class Stop(Message):
@@ -58,6 +69,35 @@ class Signal(Message):
     attempt: AttemptId
     serial: int
     signal: int
+
+
+class Adjust(Message):
+    attempt: AttemptId
+    suspended: bool
+    time_limit_ms: int
+
+
+class TakeCheckpoint(Message):
+    """Answered by `Checkpoints`."""
+
+    attempt: AttemptId
+    serial: int
+    command: bytes  # For /bin/sh. With none, the job is sent `signal`.
+    signal: int
+    directory: bytes  # The command's. A signalled job knows only the one that it started with.
+    timeout_ms: int
+
+
+class Feed(Message):
+    """A `WriteInput`, answered by `Fed`."""
+
+    ticket: tuple[int, int]  # The link and the seq of the request.
+    attempt: AttemptId
+    offset: int
+    data: bytes = b""
+    is_end: bool = False
+    rows: int = 0
+    columns: int = 0
 
 
 class Forget(Message):
@@ -78,6 +118,7 @@ class Inventory(Message):
     running: tuple[AttemptId, ...]  # Those whose result is not yet durable.
     results: tuple[AttemptResult, ...]
     founding: int = 0
+    checkpoints: tuple[ReportCheckpoint, ...] = ()
 
 
 class Results(Message):
@@ -90,5 +131,27 @@ class JournalHealth(Message):
     problem: str = ""
 
 
-AgentMessage = Contacted | Start | Stop | Signal | Forget | EndAll
-KeeperMessage = Inventory | Results | JournalHealth
+class Checkpoints(Message):
+    """It comes before the result of the same attempt."""
+
+    reports: tuple[ReportCheckpoint, ...]
+
+
+class Usages(Message):
+    usages: tuple[LiveUsage, ...]
+
+
+class Fed(Message):
+    ticket: tuple[int, int]
+    offset: int
+    takes_input: bool = True
+
+
+class OutputGrew(Message):
+    """A terminal has written to the spool. It is left out while the agent is behind."""
+
+    attempt: AttemptId
+
+
+AgentMessage = Contacted | Start | Stop | Signal | Adjust | TakeCheckpoint | Feed | Forget | EndAll
+KeeperMessage = Inventory | Results | JournalHealth | Checkpoints | Usages | Fed | OutputGrew

@@ -36,5 +36,5 @@ class Link:
             self.give_up_ms = now_ms + patience_ms
 
     def contacted(self, interval_ms: int) -> None:
-        self.joined, self.contact_seq, self.give_up_ms = True, 0, NEVER
+        self.contact_seq, self.give_up_ms = 0, NEVER
         self.heartbeat_ms = self.contact_sent_ms + max(1, interval_ms)

@@ -4,7 +4,6 @@ from itertools import islice
 
 from xce.model import limits
 from xce.model.attempts import AttemptId, AttemptResult
-from xce.worker.core.history import attempt_of
 from xce.worker.core.supervision import NEVER
 
 # A result need not wait for the commit of the one before; past this many, results pile up into
@@ -26,7 +25,7 @@ class Outbox:
 
     def add(self, results: tuple[AttemptResult, ...]) -> None:
         for result in results:
-            attempt = attempt_of(result)
+            attempt = result.attempt
             if attempt not in self._results:
                 self._results[attempt] = result
                 self._unsent[attempt] = None

@@ -1,12 +1,12 @@
-"""When a running attempt gets SIGTERM and SIGKILL, and what its ending is then called."""
+"""The clocks by which a running attempt gets SIGTERM and SIGKILL."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from xce.model import limits
-from xce.model.attempts import Ending
-from xce.worker.core.keeper_messages import Contacted, Signal, Start
+from xce.worker.core.keeper_messages import Contacted
 
 NEVER = 2**62
+CUT_OFF = "its worker was cut off from the controllers, and the job asked to be stopped then"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,28 +24,29 @@ class Lease:
 
 
 @dataclass(slots=True)
-class Waiting:
-    """An attempt whose start record is not yet durable."""
+class Step:
+    """One command of an attempt: how long it has run, and how far its stop has come."""
 
-    start: Start
-    signals: list[Signal] = field(default_factory=list)
-
-
-@dataclass(slots=True)
-class Running:
-    since_ms: int
-    needs_lease: bool
-    limit_ms: int  # When its time is up.
+    since_ms: int  # Moved on by each pause.
+    paused_ms: int = NEVER
     kill_ms: int = NEVER
-    killed: bool = False
-    serial: int = 0
-    ending: Ending = Ending.EXITED  # Otherwise, the first reason that there was to end it.
-    detail: str = ""
+    is_killed: bool = False
 
-    def deadline(self, lease: Lease) -> int:
-        """When it is next due a signal."""
-        if self.killed:
-            return NEVER
-        if self.ending is Ending.EXITED:
-            return min(self.limit_ms, lease.terminate_ms if self.needs_lease else NEVER)
-        return min(self.kill_ms, lease.kill_ms if self.needs_lease else NEVER)
+    @property
+    def is_paused(self) -> bool:
+        return self.paused_ms != NEVER
+
+    @property
+    def is_stopping(self) -> bool:
+        return self.kill_ms != NEVER
+
+    def pause(self, is_paused: bool, now_ms: int) -> None:
+        self.since_ms = now_ms - self.elapsed_ms(now_ms)
+        self.paused_ms = now_ms if is_paused else NEVER
+
+    def elapsed_ms(self, now_ms: int) -> int:
+        return min(now_ms, self.paused_ms) - self.since_ms
+
+    def reaches(self, elapsed_ms: int) -> int:
+        """When it will have run for that long, unless it is paused or being stopped."""
+        return NEVER if self.is_paused or self.is_stopping else self.since_ms + elapsed_ms

@@ -50,6 +50,11 @@ class Callers:
         if self._agent is not None:
             self._send(self._agent, message)
 
+    def hint_to_agent(self, message: Message) -> None:
+        """Dropped unless the agent has read all else, so hints never pile up."""
+        if self._agent is not None and not self._agent.unsent:
+            self._send(self._agent, message)
+
     def _accept(self) -> None:
         with suppress(BlockingIOError, ConnectionError):
             connection, _ = self._listener.accept()

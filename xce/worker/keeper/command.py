@@ -7,11 +7,11 @@ import stat
 from contextlib import suppress
 from typing import NamedTuple
 
+from xce.worker.core.variables import NEVER_INHERITED
 from xce.worker.keeper.failure import NOT_EXECUTABLE, NOT_FOUND, CannotStart, shown
 
 SHELL = b"/bin/sh"
 DEFAULT_PATH = b"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_PARENT_VARIABLES = (b"XCE_JOB_ID", b"XCE_ATTEMPT", b"XCE_ARRAY_INDEX", b"XCE_MARKER")
 
 
 class Account(NamedTuple):
@@ -36,8 +36,8 @@ def environment_from(packed: bytes, account: Account, directory: bytes) -> dict[
     if not variables:
         name, home = account
         return {b"PATH": DEFAULT_PATH, b"HOME": home, b"USER": name, b"LOGNAME": name}
-    for name in _PARENT_VARIABLES:
-        variables.pop(name, None)
+    for name in NEVER_INHERITED.intersection(variables):
+        del variables[name]
     # `make` and others trust PWD, which is the submitter's even if the job runs elsewhere.
     if not _is_same_directory(variables.get(b"PWD", directory), directory):
         variables[b"PWD"] = directory

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import msgspec
 
+from xce.model.job_ids import array_of, format_job_id, index_of
 from xce.model.messages import Stream
 from xce.worker.core.keeper_messages import Launch
 from xce.worker.keeper.failure import NOT_PREPARED, CannotStart, shown
@@ -35,7 +36,8 @@ class Outputs:
         for suffix in STREAM_SUFFIXES:
             self.descriptors.append(os.open(self._stem + suffix, _APPEND, 0o600))
 
-    def divert(self, launch: Launch, directory: bytes, job_id: int) -> None:
+    def divert(self, launch: Launch, directory: bytes, job_id: int, *, is_first: bool) -> None:
+        """The attempt's part of a file begins where its first command found the end."""
         if not (launch.output or launch.error):
             return
         patterns = {Stream.STDERR: launch.error, Stream.STDOUT: launch.output}
@@ -56,7 +58,8 @@ class Outputs:
                 self._diversions[Stream.STDERR] = Diversion(b"")  # Or it would be read twice.
         finally:
             os.umask(own_umask)
-            _store(self._stem, self._diversions)
+            if is_first:
+                _store(self._stem, self._diversions)
 
     def complain(self, detail: str) -> None:
         with suppress(OSError, IndexError):
@@ -72,22 +75,34 @@ class Outputs:
     def _open(self, stream: Stream, path: bytes) -> None:
         try:
             descriptor = _open_for_append(path)
+            os.close(self.descriptors[stream])
+            self.descriptors[stream] = descriptor
+            os.set_blocking(descriptor, True)
+            status = os.fstat(descriptor)
         except (OSError, ValueError) as error:
             reason = error.strerror if isinstance(error, OSError) else "it holds a NUL byte"
             if isinstance(error, OSError) and error.errno == errno.ENXIO:
                 reason = "nothing reads from it"
             detail = f"can't write {stream.name.lower()} to {shown(path)}: {reason}"
             raise CannotStart(NOT_PREPARED, detail) from error
-        os.close(self.descriptors[stream])
-        self.descriptors[stream] = descriptor
-        os.set_blocking(descriptor, True)
-        status = os.fstat(descriptor)
         is_file = stat.S_ISREG(status.st_mode)
         self._diversions[stream] = Diversion(path, status.st_size) if is_file else Diversion(b"")
 
 
 def expand(pattern: bytes, job_id: int) -> bytes:
-    return re.sub(rb"%[jJ%]", lambda code: b"%" if code[0] == b"%%" else b"%d" % job_id, pattern)
+    """The letters are LSF's and Slurm's."""
+    array, index = b"%d" % array_of(job_id), b"%d" % max(0, index_of(job_id))
+    whole = format_job_id(job_id).encode()
+    values = {b"j": whole, b"J": array, b"A": array, b"I": index, b"a": index, b"%": b"%"}
+    return re.sub(rb"%([jJAIa%])", lambda code: values[code[1]], pattern)
+
+
+def make_parents(path: bytes) -> None:
+    """Not by `os.makedirs`, whose recursion a deep path would overflow."""
+    for slash in re.finditer(rb"(?<=[^/])/", path):
+        if not os.path.isdir(parent := path[: slash.start()]):
+            with suppress(FileExistsError):
+                os.mkdir(parent)
 
 
 def note_ends(stem: str) -> None:
@@ -110,11 +125,7 @@ def _open_for_append(path: bytes) -> int:
     try:
         return os.open(path, flags, 0o666)
     except FileNotFoundError:
-        # Not `os.makedirs`, whose recursion a deep path would overflow.
-        for slash in re.finditer(rb"(?<=[^/])/", path):
-            if not os.path.isdir(parent := path[: slash.start()]):
-                with suppress(FileExistsError):
-                    os.mkdir(parent)
+        make_parents(path)
         return os.open(path, flags, 0o666)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 MARKER = b"XCE_MARKER"
 _HAS_CHILDREN_FILES = os.path.exists("/proc/thread-self/children")
 _ENVIRONMENT_BYTES = 6 * 1024 * 1024  # The kernel's limit.
+_PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 
 
 class Process(NamedTuple):
@@ -19,6 +20,17 @@ class Process(NamedTuple):
     is_zombie: bool
     is_loaded: bool  # False in the middle of an exec, and while it exits.
     environment_bytes: int
+    cpu_ticks: int = 0  # With those of the children that it has waited for.
+    virtual_bytes: int = 0
+    resident_bytes: int = 0
+    faults: int = 0
+
+
+class MemoryShare(NamedTuple):
+    """A page that several processes map is divided among them."""
+
+    all_bytes: int
+    unreclaimable_bytes: int  # Without the pages of files, which the kernel can simply drop.
 
 
 def boot_id() -> str:
@@ -39,7 +51,32 @@ def process(pid: int) -> Process | None:
         is_zombie=fields[0] in b"ZX" and int(fields[17]) <= 1,  # Other threads may still run.
         is_loaded=fields[23] != b"0",
         environment_bytes=int(fields[48]) - int(fields[47]),
+        cpu_ticks=sum(map(int, fields[11:15])),
+        virtual_bytes=int(fields[20]),
+        resident_bytes=int(fields[21]) * _PAGE_BYTES,
+        faults=int(fields[7]),
     )
+
+
+def memory_share(each: Process) -> MemoryShare:
+    fields = _fields(f"/proc/{each.pid}/smaps_rollup")
+    if b"Pss" not in fields:  # It has gone, or hides its mappings.
+        fields = _fields(f"/proc/{each.pid}/status")
+    sizes = {
+        name: int(text.split()[0]) * 1024
+        for name, text in fields.items()
+        if text.endswith(b" kB") and name != b"Name"
+    }
+    whole = sizes.get(b"Pss", sizes.get(b"VmRSS", 0))
+    return MemoryShare(whole, whole - sizes.get(b"Pss_File", sizes.get(b"RssFile", 0)))
+
+
+def handles(pid: int, signal: int) -> bool:
+    """Whether the process catches the signal, or blocks it to take it in its own time."""
+    fields = _fields(f"/proc/{pid}/status")
+    mask = int(fields.get(b"SigCgt", b"0"), 16) | int(fields.get(b"SigBlk", b"0"), 16)
+    # The signals that a process waits for are unblocked meanwhile.
+    return bool(mask >> (signal - 1) & 1) or b"sigtimedwait" in _read(f"/proc/{pid}/wchan")
 
 
 def all_processes() -> list[Process]:
@@ -59,6 +96,7 @@ def children(pid: int) -> list[int]:
 
 
 def with_descendants(pids: Iterable[int]) -> list[Process]:
+    """Parents come before their children."""
     found: dict[int, Process] = {}
     waiting = list(pids)
     while waiting:
@@ -90,10 +128,15 @@ def signal_groups(processes: Iterable[Process], signal: int) -> None:
 
     A job begins a session, so no group holds processes of two jobs.
     """
-    for group in {each.group for each in processes}:
+    for group in dict.fromkeys(each.group for each in processes):
         if group > 1 and group != os.getpgrp():
             with suppress(OSError, OverflowError):
                 os.killpg(group, signal)
+
+
+def _fields(path: str) -> dict[bytes, bytes]:
+    lines = (line.partition(b":") for line in _read(path).split(b"\n"))
+    return {name: text.strip() for name, _, text in lines}
 
 
 def _read(path: str) -> bytes:

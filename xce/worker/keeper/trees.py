@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from xce.model.attempts import AttemptId
+from xce.model.job_ids import format_job_id
 from xce.worker.core.history import Spawned
 from xce.worker.core.supervision import NEVER
 from xce.worker.keeper import procfs
@@ -23,12 +24,16 @@ SECOND_LOOK_MS = 2
 LONGEST_EXEC_MS = 1000
 # A process that is stuck in the kernel, or is another user's, must not hold a result for ever.
 UNKILLABLE_MS = 5000
+# A process may found a group between being found and being stopped, so it is looked for again.
+SUSPEND_PASSES = 5
 
 
 class Exit(NamedTuple):
     attempt: AttemptId
     exit_code: int
     signal: int
+    cpu_ms: int = 0
+    largest_bytes: int = 0  # The peak of its largest process, by the kernel's account.
 
 
 @dataclass(slots=True, eq=False)
@@ -36,6 +41,8 @@ class _Tree:
     first: Spawned
     marker: bytes
     exit: Exit | None = None  # Of the first process.
+    cpu_ms: int = 0  # This and the next are of the processes that the keeper has reaped.
+    largest_bytes: int = 0
     terminating: bool = False
     doomed_ms: int = NEVER  # When whatever is left gets SIGKILL.
     members: set[tuple[int, int]] = field(default_factory=set)  # As of the last signal.
@@ -74,21 +81,43 @@ class Trees:
         self._trees[attempt] = self._by_first_pid[pid] = _Tree(first, marker)
         return first
 
-    def deliver(self, attempt: AttemptId, number: int, now_ms: int) -> None:
+    def members(self, attempt: AttemptId) -> list[procfs.Process]:
+        """Parents first. It has the orphans that `meet_orphans` has found."""
         if (tree := self._trees.get(attempt)) is None:
-            return
-        self._meet_orphans(now_ms)
+            return []
         roots = [pid for pid, orphan in self._orphans.items() if orphan.owners == [tree]]
-        members = procfs.with_descendants(roots if tree.exit else [*roots, tree.first.pid])
-        # The signal may kill the parents through which these are known.
-        tree.members = {(each.pid, each.start_ticks) for each in members}
-        procfs.signal_groups(members, number)
+        return procfs.with_descendants(roots if tree.exit else [*roots, tree.first.pid])
+
+    def pids(self, attempt: AttemptId, now_ms: int) -> list[int]:
+        """The first process first, or none at all once that has exited."""
+        self.meet_orphans(now_ms)
+        pids = [each.pid for each in self.members(attempt) if not each.is_zombie]
+        return pids if pids and pids[0] == self._trees[attempt].first.pid else []
+
+    def reaped_cpu_ms(self, attempt: AttemptId) -> int:
+        return self._trees[attempt].cpu_ms
+
+    def deliver(self, attempt: AttemptId, number: int, now_ms: int) -> None:
+        procfs.signal_groups(self._targets(attempt, now_ms), number)
+
+    def suspend(self, attempt: AttemptId, now_ms: int) -> None:
+        """Parents first, or a shell would see its child stop, and take the terminal from it."""
+        stopped: set[int] = set()
+        for _ in range(SUSPEND_PASSES):
+            fresh = [each for each in self._targets(attempt, now_ms) if each.group not in stopped]
+            if not fresh:
+                return
+            procfs.signal_groups(fresh, signal.SIGSTOP)
+            stopped.update(each.group for each in fresh)
+
+    def resume(self, attempt: AttemptId, now_ms: int) -> None:
+        procfs.signal_groups(reversed(self._targets(attempt, now_ms)), signal.SIGCONT)
 
     def terminate(self, attempt: AttemptId, now_ms: int) -> None:
         if tree := self._trees.get(attempt):
             tree.terminating = True
             self.deliver(attempt, signal.SIGTERM, now_ms)
-            self.deliver(attempt, signal.SIGCONT, now_ms)  # A stopped job can't act on SIGTERM.
+            self.resume(attempt, now_ms)  # A stopped job can't act on SIGTERM.
 
     def kill(self, attempt: AttemptId, now_ms: int) -> None:
         if tree := self._trees.get(attempt):
@@ -98,17 +127,37 @@ class Trees:
     def sweep(self, now_ms: int) -> list[Exit]:
         """Reap, kill what no running attempt can own, and return the attempts that are over."""
         self._reap(now_ms)
-        self._meet_orphans(now_ms)
+        self.meet_orphans(now_ms)
         self.next_sweep_ms = NEVER
         unfinished: set[_Tree] = set()
         for pid, orphan in self._orphans.items():
             unfinished.update(self._deal_with(pid, orphan, now_ms))
-        exits = [tree.exit for tree in self._ending if tree.exit and tree not in unfinished]
+        exits = [
+            tree.exit._replace(cpu_ms=tree.cpu_ms, largest_bytes=tree.largest_bytes)
+            for tree in self._ending
+            if tree.exit and tree not in unfinished
+        ]
         self._ending = [tree for tree in self._ending if tree in unfinished]
         for each in exits:
             tree = self._trees.pop(each.attempt)
             tree.doomed_ms = min(tree.doomed_ms, now_ms)  # For orphans that it shares.
         return exits
+
+    def meet_orphans(self, now_ms: int) -> None:
+        for pid in procfs.children(os.getpid()):
+            if pid not in self._by_first_pid:
+                orphan = self._orphans.setdefault(pid, _Orphan(now_ms))
+                if orphan.owners is None:
+                    orphan.owners = self._owners(pid, now_ms < orphan.seen_ms + LONGEST_EXEC_MS)
+
+    def _targets(self, attempt: AttemptId, now_ms: int) -> list[procfs.Process]:
+        if (tree := self._trees.get(attempt)) is None:
+            return []
+        self.meet_orphans(now_ms)
+        members = self.members(attempt)
+        # A signal may kill the parents through which these are known.
+        tree.members = {(each.pid, each.start_ticks) for each in members}
+        return members
 
     def _deal_with(self, pid: int, orphan: _Orphan, now_ms: int) -> list[_Tree]:
         """Return the attempts whose end must wait for this orphan."""
@@ -129,20 +178,25 @@ class Trees:
             self._sweep_at(orphan.killed_ms + UNKILLABLE_MS)
             return orphan.owners
         if orphan.owners:
-            log(f"process {pid} of job {orphan.owners[0].first.attempt.job_id} survives SIGKILL")
+            job = format_job_id(orphan.owners[0].first.attempt.job_id)
+            log(f"process {pid} of job {job} survives SIGKILL")
             orphan.owners = []
         return []
 
     def _reap(self, now_ms: int) -> None:
         while True:
             try:
-                pid, status = os.waitpid(-1, os.WNOHANG)
+                pid, status, used = os.wait4(-1, os.WNOHANG)
             except ChildProcessError:
                 return
             if not pid:
                 return
-            self._orphans.pop(pid, None)
-            if tree := self._by_first_pid.pop(pid, None):
+            orphan, tree = self._orphans.pop(pid, None), self._by_first_pid.pop(pid, None)
+            owners = [tree] if tree else (orphan and orphan.owners) or []
+            if len(owners) == 1:
+                owners[0].cpu_ms += round((used.ru_utime + used.ru_stime) * 1000)
+                owners[0].largest_bytes = max(owners[0].largest_bytes, used.ru_maxrss * 1024)
+            if tree:
                 code = os.waitstatus_to_exitcode(status)
                 tree.exit = Exit(
                     tree.first.attempt, code if code >= 0 else 128 - code, max(0, -code)
@@ -150,13 +204,6 @@ class Trees:
                 if not tree.terminating:
                     tree.doomed_ms = min(tree.doomed_ms, now_ms + LINGER_MS)
                 self._ending.append(tree)
-
-    def _meet_orphans(self, now_ms: int) -> None:
-        for pid in procfs.children(os.getpid()):
-            if pid not in self._by_first_pid:
-                orphan = self._orphans.setdefault(pid, _Orphan(now_ms))
-                if orphan.owners is None:
-                    orphan.owners = self._owners(pid, now_ms < orphan.seen_ms + LONGEST_EXEC_MS)
 
     def _owners(self, pid: int, can_wait: bool) -> list[_Tree] | None:
         environment = procfs.environment(pid)

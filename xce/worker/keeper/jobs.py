@@ -1,0 +1,157 @@
+"""Carries out the core's effects on real processes, and tells it what becomes of them."""
+
+import select
+from functools import partial
+from pathlib import Path
+
+from xce.model.attempts import NO_EXIT_CODE
+from xce.worker import layout
+from xce.worker.clock import now_ms
+from xce.worker.core.keeper import KeeperCore
+from xce.worker.core.keeper_effects import (
+    AbandonCheckpoint,
+    BeginCheckpoint,
+    ClearUp,
+    Deliver,
+    KeeperEffect,
+    Kill,
+    KillSurvivors,
+    PassInput,
+    Resume,
+    Spawn,
+    SpawnHook,
+    Suspend,
+    Terminate,
+    ToAgent,
+)
+from xce.worker.core.keeper_messages import JournalHealth, OutputGrew
+from xce.worker.keeper.callers import Callers
+from xce.worker.keeper.checkpoints import Checkpoints, Outcome, beside, is_beside
+from xce.worker.keeper.failure import CannotStart
+from xce.worker.keeper.feeds import Feeds
+from xce.worker.keeper.launcher import Launcher
+from xce.worker.keeper.log import log
+from xce.worker.keeper.meter import Meter
+from xce.worker.keeper.survivors import kill_survivors
+from xce.worker.keeper.trash import Trash
+from xce.worker.keeper.trees import Trees
+
+
+class Jobs:
+    def __init__(
+        self,
+        data_dir: Path,
+        journal: str,
+        core: KeeperCore,
+        poller: "select.poll",
+        callers: Callers,
+    ) -> None:
+        self._core, self._callers = core, callers
+        self._trash = Trash(str(data_dir / layout.TRASH))
+        self._launcher = Launcher(data_dir, journal, self._trash)
+        self._trees = Trees()
+        self._checkpoints = Checkpoints(self._launcher, self._trees)
+        self.meter = Meter(self._trees)
+        self.feeds = Feeds(poller, lambda attempt: callers.hint_to_agent(OutputGrew(attempt)))
+
+    @property
+    def are_gone(self) -> bool:
+        return self._trees.is_empty and self._trash.is_empty
+
+    @property
+    def next_work_ms(self) -> int:
+        if not self._trash.is_empty:
+            return 0
+        return min(
+            self._trees.next_sweep_ms, self._checkpoints.next_look_ms, self.meter.next_look_ms
+        )
+
+    def recover(self) -> None:
+        self.carry_out(self._core.recover())
+        self._launcher.clear_up_everything()
+
+    def sweep(self, *, was_signalled: bool) -> None:
+        if not was_signalled and now_ms() < self._trees.next_sweep_ms:
+            return
+        for ended in self._trees.sweep(now_ms()):
+            if is_beside(ended.attempt):
+                self._settle(self._checkpoints.on_exited(ended))
+                continue
+            self.feeds.close(ended.attempt)
+            usage = self.meter.finish(ended)
+            self.carry_out(
+                self._core.on_exited(ended.attempt, ended.exit_code, ended.signal, now_ms(), usage)
+            )
+
+    def do_chores(self) -> None:
+        """What no start and no result should have to wait for."""
+        self._settle(self._checkpoints.look(now_ms()))
+        for attempt, used_bytes in self.meter.look(now_ms()):
+            self.carry_out(self._core.on_memory_exceeded(attempt, used_bytes, now_ms()))
+        self._trash.work()
+
+    def carry_out(self, effects: list[KeeperEffect]) -> None:
+        for effect in effects:
+            match effect:
+                case Spawn() | SpawnHook():
+                    self._spawn(effect)
+                case ClearUp(attempt):
+                    self._launcher.clear_up(attempt, may_linger=self._trees.has_orphans)
+                case ToAgent(message):
+                    if isinstance(message, JournalHealth):
+                        log(message.problem or "the journal can be written again")
+                    self._callers.tell_agent(message)
+                case PassInput(attempt):
+                    self.feeds.pass_input(attempt)
+                case Terminate(attempt):
+                    self._trees.terminate(attempt, now_ms())
+                case Kill(attempt):
+                    self._trees.kill(attempt, now_ms())
+                case Deliver(attempt, number):
+                    self._trees.deliver(attempt, number, now_ms())
+                case Suspend(attempt):
+                    self._trees.suspend(attempt, now_ms())
+                case Resume(attempt):
+                    self._trees.resume(attempt, now_ms())
+                case BeginCheckpoint(order, launch):
+                    self._settle(self._checkpoints.begin(order, launch, now_ms()))
+                case AbandonCheckpoint(attempt, why):
+                    self._settle(self._checkpoints.abandon(attempt, why, now_ms()))
+                case KillSurvivors(attempts, processes):
+                    owners = (*attempts, *map(beside, attempts))
+                    kill_survivors(set(map(self._launcher.marker, owners)), processes)
+                    for attempt in attempts:
+                        self._launcher.clear_up(attempt, may_linger=True)
+                    self._core.on_survivors_gone(now_ms())
+
+    def _spawn(self, spawn: Spawn | SpawnHook) -> None:
+        attempt = spawn.attempt
+        try:
+            pid = self._start_job(spawn) if isinstance(spawn, Spawn) else self._start_hook(spawn)
+        except CannotStart as failure:
+            self.feeds.close(attempt)
+            code, detail, is_host_fault = failure.exit_code, failure.detail, failure.is_host_fault
+            self.carry_out(
+                self._core.on_not_started(attempt, code, detail, now_ms(), is_host_fault)
+            )
+        else:
+            first = self._trees.add(attempt, pid, self._launcher.marker(attempt))
+            self.carry_out(self._core.on_spawned(first, now_ms()))
+
+    def _start_job(self, spawn: Spawn) -> int:
+        attempt, launch = spawn.attempt, spawn.launch
+        buffer = self._core.input_of(attempt)
+        connect = partial(self.feeds.connect, attempt, launch.input, buffer) if buffer else None
+        pid = self._launcher.start_job(attempt, launch, connect)
+        self.feeds.on_spawned(attempt)
+        self.meter.add(attempt, pid, launch.memory_bytes, now_ms())
+        return pid
+
+    def _start_hook(self, hook: SpawnHook) -> int:
+        is_post_exec = hook.exit_code != NO_EXIT_CODE
+        variables = {b"XCE_EXIT_CODE": b"%d" % hook.exit_code} if is_post_exec else {}
+        return self._launcher.start_shell(hook.attempt, hook.launch, hook.command, variables)
+
+    def _settle(self, outcomes: list[Outcome]) -> None:
+        for attempt, directory, problem in outcomes:
+            self.carry_out(self._core.on_checkpointed(attempt, directory, problem, now_ms()))

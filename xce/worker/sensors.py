@@ -1,0 +1,170 @@
+"""Running a site's scripts that print the values of resources."""
+
+import asyncio
+import math
+import os
+import select
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from xce.model import limits
+from xce.model.text import printable, quoted
+from xce.model.units import format_duration
+from xce.model.values import LOAD_INDICES, Label, Reading
+from xce.model.worker_messages import Sensor
+
+SENSORS = limits.READINGS - len(LOAD_INDICES)
+OUTPUT_BYTES = 4096  # Of each stream.
+SHORTEST_INTERVAL_MS = 100
+# A script may take as long as its interval, within these. So no value is ever older than the
+# interval and the time-out together.
+SHORTEST_TIMEOUT_MS, LONGEST_TIMEOUT_MS = 10_000, 60_000
+NEWS_DELAY_SECONDS = 0.01  # News of several sensors shares a report.
+STOP_LOOK_SECONDS = 0.1
+_TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+
+
+class SensorFailed(Exception):
+    pass
+
+
+class Sensors:
+    """Each has a thread, so that neither a slow script nor its spawn holds up the agent's loop."""
+
+    def __init__(self, worker: str, on_news: Callable[[], None]) -> None:
+        self._worker, self._on_news = worker, on_news
+        self._loop = asyncio.get_running_loop()
+        self._stops: dict[Sensor, threading.Event] = {}
+        self._outcomes: dict[Sensor, Reading | Label] = {}
+        self._surplus: tuple[Label, ...] = ()
+        self._has_news = False
+
+    @property
+    def readings(self) -> tuple[Reading, ...]:
+        return tuple(each for each in self._outcomes.values() if isinstance(each, Reading))
+
+    @property
+    def problems(self) -> tuple[Label, ...]:
+        failed = (each for each in self._outcomes.values() if isinstance(each, Label))
+        return (*failed, *self._surplus)
+
+    def run(self, sensors: tuple[Sensor, ...]) -> None:
+        wanted = dict.fromkeys(sensors[:SENSORS])
+        problem = f"its worker already runs {SENSORS} scripts, which is the limit"
+        self._surplus = tuple(Label(sensor.name, problem) for sensor in sensors[SENSORS:])
+        for sensor in [each for each in self._stops if each not in wanted]:
+            self._stops.pop(sensor).set()
+            self._outcomes.pop(sensor, None)
+        for sensor in wanted.keys() - self._stops.keys():
+            stop = self._stops[sensor] = threading.Event()
+            threading.Thread(target=self._watch, args=(sensor, stop), name="sensor").start()
+
+    def _watch(self, sensor: Sensor, stop: threading.Event) -> None:
+        interval_ms = max(sensor.interval_ms, SHORTEST_INTERVAL_MS)
+        timeout_ms = min(max(interval_ms, SHORTEST_TIMEOUT_MS), LONGEST_TIMEOUT_MS)
+        resource, _, instance = sensor.name.partition("/")
+        variables = {"XCE_WORKER": self._worker, "XCE_RESOURCE": resource, "XCE_INSTANCE": instance}
+        while not stop.is_set():
+            began = time.monotonic()
+            outcome: Reading | Label
+            try:
+                outcome = parse_reading(
+                    sensor, run_script(sensor.script, variables, timeout_ms, stop)
+                )
+            except SensorFailed as failure:
+                outcome = Label(sensor.name, f"its script {failure}"[: limits.LABEL_CHARACTERS])
+            with suppress(RuntimeError):  # The loop has closed.
+                self._loop.call_soon_threadsafe(self._note, sensor, stop, outcome)
+            stop.wait(began + interval_ms / 1000 - time.monotonic())
+
+    def _note(self, sensor: Sensor, stop: threading.Event, outcome: Reading | Label) -> None:
+        if stop.is_set() or self._outcomes.get(sensor) == outcome:
+            return
+        self._outcomes[sensor] = outcome
+        if not self._has_news:
+            self._has_news = True
+            self._loop.call_later(NEWS_DELAY_SECONDS, self._announce)
+
+    def _announce(self) -> None:
+        self._has_news = False
+        self._on_news()
+
+
+def run_script(
+    script: str, variables: dict[str, str], timeout_ms: int, stop: threading.Event
+) -> bytes:
+    """Return what it printed. Nothing of its process group outlives this call."""
+    try:
+        process = subprocess.Popen(
+            ["/bin/sh", "-c", script],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=os.environ | variables,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        raise SensorFailed(f"could not start: {error}") from error
+    assert process.stdout is not None and process.stderr is not None
+    try:
+        streams = (process.stdout.fileno(), process.stderr.fileno())
+        output, errors = _collect(process.pid, streams, timeout_ms, stop)
+    except OSError as error:
+        raise SensorFailed(f"could not be read: {error}") from error
+    finally:
+        with suppress(OSError):  # Before it is reaped, so that its number is still its own.
+            os.killpg(process.pid, signal.SIGKILL)
+        process.stdout.close()
+        process.stderr.close()
+        with suppress(subprocess.TimeoutExpired):  # It may be stuck in the kernel.
+            process.wait(1)
+    if process.returncode:
+        code = process.returncode if process.returncode > 0 else 128 - process.returncode
+        said = errors.strip().rpartition(b"\n")[2]
+        raise SensorFailed(f"exited with code {code}" + (f": {quoted(said, 150)}" if said else ""))
+    return output
+
+
+def parse_reading(sensor: Sensor, output: bytes) -> Reading:
+    lines = output.decode("utf-8-sig", "replace").strip().splitlines()
+    if len(lines) != 1:
+        raise SensorFailed(f"printed {len(lines)} lines, and must print one, with the value")
+    (text,) = lines
+    if sensor.is_text:
+        if len(text) > limits.LABEL_CHARACTERS:
+            raise SensorFailed(f"printed more than {limits.LABEL_CHARACTERS} characters")
+        return Reading.of(sensor.name, printable(text)[: limits.LABEL_CHARACTERS])
+    with suppress(ValueError):
+        number = _TRUTHS[text.lower()] if text.lower() in _TRUTHS else float(text)
+        if math.isfinite(number):
+            return Reading.of(sensor.name, number)
+    raise SensorFailed(f"printed {quoted(text)}, which is not a number")
+
+
+def _collect(
+    pid: int, streams: tuple[int, int], timeout_ms: int, stop: threading.Event
+) -> tuple[bytes, bytes]:
+    """Until the shell exits, whatever its children keep open."""
+    deadline, texts = time.monotonic() + timeout_ms / 1000, dict.fromkeys(streams, b"")
+    exited, poller = os.pidfd_open(pid), select.poll()
+    try:
+        for descriptor in (*streams, exited):
+            poller.register(descriptor, select.POLLIN)
+        while not stop.is_set() and time.monotonic() < deadline:
+            ready = [descriptor for descriptor, _ in poller.poll(STOP_LOOK_SECONDS * 1000)]
+            for stream in filter(ready.__contains__, streams):
+                if not (data := os.read(stream, 16 * OUTPUT_BYTES)):
+                    poller.unregister(stream)
+                texts[stream] = (texts[stream] + data)[-OUTPUT_BYTES - 1 :]
+            if len(texts[streams[0]]) > OUTPUT_BYTES:
+                raise SensorFailed(f"printed more than {OUTPUT_BYTES} bytes")
+            # `poll` looks at the streams first, so it may have missed the last of the output.
+            if ready == [exited] and len(poller.poll(0)) == 1:
+                return texts[streams[0]], texts[streams[1]]
+    finally:
+        os.close(exited)
+    raise SensorFailed(f"did not finish within {format_duration(timeout_ms)}")
