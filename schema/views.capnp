@@ -73,6 +73,7 @@ struct ArrayProgress {
   restCount @3 :UInt32;
   cursor @4 :UInt32;        # Every element before this position has a row.
   restReason @5 :Text;
+  restFinishedMs @6 :UInt64;
 }
 
 struct Event {

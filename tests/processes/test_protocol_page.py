@@ -179,9 +179,9 @@ def test_what_is_not_served_is_named_and_changes_nothing(connect):
     link = connect()
     link.succeed("join", join={"role": "client"})
     before = link.get(JOBS, all=None).jobs.total
-    array = {"arraySize": 3, "description": {"launch": {"cmdline": "true"}}}
+    grouped = {"description": {"userGroup": "staff", "launch": {"cmdline": "true"}}}
     for reply, words in (
-        (link.ask("jobsub", submit=array), "array size"),
+        (link.ask("jobsub", submit=grouped), "user group"),
         (link.ask("shutdown"), "shutdown"),
     ):
         assert reply.status == UNSUPPORTED

@@ -2,6 +2,7 @@
 
 import struct
 
+from xce.model.messages import Reply
 from xce.wire.codec import decode, encode
 from xce.wire.loading import ROOT
 
@@ -17,6 +18,10 @@ def body_of(opcode, **fields):
 def fields_of(frame):
     with ROOT.from_bytes(encode(frame)) as root:
         return root.to_dict()
+
+
+def answer(body):
+    return fields_of(Reply(1, body))["reply"]
 
 
 def with_union_tag(frame, tag):

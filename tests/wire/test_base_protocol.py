@@ -3,13 +3,10 @@
 import hashlib
 
 import pytest
-from msgspec.structs import replace
 
-from tests.wire.raw import body_of, fields_of
-from xce.model import limits
-from xce.model.attempts import Attempt
+from tests.wire.raw import answer, body_of, fields_of
 from xce.model.errors import Refusal, Status
-from xce.model.jobs import JobAction, JobSpec, JobState, OnPartition
+from xce.model.jobs import ActionOptions, IndexRange, JobAction, JobFilter, JobSpec
 from xce.model.messages import (
     ApplyConfig,
     ConfigText,
@@ -17,7 +14,6 @@ from xce.model.messages import (
     Controlled,
     ControllerStatus,
     Credentials,
-    JobPage,
     ListJobs,
     ListQueues,
     ListWorkers,
@@ -29,23 +25,11 @@ from xce.model.messages import (
     Submit,
     Submitted,
     Unsupported,
-    WorkerPage,
 )
-from xce.model.views import ControllerRole, JobView, MemberView, WorkerView
+from xce.model.site_messages import ControlHosts, ControlQueue, QueueAction
+from xce.model.views import ControllerRole, MemberView
 from xce.model.worker_messages import Contact, Heartbeat, Join
-from xce.model.workers import HostFacts, WorkerState
-from xce.wire.codec import encode
-from xce.wire.job_rows import CMDLINE_BYTES
-
-JOB = JobView(
-    id=12, name="build", user="ada", queue="normal", project="chip", state=JobState.FAILED,
-    reason="", arguments=(b"echo", b"a b", b"\xff"), has_script=False, directory=b"/", output=b"",
-    error=b"", priority=0, millicpus=1000, memory_bytes=0, time_limit_ms=0, retries=1,
-    on_partition=OnPartition.WAIT, key="", submitted_ms=1_000_900, finished_ms=1_030_000,
-    attempts=(
-        Attempt(1, "w1", "j", 1_001_000, 1_002_000), Attempt(2, "w2", "j", 1_010_000, 1_030_000)
-    ),
-)  # fmt: skip
+from xce.model.workers import Gate, HostFacts
 
 
 def described(launch=(), **description):
@@ -54,14 +38,6 @@ def described(launch=(), **description):
 
 def signalled(**signal):
     return {"jobControl": {"jobId": 4, "signal": signal}}
-
-
-def answer(body):
-    return fields_of(Reply(1, body))["reply"]
-
-
-def row(job):
-    return answer(JobPage((job,)))["table"]["jobs"]["jobs"][0]
 
 
 @pytest.mark.parametrize(
@@ -82,11 +58,38 @@ def row(job):
         ),
         ("get", {"get": {"table": 2}}, ListJobs()),
         ("get", {"get": {"table": 2, "match": {"jobId": 7}}}, ListJobs(job_ids=(7,))),
-        ("get", {"get": {"table": 2, "match": {"worker": "w"}}}, ListJobs(worker="w")),
+        (
+            "get",
+            {"get": {"table": 2, "match": {"worker": "w"}}},
+            ListJobs(filter=JobFilter(worker="w")),
+        ),
         ("get", {"get": {"table": 3, "match": {"all": None}}}, ListWorkers()),
         ("get", {"get": {"table": 3, "match": {"worker": "w"}}}, ListWorkers(name="w")),
         ("jobcontrol", signalled(number=10), ControlJobs(JobAction.SIGNAL, (4,), 10)),
         ("jobcontrol", signalled(number=9, force=1), ControlJobs(JobAction.FORCE_END, (4,))),
+        ("jobcontrol", signalled(number=19), ControlJobs(JobAction.SUSPEND, (4,))),
+        ("jobcontrol", signalled(number=18), ControlJobs(JobAction.RESUME, (4,))),
+        (
+            "jobcontrol",
+            {"jobControl": {"jobId": 4, "checkpoint": {"kill": 2, "method": "m"}}},
+            ControlJobs(JobAction.CHECKPOINT, (4,), options=ActionOptions(method="m", kill=True)),
+        ),
+        (
+            "jobcontrol",
+            {"jobControl": {"jobId": 4, "checkpoint": {}}},
+            ControlJobs(JobAction.CHECKPOINT, (4,), options=ActionOptions()),
+        ),
+        ("hostcontrol", {"hostControl": {"gate": 1, "hosts": "w"}}, ControlHosts(Gate.CLOSED, "w")),
+        (
+            "queuecontrol",
+            {"queueControl": {"action": 3, "queue": "q"}},
+            ControlQueue(QueueAction.INACTIVATE, "q"),
+        ),
+        (
+            "join",
+            {"join": {"role": "worker", "facts": {"swapMebibytes": 1, "temporaryMebibytes": 2}}},
+            Join(HostFacts(0, 0, swap_bytes=2**20, temporary_bytes=2**21)),
+        ),
         ("join", {"join": {"role": "client"}}, Ping()),
         ("join", {"join": {"role": "worker"}}, Join(HostFacts(0, 0))),
         (
@@ -115,6 +118,27 @@ def test_a_command_line_runs_through_the_shell_whoever_it_names_as_user():
 
 
 @pytest.mark.parametrize(
+    ("submit", "fields"),
+    [
+        (described() | {"arraySize": 3}, {"array": (IndexRange(1, 3),)}),
+        (described(minimumTasks=2, maximumTasks=8), {"minimum_tasks": 2, "maximum_tasks": 8}),
+        (described(minimumTasks=2), {"minimum_tasks": 2, "maximum_tasks": 2}),
+        (described(maximumTasks=2), {"minimum_tasks": 1, "maximum_tasks": 2}),
+        (described(comment="c"), {"description": "c"}),
+        (described(requirement="mem>1"), {"require": "mem>1"}),
+        (
+            described({"preExec": "é", "postExec": "b"}),
+            {"pre_exec": "é".encode(), "post_exec": b"b"},
+        ),
+    ],
+)
+def test_what_a_submit_asks_for_reaches_its_spec(submit, fields):
+    assert body_of("jobsub", submit=submit) == Submit(
+        JobSpec((b"/bin/sh", b"-c", b"true"), **fields)
+    )
+
+
+@pytest.mark.parametrize(
     ("home", "directory", "expected"),
     [("", "", b""), ("/h", "", b"/h"), ("/h", "work", b"/h/work"), ("/h", "/srv", b"/srv")],
 )
@@ -126,19 +150,13 @@ def test_a_directory_starts_from_the_home(home, directory, expected):
 @pytest.mark.parametrize(
     ("submit", "words"),
     [
-        (described() | {"arraySize": 2}, "array size"),
         ({"spec": {}, "arraySize": 2}, "array size"),
         (described() | {"jobId": 5}, "chosen job id"),
         (described() | {"spec": {}}, "both a spec and a description"),
         (described() | {"request": {"client": 1}}, "request id"),
-        (described(minimumTasks=2), "several tasks"),
-        (described(maximumTasks=2), "several tasks"),
-        (described(requirement="mem>1", userGroup="g"), "user group and a resource requirement"),
-        (described(comment="c"), "a description"),
+        (described({"launcher": "x"}, userGroup="g"), "a user group and a launch type"),
         (described({"launcherData": "x"}), "launcher data"),
         (described({"launcher": "x"}), "launch type"),
-        (described({"preExec": "x"}), "a pre-exec"),
-        (described({"postExec": "x"}), "a post-exec"),
         (described({"queuePreExec": "x"}), "queue's pre-exec"),
         (described({"queuePostExec": "x"}), "queue's post-exec"),
     ],
@@ -150,7 +168,9 @@ def test_what_a_submit_cannot_have_is_named(submit, words):
 @pytest.mark.parametrize(
     ("opcode", "fields", "what"),
     [
-        ("runtasks", {}, "the opcode runtasks"),
+        ("jobdispatch", {}, "the opcode jobdispatch"),
+        ("hostcontrol", {"hostControl": {"gate": 3}}, "the Gate value 3"),
+        ("queuecontrol", {"queueControl": {"action": 4}}, "the QueueAction value 4"),
         ("jobsub", {}, "the opcode jobsub with the body none"),
         ("nop", {"submit": {}}, "the opcode nop with the body submit"),
         ("notify", {"notice": {"jobResumed": 1}}, "the opcode notify with the body jobResumed"),
@@ -197,6 +217,10 @@ def test_an_answer_repeats_the_sequence_and_the_opcode():
     assert root["reply"].items() >= {"seq": 5, "opcode": "jobsub", "status": 0, "jobId": 12}.items()
 
 
+def test_a_warning_leaves_the_job_id_where_it_was():
+    assert answer(Submitted(12, "too large")).items() >= {"status": 0, "jobId": 12}.items()
+
+
 def test_a_redirect_is_a_host_and_a_port():
     reply = answer(Refusal(Status.NOT_PRIMARY, "ask c2", "[::1]:7302"))
     wanted = {"status": 1, "message": "ask c2", "redirectHost": "::1", "redirectPort": 7302}
@@ -223,33 +247,3 @@ def test_status_fills_the_base_fields():
 def test_a_configuration_comes_with_its_digest_as_bytes():
     found = answer(ConfigText(1, "00ff", "é"))["configText"]
     assert (found["sha256"], found["text"]) == (b"\x00\xff", "é".encode())
-
-
-def test_a_listed_job_fills_the_base_fields():
-    found = row(JOB)
-    description = found["description"]
-    assert description.items() >= {"name": "build", "user": "ada", "project": "chip"}.items()
-    assert description["launch"]["cmdline"] == "echo 'a b' '\ufffd'"
-    times = [found[f"{name}Seconds"] for name in ("submitted", "started", "finished", "run")]
-    assert times == [1000, 1010, 1030, 20]
-    assert found["placement"] == {"jobId": 12, "hosts": [{"host": "w2"}]}
-
-
-def test_a_command_line_is_listed_as_it_was_submitted():
-    job = replace(JOB, arguments=(b"/bin/sh", b"-c", b"echo 'a' | wc"))
-    assert row(job)["description"]["launch"]["cmdline"] == "echo 'a' | wc"
-
-
-def test_quoting_cannot_push_a_full_page_past_a_frame():
-    quotes = b"'" * (limits.PAGE_BYTES // limits.JOBS_PER_PAGE)
-    job = replace(JOB, arguments=(quotes,))
-    assert len(row(job)["description"]["launch"]["cmdline"]) == CMDLINE_BYTES
-    assert len(encode(Reply(1, JobPage((job,) * limits.JOBS_PER_PAGE)))) < limits.FRAME_BYTES
-
-
-@pytest.mark.parametrize(("state", "since"), [(WorkerState.OK, 0), (WorkerState.UNAVAILABLE, 5)])
-def test_a_listed_worker_fills_the_base_fields(state, since):
-    worker = WorkerView("w", state, 5000, HostFacts(4, 2**31), 0, 0, 0, False)
-    (found,) = answer(WorkerPage((worker,), total=1))["table"]["workers"]["workers"]
-    assert (found["state"], found["unavailableSinceSeconds"]) == (state, since)
-    assert found["facts"]["memoryMebibytes"] == 2048

@@ -10,10 +10,13 @@ from xce.model import limits
 from xce.model.errors import Status
 from xce.model.jobs import JobState
 from xce.model.messages import Unsupported
+from xce.model.reasons import Cause
+from xce.model.site_messages import QueueAction
 from xce.model.views import ControllerRole
-from xce.model.workers import WorkerState
+from xce.model.workers import Gate, WorkerState
 from xce.wire import bindings, bounds, frames
 from xce.wire.base_requests import BASE_FORMS
+from xce.wire.base_updates import USAGE_AMOUNTS
 from xce.wire.job_rows import CMDLINE_BYTES
 from xce.wire.loading import OPCODES
 
@@ -40,7 +43,10 @@ SERVED = [
     [
         ("Status", Status),
         ("Job states", JobState),
+        ("Causes", Cause),
         ("Worker states", WorkerState),
+        ("Host actions", Gate),
+        ("Queue actions", QueueAction),
         ("Controller roles", ControllerRole),
     ],
 )
@@ -79,6 +85,10 @@ def test_tables_have_their_ordinals():
     ]
 
 
+def test_usage_has_the_names_that_are_served():
+    assert [row[0] for row in table("Load and usage")] == list(USAGE_AMOUNTS)
+
+
 def test_limits_match_the_code():
     stated = {}
     for what, limit, _ in table("Limits"):
@@ -93,12 +103,17 @@ def test_limits_match_the_code():
         "Answers left unread": limits.UNSENT_BYTES_PER_CONNECTION,
         "Connections to a controller": limits.CONNECTIONS,
         "Values in a request's lists": bounds.VALUES_PER_REQUEST,
+        "Values in the lists of a join or a startjob": bounds.VALUES_PER_ALLOCATION,
         "Open requests on a connection": limits.OPEN_REQUESTS_PER_CONNECTION,
         "Writes from the oldest open one on": limits.WRITE_WINDOW,
         "Job ids in a request": limits.IDS_PER_REQUEST,
         "Results in a report": limits.RESULTS_PER_REPORT,
+        "Readings in a report": limits.READINGS,
+        "Usages in a report": limits.USAGES_PER_REPORT,
+        "Tasks in a request": limits.TASKS_PER_REQUEST,
+        "Input in a request": limits.INPUT_CHUNK_BYTES,
         "Jobs on a page": limits.JOBS_PER_PAGE,
-        "Text on a page of jobs": limits.PAGE_BYTES,
+        "Rows on a page": limits.PAGE_BYTES,
         "Workers on a page": limits.WORKERS_PER_PAGE,
         "Output in an answer": limits.OUTPUT_CHUNK_BYTES,
         "A held answer (waitMs)": limits.LONG_POLL_MS,

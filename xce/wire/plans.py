@@ -99,7 +99,7 @@ class _Fields:
     @property
     def positions(self) -> list[int]:
         """In the record, of each value that `read` gives."""
-        return [each[0] for each in (*self._scalars, *self._pointer_writers)]
+        return [each[0] for each in self._scalars] + [each[0] for each in self._pointer_writers]
 
     def write(self, builder: Builder, values: tuple[Any, ...]) -> None:
         put = builder._set_by_field
