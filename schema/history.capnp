@@ -42,6 +42,7 @@ struct SummariseUsage {
 struct UsageReport {
   rows @0 :List(UsageRow);
   warning @1 :Text;
+  nextMs @2 :Int64;  # If not zero, it ends there: ask again with this as `sinceMs`, and add up.
 }
 
 struct UsageRow {

@@ -4,7 +4,6 @@ from pathlib import Path
 from random import Random
 
 import wal
-from xce.controller.core.controller import Start
 from xce.controller.core.effects import (
     Chore,
     ChoreDone,
@@ -24,7 +23,7 @@ from xce.controller.core.effects import (
     Work,
     WriteLog,
 )
-from xce.controller.core.setup import Setup
+from xce.controller.core.setup import Setup, Start
 from xce.history.database import History
 from xce.history.place import Place
 from xce.history.schema import NewerHistory

@@ -10,10 +10,10 @@ from itertools import count
 from random import Random
 
 from xce.controller.core import effects
-from xce.controller.core.controller import Controller, Start
+from xce.controller.core.controller import Controller
 from xce.controller.core.effects import DiskResult, Effect, Exit, StartAfresh
 from xce.controller.core.links import UNANSWERED_MS
-from xce.controller.core.setup import Setup
+from xce.controller.core.setup import Setup, Start
 from xce.controller.disk import Disk
 from xce.controller.lane import Lane
 from xce.history.tasks import LANES, ReadHistory, WriteHistory, lane_of

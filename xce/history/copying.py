@@ -21,6 +21,7 @@ PAGE_BYTES = 1 * MIB  # A page ends with the row that passes this.
 
 class Page(Record):
     format: int
+    through_lsn: int  # With the pages before it, it has every row up to here.
     jobs: list[JobRow]
     attempts: list[AttemptRow]
 
@@ -53,10 +54,13 @@ def fetch(connection: Connection, request: FetchHistory) -> HistoryRows | Refusa
     cursor = Cursor(
         jobs[-1][:3] if jobs else cursor.job, attempts[-1][:4] if attempts else cursor.attempt
     )
-    has_more = size > PAGE_BYTES or ROWS_PER_PAGE in (len(jobs), len(attempts))
+    whole_through = min(
+        jobs[-1].lsn - 1 if size > PAGE_BYTES or len(jobs) == ROWS_PER_PAGE else through,
+        attempts[-1].lsn - 1 if len(attempts) == ROWS_PER_PAGE else through,
+    )
     encode = msgspec.msgpack.encode
-    rows = encode(Page(FORMAT, jobs, attempts))
-    return HistoryRows(after, through, rows, encode(cursor) if has_more else b"")
+    rows = encode(Page(FORMAT, whole_through, jobs, attempts))
+    return HistoryRows(after, through, rows, encode(cursor) if whole_through < through else b"")
 
 
 def _rows_after(
@@ -70,14 +74,15 @@ def _rows_after(
     )
 
 
-def put_page(connection: Connection, rows: bytes) -> bool:
-    """Return false for a page that is damaged or of another format, and store none of it."""
+def put_page(connection: Connection, rows: bytes) -> int | None:
+    """Return its `through_lsn`, or store nothing if it is damaged or of another format."""
     try:
         page = msgspec.msgpack.decode(rows, type=Page)
         for row in page.jobs:
             check_view(row.checksum, row.view)
     except (msgspec.DecodeError, UnicodeError, Damaged):
-        return False
-    if page.format == FORMAT:
-        put_rows(connection, page.jobs, page.attempts)
-    return page.format == FORMAT
+        return None
+    if page.format != FORMAT:
+        return None
+    put_rows(connection, page.jobs, page.attempts)
+    return page.through_lsn

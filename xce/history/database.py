@@ -5,9 +5,6 @@ import time
 from contextlib import ExitStack, suppress
 from threading import Lock
 
-import msgspec
-
-import wal
 from xce.history import copying, listing, lookup, schema, usage, writing
 from xce.history.place import Place
 from xce.history.tasks import (
@@ -22,13 +19,14 @@ from xce.history.tasks import (
     WriteHistory,
     lane_of,
 )
+from xce.model import limits
 from xce.model.errors import Refusal, Status
 from xce.model.history_messages import FetchHistory, ListHistory, SummariseUsage
+from xce.model.text import printable
 
 QUERY_SECONDS = 8.0  # Less than a client waits by default.
-_STEPS_BETWEEN_CHECKS = 200_000
+_STEPS_BETWEEN_CHECKS = 50_000
 _WRITER, *_READERS = LANES
-_FAILURES = (sqlite3.Error, OSError, wal.WalError, schema.Damaged, msgspec.DecodeError)
 _TOO_SLOW = Refusal(
     Status.CONFLICT,
     f"the history gave no answer within {QUERY_SECONDS:g} s: "
@@ -36,16 +34,14 @@ _TOO_SLOW = Refusal(
 )
 
 
-def _code(error: Exception) -> int:
-    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
-
-
 def _is_damage(error: Exception) -> bool:
-    if isinstance(error, sqlite3.Error):
-        # A plain error is a table or column that is gone. One with no code is text gone wrong.
-        damage = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, 0)
-        return _code(error) in damage
-    return isinstance(error, schema.Damaged | msgspec.DecodeError)
+    """Only on proof, or one bad request could have each primary in turn give its history up."""
+    damage = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return isinstance(error, schema.Damaged) or schema.code_of(error) in damage
+
+
+def _in_words(error: Exception) -> str:
+    return printable(str(error) or type(error).__name__)[: limits.REASON_CHARACTERS]
 
 
 class History:
@@ -70,12 +66,14 @@ class History:
                 if self._damage:
                     warning = self._start_again()
                 return self._write(self._connection(_WRITER), task)._replace(warning=warning)
-            except _FAILURES as error:
+            except schema.NewerHistory:
+                raise
+            except Exception as error:
                 with suppress(sqlite3.Error, KeyError):
                     self._connections[_WRITER].rollback()
                 if warning or self._damage or not _is_damage(error):
-                    return HistoryWritten((), self._generation, str(error), warning=warning)
-                self._damage = str(error)
+                    return HistoryWritten((), self._generation, _in_words(error), warning=warning)
+                self._damage = _in_words(error)
 
     def read(self, task: ReadHistory) -> HistoryRead:
         lane, deadline = lane_of(task), time.monotonic() + QUERY_SECONDS
@@ -93,13 +91,13 @@ class History:
                 finally:
                     connection.set_progress_handler(None, 0)
                     connection.rollback()
-            except _FAILURES as error:
-                if _code(error) == sqlite3.SQLITE_INTERRUPT:
+            except Exception as error:  # A damaged column may hold a value of any type.
+                if schema.code_of(error) == sqlite3.SQLITE_INTERRUPT:
                     return HistoryRead(task.ticket, _TOO_SLOW)
                 if _is_damage(error):
-                    self._damage = str(error)
+                    self._damage = _in_words(error)
                 problem = (
-                    f"the history can't be read ({error}): try again, and see the primary's log"
+                    f"the history can't be read ({_in_words(error)}): try again, or check the disk"
                 )
                 refusal = Refusal(Status.OVERLOADED, problem)
                 return HistoryRead(task.ticket, refusal, bool(self._damage))
@@ -119,6 +117,8 @@ class History:
                 on_error.callback(self._place.release, connection)
                 if lane == _WRITER:
                     schema.prepare(connection, self._incarnation)
+                # Or each statement of many rows would keep its undo log in a temporary file.
+                connection.execute("PRAGMA temp_store = MEMORY")
                 on_error.pop_all()
             self._connections[lane] = connection
         return self._connections[lane]
@@ -141,9 +141,10 @@ class History:
             writing.put_batch(connection, batch)
         is_refused = False
         if copied := task.copied:
-            is_refused = not copying.put_page(connection, copied.rows)
-            if copied.completes and not is_refused and copied.generation == self._generation:
-                writing.hold(connection, [copied.completes])
+            through_lsn = copying.put_page(connection, copied.rows)
+            is_refused = through_lsn is None
+            if through_lsn and copied.generation == self._generation:
+                writing.hold(connection, [(copied.after_lsn, through_lsn)])
         has_more = task.prune_before_ms > 0 and writing.prune(connection, task.prune_before_ms)
         held = writing.held(connection)
         connection.commit()

@@ -4,8 +4,7 @@ from msgspec.structs import replace
 
 from xce.history.rows import LARGEST
 from xce.model.jobs import JobFilter
-
-EVERYONE = "*"
+from xce.state.filtering import EVERY_USER
 
 
 def time_range(since_ms: int, until_ms: int) -> tuple[int, int]:
@@ -13,7 +12,7 @@ def time_range(since_ms: int, until_ms: int) -> tuple[int, int]:
 
 
 def plain(wanted: JobFilter) -> JobFilter:
-    return replace(wanted, user="") if wanted.user == EVERYONE else wanted
+    return replace(wanted, user="") if wanted.user == EVERY_USER else wanted
 
 
 def account_clause(wanted: JobFilter, table: str) -> tuple[str, list[object]]:

@@ -1,12 +1,13 @@
 """The database's tables, and the checks that a file passes before it is used."""
 
-from sqlite3 import Connection
+from sqlite3 import SQLITE_ERROR, Connection, OperationalError
 
 from xce.model.errors import XceError
 
 APPLICATION_ID = 0x58434548  # "XCEH"
 FORMAT = 1
 
+# A file is checked against this text, so any change to it needs a new format.
 _TABLES = """
 CREATE TABLE owner (incarnation TEXT NOT NULL);
 CREATE TABLE spans (after_lsn INTEGER PRIMARY KEY, through_lsn INTEGER NOT NULL);
@@ -44,15 +45,26 @@ class NewerHistory(XceError):
         super().__init__(f"its history has format {version}, and this release knows {FORMAT}")
 
 
+def code_of(error: Exception) -> int:
+    """SQLite's primary result code, or zero."""
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
 def prepare(connection: Connection, incarnation: int) -> None:
     """Make the tables in an empty database, or check that they are this controller's."""
     (application,) = connection.execute("PRAGMA application_id").fetchone()
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     if application == APPLICATION_ID and version > FORMAT:
         raise NewerHistory(version)
-    tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
-    if tables and ((application, version) != (APPLICATION_ID, FORMAT) or "owner" not in tables):
-        raise Damaged("it is not a history of XCE's")
+    try:
+        tables = {text for (text,) in connection.execute("SELECT sql FROM sqlite_master")}
+    except (UnicodeError, OperationalError) as error:
+        if code_of(error) not in (0, SQLITE_ERROR):  # Such as a full disk.
+            raise
+        raise Damaged("its list of tables can't be read") from None
+    is_ours = (application, version) == (APPLICATION_ID, FORMAT)
+    if tables and not (is_ours and tables.issuperset(map(str.strip, _TABLES.split(";")[:-1]))):
+        raise Damaged("it does not have the tables of a history")
     # So that a long query holds no write back, and a commit outlasts a power loss.
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")

@@ -20,8 +20,8 @@ class Copied(NamedTuple):
     """A page from a peer."""
 
     rows: bytes
-    completes: Span | None  # If it is the last page of this span,
-    generation: int  # and the earlier ones went into this generation of the database.
+    after_lsn: int  # Where the first page began,
+    generation: int  # and the generation of the database that took it.
 
 
 class WriteHistory(NamedTuple):

@@ -17,6 +17,7 @@ from xce.model.time_zones import zone_name, zone_named
 from xce.state.filtering import matcher
 
 ROWS = 10_000
+SUMMED_PER_REQUEST = 100_000  # Jobs, and as many attempts.
 
 # An array stands for its cancelled rest, less those that a requeue has since given a row.
 _JOB_SUMS = f"""
@@ -45,7 +46,9 @@ def summarise(connection: Connection, query: SummariseUsage) -> UsageReport | Re
     chosen = {"user": query.by_user, "project": query.by_project, "queue": query.by_queue}
     groups = ", ".join(column if is_chosen else "''" for column, is_chosen in chosen.items())
     sums: defaultdict[tuple[str, str, str, str], list[int]] = defaultdict(lambda: [0] * 8)
+    next_ms = _next_slice(connection, query)
     try:
+        query = replace(query, until_ms=next_ms or query.until_ms)
         for label, start_ms, end_ms in _periods(connection, query):
             for table, columns, places, test in (
                 ("jobs", _JOB_SUMS, slice(0, 2), _JOB_MATCHES),
@@ -57,8 +60,10 @@ def summarise(connection: Connection, query: SummariseUsage) -> UsageReport | Re
                     f"{test if needs_views else ''} GROUP BY 1, 2, 3 LIMIT {ROWS + 1}",
                     (start_ms, end_ms, *values),
                 ):
+                    if not all(isinstance(name, str) for name in (user, project, queue)):
+                        raise Damaged("a row's user, project or queue is not text")
                     if any(totals):
-                        whole = [min(int(total), LARGEST) for total in totals]
+                        whole = [max(0, min(int(total), LARGEST)) for total in totals]
                         sums[label, user, project, queue][places] = whole
             if len(sums) > ROWS:
                 raise InvalidInput(
@@ -69,7 +74,21 @@ def summarise(connection: Connection, query: SummariseUsage) -> UsageReport | Re
         return Refusal(Status.INVALID, str(error))
     if damage:
         raise damage[0]
-    return UsageReport(tuple(UsageRow(*key, *sums[key]) for key in sorted(sums)))
+    return UsageReport(tuple(UsageRow(*key, *sums[key]) for key in sorted(sums)), next_ms=next_ms)
+
+
+def _next_slice(connection: Connection, query: SummariseUsage) -> int:
+    """Where this request stops, so that a history of any length can be summed. Zero if nowhere."""
+    since_ms, until_ms = time_range(query.since_ms, query.until_ms)
+    next_ms = until_ms
+    for table in ("jobs", "attempts"):
+        for (finished_ms,) in connection.execute(
+            f"SELECT finished_ms FROM {table} WHERE finished_ms >= ? AND finished_ms < ? "
+            f"ORDER BY finished_ms LIMIT 1 OFFSET {SUMMED_PER_REQUEST}",
+            (since_ms, next_ms),
+        ):
+            next_ms = int(finished_ms) + 1
+    return next_ms if next_ms < until_ms else 0
 
 
 def _define_is_wanted(connection: Connection, wanted: JobFilter, damage: list[Damaged]) -> None:

@@ -9,6 +9,7 @@ from itertools import chain, islice
 from sqlite3 import SQLITE_LIMIT_VARIABLE_NUMBER, Connection
 
 from xce.history.rows import AttemptRow, JobRow, attempt_row, job_row
+from xce.history.schema import Damaged
 from xce.history.spans import Span, Spans, merged, without
 from xce.history.tasks import Batch
 from xce.model.jobs import FINAL_STATES
@@ -68,7 +69,10 @@ def put_batch(connection: Connection, batch: Batch) -> None:
 
 
 def held(connection: Connection) -> Spans:
-    return merged(connection.execute("SELECT after_lsn, through_lsn FROM spans"))
+    spans = connection.execute("SELECT after_lsn, through_lsn FROM spans").fetchall()
+    if not all(type(lsn) is int and lsn >= 0 for span in spans for lsn in span):
+        raise Damaged("its record of what it holds is not made of LSNs")
+    return merged(spans)
 
 
 def hold(connection: Connection, more: Iterable[Span]) -> None:

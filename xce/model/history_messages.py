@@ -63,6 +63,7 @@ class UsageRow(Record):
 class UsageReport(Record):
     rows: tuple[UsageRow, ...]
     warning: str = ""
+    next_ms: int = 0  # If not zero, it ends there: ask again with this as `since_ms`, and add up.
 
 
 class FetchHistory(Record):

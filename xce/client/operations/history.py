@@ -27,6 +27,15 @@ from xce.model.text import quoted
 from xce.model.time_zones import zone_name, zone_named
 
 _GROUPINGS = ("user", "project", "queue")
+_SUMMED = (
+    "jobs",
+    "succeeded",
+    "run_ms",
+    "wait_ms",
+    "claimed_cpu_ms",
+    "used_cpu_ms",
+    "claimed_gpu_ms",
+)
 
 
 def history(
@@ -95,9 +104,24 @@ def usage(
         period=parse_choice(period or "none", messages.UsagePeriod, "a period"),
         time_zone=named,
     )
-    report = yield from ask(request, messages.UsageReport)
-    rows = tuple(usage_row(row, request) for row in report.rows)
-    return UsageReport(rows, named, report.warning or None)
+    sums: dict[tuple[str, ...], messages.UsageRow] = {}
+    warning = ""
+    while True:
+        report = yield from ask(request, messages.UsageReport)
+        warning = warning or report.warning
+        for row in report.rows:
+            key = (row.period, row.user, row.project, row.queue)
+            sums[key] = _added(sums[key], row) if key in sums else row
+        if not report.next_ms:
+            rows = tuple(usage_row(sums[key], request) for key in sorted(sums))
+            return UsageReport(rows, named, warning or None)
+        request = replace(request, since_ms=report.next_ms)
+
+
+def _added(row: messages.UsageRow, more: messages.UsageRow) -> messages.UsageRow:
+    totals = {name: getattr(row, name) + getattr(more, name) for name in _SUMMED}
+    peak = max(row.peak_memory_bytes, more.peak_memory_bytes)
+    return replace(row, peak_memory_bytes=peak, **totals)
 
 
 def _finished(wanted: JobFilter) -> JobFilter:

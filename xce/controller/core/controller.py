@@ -5,7 +5,6 @@ calls `flush` again at `deadline`. `now` is a monotonic time in milliseconds.
 """
 
 import logging
-from dataclasses import dataclass
 from random import Random
 
 from xce.controller.core.callers import Call, Caller, check_allowed, check_cluster, identify
@@ -22,9 +21,8 @@ from xce.controller.core.effects import (
 from xce.controller.core.links import Links, Visitor
 from xce.controller.core.queries import Listing, answer_listing, scans
 from xce.controller.core.replica import Replica
-from xce.controller.core.setup import Setup
+from xce.controller.core.setup import Setup, Start
 from xce.controller.core.status import status_of
-from xce.history.tasks import HistoryWritten
 from xce.model import limits
 from xce.model.admin_messages import RemoveMember
 from xce.model.errors import Refusal, Status
@@ -42,7 +40,7 @@ from xce.model.messages import (
 )
 from xce.model.views import ControllerRole
 from xce.policy.outlook import Outlook
-from xce.raft.effects import RolledBack, Stored
+from xce.raft.effects import RolledBack
 from xce.raft.membership import UNKNOWN_INCARNATION
 from xce.raft.messages import Message
 from xce.raft.timing import NEVER
@@ -54,18 +52,6 @@ STALL_MS = 150
 READ_AFTER_STALL_MS = 20
 STOP_HANDOVER_MS = 1000
 LONE_DAMAGE_WAIT_MS = 1000
-
-
-@dataclass(frozen=True, slots=True)
-class Start:
-    """What the data directory held. With `damage`, it could not be opened."""
-
-    incarnation: int = UNKNOWN_INCARNATION
-    stored: Stored = Stored()
-    state: State | None = None
-    may_found: bool = False
-    damage: str = ""
-    history: HistoryWritten = HistoryWritten()
 
 
 class Controller:

@@ -19,7 +19,7 @@ from xce.raft.timing import NEVER
 
 FIRST_SURVEY_PAUSE_MS = 50
 LONGEST_SURVEY_PAUSE_MS = 10_000
-PAGE_MS = 10_000  # For a page to arrive and be stored.
+PAGE_MS = 3000  # For a page to arrive.
 HOPE_MS = 30_000  # From a new gap or the latest page, during which a fill is expected.
 
 Read = Callable[[FetchHistory, Callable[[object], None]], None]
@@ -97,10 +97,10 @@ class HistoryPeers:
         fill = self._fill
         if fill is None or (fill.peer, fill.ticket) != (peer, page.ticket):
             return
-        fill.ticket = 0
+        fill.ticket, fill.deadline = 0, NEVER
         if (page.after_lsn, page.through_lsn) == fill.span:
             self._hope_until_ms = now + HOPE_MS
-            copied = Copied(page.rows, None if page.next else fill.span, fill.generation)
+            copied = Copied(page.rows, page.after_lsn, fill.generation)
             self._feed.copy(copied, partial(self._on_copied, fill, page.next))
         else:
             self._give_up(fill)

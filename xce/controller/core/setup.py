@@ -3,8 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from xce.history.tasks import HistoryWritten
 from xce.model.identity import Identity
 from xce.model.version import STATE_VERSION
+from xce.raft.effects import Stored
+from xce.raft.membership import UNKNOWN_INCARNATION
+from xce.state.tables import State
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,3 +21,15 @@ class Setup:
     authenticate: Callable[[str], Identity | None]  # From a token.
     awaits_restore: bool = False  # If it founds the cluster, no job is taken before a restore.
     state_version: int = STATE_VERSION
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """What the data directory held. With `damage`, it could not be opened."""
+
+    incarnation: int = UNKNOWN_INCARNATION
+    stored: Stored = Stored()
+    state: State | None = None
+    may_found: bool = False
+    damage: str = ""
+    history: HistoryWritten = HistoryWritten()
