@@ -33,12 +33,13 @@ class Claim(Record):
     owner: Owner
     account: Account
     shares: tuple[Share, ...]
+    host: str = ""  # Where limits count its shared resources.
 
 
 class PastUse(Record):
-    """An account's CPU use, in CPU-milliseconds that decay."""
+    """A user's or a project's use, in CPU-milliseconds that decay."""
 
-    account: Account
+    name: str
     amount: float
     at_ms: int
 

@@ -56,3 +56,22 @@ class AnyOf(Record, tag="any"):
 
 
 Condition = Term | Settled | Not | AllOf | AnyOf
+
+
+def leaves_of(condition: Condition) -> list[Term | Settled]:
+    if isinstance(condition, Term | Settled):
+        return [condition]
+    operands = (condition.operand,) if isinstance(condition, Not) else condition.operands
+    return [leaf for operand in operands for leaf in leaves_of(operand)]
+
+
+def terms_of(condition: Condition) -> list[Term]:
+    return [leaf for leaf in leaves_of(condition) if isinstance(leaf, Term)]
+
+
+def is_paired(condition: Condition) -> bool:
+    """Whether it may hold for some elements of an array and not for others."""
+    return any(
+        leaf.is_paired if isinstance(leaf, Term) else leaf.exceptions
+        for leaf in leaves_of(condition)
+    )

@@ -1,7 +1,7 @@
 """A job's id is one 64-bit number. An array's element has its index, plus one, in the top bits."""
 
 ARRAY_BITS = 40
-LAST_JOB_ID = 2**ARRAY_BITS - 1
+LAST_JOB_ID = (1 << ARRAY_BITS) - 1
 
 
 def element_id(array_id: int, index: int) -> int:

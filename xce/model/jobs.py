@@ -104,6 +104,7 @@ class Stopping(Record):
     then: JobState  # CANCELLED, PENDING or HELD.
     why: str
     grace_ms: int
+    unless_done: bool = False  # A job that has exited by itself meanwhile keeps its result.
 
 
 class Orders(Record):
@@ -135,6 +136,7 @@ class ArrayProgress(Record):
     rest_count: int
     cursor: int = 0  # Every element before this position has a row.
     rest_reason: str = ""
+    rest_finished_ms: int = 0
 
     def count(self, *states: JobState) -> int:
         return sum(self.counts[state - 1] for state in states)

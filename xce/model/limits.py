@@ -59,6 +59,7 @@ PIDS_KEPT = 64
 READINGS = 256  # In one report of a worker.
 USAGES_PER_REPORT = 1000
 GROUP_DEPTH = 16
+FAIR_SHARE_ACCOUNTS = 100_000  # Beyond that, the longest idle are forgotten.
 SHARING_ROWS = 1000
 
 WORKERS = 50_000

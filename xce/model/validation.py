@@ -4,10 +4,16 @@ import re
 
 from xce.model import limits
 from xce.model.errors import InvalidInput
-from xce.model.jobs import JobSpec
+from xce.model.jobs import JobFilter, JobSpec
+from xce.model.text import quoted
+from xce.model.values import RESERVED_NAMES, Amount, Label
 from xce.model.workers import HostFacts
 
 _HOST_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
+_RESOURCE_NAME = re.compile(r"[a-z_][a-z0-9_]*")
+_LABEL_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./-]*")
+_HIGHEST_SIGNAL = 64
+_LAST_MS = 253_402_214_400_000  # In the year 9999.
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # Anchored on the NUL that ends the entry before, which keeps the search linear.
 _NAMELESS_VARIABLE = re.compile(rb"\0(?:=|[^=\0]*+\0)")
@@ -52,6 +58,96 @@ def check_spec(spec: JobSpec) -> None:
     _check_range("the number of retries", spec.retries, 0, limits.RETRIES)
     _check_range("the time limit in milliseconds", spec.time_limit_ms, 0, limits.DURATION_MS)
     _check_range("the umask", spec.umask, 0, 0o777)
+    _check_needs(spec)
+    _check_extras(spec)
+
+
+def _check_needs(spec: JobSpec) -> None:
+    _check_range("the number of GPUs", spec.gpus, 0, limits.GPUS)
+    _check_range("the least number of tasks", spec.minimum_tasks, 1, limits.TASKS)
+    _check_range("the most tasks", spec.maximum_tasks, spec.minimum_tasks, limits.TASKS)
+    if (
+        spec.millicpus * spec.maximum_tasks >= 2**62
+        or spec.memory_bytes * spec.maximum_tasks >= 2**62
+    ):
+        raise InvalidInput(
+            "the job's tasks together ask for more than can be counted: ask for less"
+        )
+    _check_size("the requirement", len(spec.require), limits.EXPRESSION_CHARACTERS, "characters")
+    _check_size("the dependency", len(spec.after), limits.DEPENDENCY_CHARACTERS, "characters")
+    _check_size("the array", len(spec.array), limits.ARRAY_RANGES, "ranges")
+    _check_range("the array's cap", spec.array_cap, 0, limits.ARRAY_ELEMENTS)
+    _check_range("the begin time in milliseconds", spec.begin_ms, 0, _LAST_MS)
+    if spec.resources:
+        _check_amounts("the job", spec.resources)
+    if spec.tolerations:
+        _check_labels("the job", "tolerations", spec.tolerations)
+
+
+def _check_extras(spec: JobSpec) -> None:
+    _check_size("the job set's name", len(spec.job_set), limits.KEY_CHARACTERS, "characters")
+    _check_size(
+        "the description", len(spec.description), limits.DESCRIPTION_CHARACTERS, "characters"
+    )
+    _check_size(
+        "the method's name", len(spec.checkpoint_method), limits.NAME_CHARACTERS, "characters"
+    )
+    _check_size("the host's name", len(spec.origin), limits.HOST_NAME_CHARACTERS, "characters")
+    if spec.labels:
+        _check_labels("the job", "labels", spec.labels)
+    if "\0" in spec.name or "\0" in spec.job_set:
+        raise InvalidInput("a job's or a set's name can't hold a NUL byte: remove it")
+    for what, command in (("pre-exec", spec.pre_exec), ("post-exec", spec.post_exec)):
+        if len(command) > limits.HOOK_BYTES or b"\0" in command:
+            raise InvalidInput(
+                f"the {what} command must have at most {limits.HOOK_BYTES} bytes, and no NUL byte"
+            )
+    _check_range("the warning signal", spec.warning_signal, 0, _HIGHEST_SIGNAL)
+    _check_range("the warning time in milliseconds", spec.warning_ms, 0, limits.DURATION_MS)
+    if (
+        spec.retry_memory_percent
+        and not 100 < spec.retry_memory_percent <= limits.RETRY_MEMORY_PERCENT
+    ):
+        raise InvalidInput(
+            "the factor for a retry's memory must be above 1, "
+            f"and at most {limits.RETRY_MEMORY_PERCENT // 100}"
+        )
+
+
+def check_filter(wanted: JobFilter) -> None:
+    texts = (wanted.user, wanted.queue, wanted.name, wanted.worker, wanted.project, wanted.job_set)
+    _check_size("a filter", max(map(len, texts)), limits.JOB_NAME_CHARACTERS, "characters")
+    _check_size("the filter", max(len(wanted.labels), len(wanted.states)), limits.LABELS, "values")
+
+
+def _check_labels(owner: str, what: str, labels: tuple[Label, ...]) -> None:
+    _check_size(owner, len(labels), limits.LABELS, what, "use fewer")
+    for label in labels:
+        if len(label.name) > limits.NAME_CHARACTERS or not _LABEL_NAME.fullmatch(label.name):
+            raise InvalidInput(
+                f"{quoted(label.name)} can't name one of {owner}'s {what}: use 1 to "
+                f"{limits.NAME_CHARACTERS} letters, digits, dots, dashes, slashes or underscores"
+            )
+        what_value = f"the value of {label.name}"
+        _check_size(what_value, len(label.value), limits.LABEL_CHARACTERS, "characters")
+
+
+def _check_amounts(owner: str, amounts: tuple[Amount, ...]) -> None:
+    _check_size(owner, len(amounts), limits.LABELS, "resources", "use fewer")
+    for each in amounts:
+        if len(each.name) > limits.NAME_CHARACTERS or not _RESOURCE_NAME.fullmatch(each.name):
+            raise InvalidInput(
+                f"{quoted(each.name)} can't name a resource: use 1 to {limits.NAME_CHARACTERS} "
+                "lower-case letters, digits or underscores, and no digit first"
+            )
+        if each.name in RESERVED_NAMES:
+            raise InvalidInput(
+                f"{each.name} is one of XCE's own names: for CPUs, memory and GPUs, "
+                "use --cpus, --mem and --gpus"
+            )
+        _check_range(f"the amount of {each.name}", each.amount, 0, limits.AMOUNT)
+    if len({each.name for each in amounts}) < len(amounts):
+        raise InvalidInput(f"{owner} names a resource twice: give each once")
 
 
 def check_worker(name: str, journal: str, facts: HostFacts) -> None:
@@ -62,6 +158,12 @@ def check_worker(name: str, journal: str, facts: HostFacts) -> None:
         )
     _check_range("a worker's number of CPUs", facts.cpus, 0, limits.MILLICPUS // 1000)
     _check_range("a worker's memory in bytes", facts.memory_bytes, 0, limits.MEMORY_BYTES)
+    _check_range("a worker's number of GPUs", facts.gpus, 0, limits.GPUS)
+    _check_range("a worker's swap in bytes", facts.swap_bytes, 0, limits.MEMORY_BYTES)
+    _check_range("a worker's temporary space", facts.temporary_bytes, 0, limits.MEMORY_BYTES)
+    _check_labels("the worker", "labels", facts.labels)
+    _check_labels("the worker", "taints", facts.taints)
+    _check_amounts("the worker", facts.resources)
     for what, text in (("journal id", journal), ("type", facts.type), ("model", facts.model)):
         _check_size(f"the worker's {what}", len(text), limits.HOST_NAME_CHARACTERS, "characters")
         if _CONTROL_CHARACTER.search(text):

@@ -3,19 +3,26 @@
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
 from crc32c import crc32c
 
 from xce.model import commands
 from xce.model.commands import Outcome, decode_command, decode_stamped
 from xce.model.identity import Identity
-from xce.state.attempts import finish_attempts, give_up_attempts, place_jobs
+from xce.state.attempts import finish_attempts, give_up_attempts
+from xce.state.checkpoints import finish_checkpoint
 from xce.state.configuration import set_config
+from xce.state.dependencies import settle_jobs
 from xce.state.forgetting import forget
+from xce.state.gates import set_gates, switch_queue
 from xce.state.job_control import act_on_jobs
 from xce.state.liveness import admit_worker, expire_workers
+from xce.state.placing import lapse_shares, place_jobs
+from xce.state.regulating import regulate_jobs
 from xce.state.restoring import await_restore, step_restore
 from xce.state.submission import submit_job
 from xce.state.tables import State
+from xce.state.tasks import start_tasks
 from xce.state.upgrading import raise_version
 
 # A handler checks first and changes things afterwards, so a refusal leaves no trace.
@@ -33,6 +40,13 @@ HANDLERS: dict[type, Callable[[State, Any, Identity], Outcome]] = {
     commands.StepRestore: step_restore,
     commands.AwaitRestore: await_restore,
     commands.RaiseVersion: raise_version,
+    commands.SettleJobs: settle_jobs,
+    commands.RegulateJobs: regulate_jobs,
+    commands.LapseShares: lapse_shares,
+    commands.SetGates: set_gates,
+    commands.SwitchQueue: switch_queue,
+    commands.StartTasks: start_tasks,
+    commands.FinishCheckpoint: finish_checkpoint,
 }
 
 
@@ -41,7 +55,7 @@ def skip(state: State, lsn: int) -> None:
     if lsn != state.lsn + 1:
         raise AssertionError(f"entry {lsn} does not follow entry {state.lsn}")
     state.lsn = lsn
-    state.changed_jobs, state.changed_workers = [], []
+    state.clear_changes()
 
 
 def apply(state: State, lsn: int, payload: bytes) -> Outcome:
@@ -57,7 +71,10 @@ def apply(state: State, lsn: int, payload: bytes) -> Outcome:
     handler, author, request = HANDLERS[type(command)], stamped.author, stamped.request
     if request is None:
         return handler(state, command, author)
-    checksum = crc32c(memoryview(stamped.command))
+    if getattr(command, "past", None):  # The primary adds that, and a later one may add another.
+        checksum = crc32c(msgspec.msgpack.encode(msgspec.structs.replace(command, past=())))
+    else:
+        checksum = crc32c(memoryview(stamped.command))
     outcome = state.clients.recall(request, author.user, checksum, lsn)
     if outcome is None:
         outcome = handler(state, command, author)

@@ -1,101 +1,179 @@
-"""Placing jobs on workers, and ending their attempts."""
+"""Ending attempts, and deciding what becomes of their jobs."""
 
 from msgspec.structs import replace
 
-from xce.model.attempts import NO_EXIT_CODE, Attempt, AttemptResult, Ending
-from xce.model.claims import CPU, MEMORY, Claim, Share, job_owner
-from xce.model.commands import FinishAttempts, GiveUpAttempts, PlaceJobs
+from xce.model import limits
+from xce.model.attempts import (
+    NO_EXIT_CODE,
+    PRE_EXEC_GIVES_UP,
+    Attempt,
+    AttemptResult,
+    Ending,
+    Usage,
+)
+from xce.model.claims import job_owner
+from xce.model.commands import FinishAttempts, GiveUpAttempts
 from xce.model.identity import Identity
-from xce.model.jobs import PLACED_STATES, Job, JobState
-from xce.model.limits import REASON_CHARACTERS
+from xce.model.jobs import FINAL_STATES, Job, JobState
 from xce.model.messages import Done
-from xce.model.workers import WorkerState
+from xce.model.units import format_size
+from xce.state.gates import count_launch
+from xce.state.orders import current, noted, orders_of, with_orders, with_suspension
+from xce.state.placing import may_run_again
 from xce.state.tables import State
 
-
-def place_jobs(state: State, command: PlaceJobs, author: Identity) -> Done:
-    """A placement is only a proposal. One that no longer holds is skipped."""
-    for placement in command.placements:
-        job = state.jobs.rows.get(placement.attempt.job_id)
-        worker = state.find_worker(placement.worker)
-        if (
-            job is None
-            or job.state is not JobState.PENDING
-            or placement.attempt.number != len(job.attempts) + 1
-            or worker is None
-            or worker.state is not WorkerState.OK
-            or not worker.journal
-        ):
-            continue
-        shares = [Share(worker.name, CPU, job.spec.millicpus)]
-        if job.spec.memory_bytes:
-            shares.append(Share(worker.name, MEMORY, job.spec.memory_bytes))
-        if state.ledger.grant(Claim(job_owner(job.id), tuple(shares))):
-            attempt = Attempt(placement.attempt.number, worker.name, worker.journal, state.now_ms)
-            attempts = (*job.attempts, attempt)
-            state.put_job(replace(job, state=JobState.RUNNING, reason="", attempts=attempts))
-    return Done()
+MEMORY_RETRIES = 3  # For a job with `retry_memory_percent`, unless it has more retries than that.
+FIRST_PAUSE_MS = 500  # After a setback. It doubles with each.
+LONGEST_PAUSE_MS = 600_000
+_MOST = 2**62
 
 
 def finish_attempts(state: State, command: FinishAttempts, author: Identity) -> Done:
     """A result counts only for the job's current attempt, and only from the journal it went to."""
-    for result in command.results:
-        job = state.jobs.rows.get(result.job_id)
-        if job is None or job.state not in PLACED_STATES or result.ending is Ending.NONE:
+    sender = (command.worker, command.journal)
+    for reported in command.results:
+        job = current(state, reported.attempt)
+        if job is None or reported.ending is Ending.NONE:
             continue
-        attempt = job.attempts[-1]
-        is_current = attempt.number == result.number
-        if is_current and (attempt.worker, attempt.journal) == (command.worker, command.journal):
-            end_attempt(state, job, result)
+        result, hosts = _within_bounds(reported), job.attempts[-1].hosts
+        if result.task:
+            if any((host.worker, host.journal) == sender for host in hosts):
+                _finish_task(state, job, command.worker, result)
+        elif (hosts[0].worker, hosts[0].journal) == sender and not orders_of(job).result:
+            count_launch(state, command.worker, result)
+            if state.tasks.has_live(job.id):  # Their hosts are not free until they are gone.
+                state.put_job(with_orders(state, job, replace(orders_of(job), result=result)))
+            else:
+                end_attempt(state, job, result)
     return Done()
 
 
+def _finish_task(state: State, job: Job, worker: str, result: AttemptResult) -> None:
+    task = state.tasks.of(job.id).get(result.task)
+    if task and task.worker == worker and task.result is None:
+        state.put_task(replace(task, arguments=(), environment=0, directory=b"", result=result))
+        if (own := orders_of(job).result) and not state.tasks.has_live(job.id):
+            end_attempt(state, job, own)
+
+
+def _within_bounds(result: AttemptResult) -> AttemptResult:
+    usage = result.usage
+    cpu_ms, peak = (min(max(0, each), _MOST) for each in (usage.cpu_ms, usage.peak_memory_bytes))
+    return replace(
+        result,
+        exit_code=_code(result.exit_code),
+        signal=result.signal if 0 <= result.signal <= 127 else 0,
+        detail=result.detail[: limits.REASON_CHARACTERS],
+        usage=Usage(cpu_ms, peak, 0, usage.pids[: limits.PIDS_KEPT]),
+        post_exit_code=_code(result.post_exit_code),
+    )
+
+
+def _code(code: int) -> int:
+    return code if 0 <= code <= 255 else NO_EXIT_CODE
+
+
 def give_up_attempts(state: State, command: GiveUpAttempts, author: Identity) -> Done:
-    worker = state.find_worker(command.worker)
-    for job_id in command.job_ids if worker else ():
+    name = command.worker.name
+    for job_id in command.job_ids if state.find_worker(command.worker) else ():
         job = state.jobs.rows.get(job_id)
-        if job and job.state is JobState.UNKNOWN and job.attempts[-1].worker == command.worker.name:
-            lose_attempt(state, job, f"worker {command.worker.name} stayed silent for too long")
+        hosts = job.attempts[-1].hosts if job and job.attempts else ()
+        if job and job.state is JobState.UNKNOWN and any(host.worker == name for host in hosts):
+            lose_attempt(state, job, f"worker {name} stayed silent for too long")
     return Done()
 
 
 def lose_attempt(state: State, job: Job, why: str) -> None:
-    """End the current attempt without its worker's word. The worker is told when it returns."""
-    end_attempt(state, job, AttemptResult(job.id, len(job.attempts), Ending.LOST, detail=why))
+    """End the current attempt without its workers' word. They are told when they return."""
+    lost = AttemptResult(job.id, job.attempts[-1].number, Ending.LOST, detail=why)
+    end_attempt(state, job, orders_of(job).result or lost)
 
 
 def end_attempt(state: State, job: Job, result: AttemptResult) -> None:
-    state.ledger.release(job_owner(job.id))
-    attempt = job.attempts[-1]
-    ran_until = attempt.started_ms + result.run_ms if result.run_ms > 0 else state.now_ms
-    attempt = replace(
-        attempt,
-        finished_ms=min(ran_until, state.now_ms),
-        ending=result.ending,
-        exit_code=result.exit_code if 0 <= result.exit_code <= 255 else NO_EXIT_CODE,
-        signal=result.signal if 0 <= result.signal <= 127 else 0,
-        reason=_describe(result)[:REASON_CHARACTERS],
+    stopping, now_ms = orders_of(job).stopping, state.now_ms
+    if orders_of(job).suspension:
+        job = with_suspension(state, job, 0)
+    attempt = _ended(state, job, result)
+    state.ledger.release(job_owner(job.id), now_ms)
+    state.remove_tasks(job.id)
+    request = job.checkpoint_request
+    if request and not request.finished_ms:
+        request = replace(request, finished_ms=now_ms, problem="the attempt ended first")
+    job = replace(
+        job, attempts=(*job.attempts[:-1], attempt), orders=None, checkpoint_request=request
     )
-    reason = attempt.reason
-    if job.cancellation:
-        ended_as, reason = JobState.CANCELLED, f"cancelled by {job.cancellation.user}"
-    elif result.ending is Ending.EXITED and result.exit_code == 0:
-        ended_as = JobState.SUCCEEDED
-    elif attempt.number - job.earlier_attempts <= job.spec.retries:
-        ended_as, reason = JobState.PENDING, ""
+    if stopping and not (stopping.unless_done and result.ending is Ending.EXITED):
+        reason = "" if stopping.then is JobState.PENDING else stopping.why
+        job = replace(job, state=stopping.then, reason=reason)
     else:
-        ended_as = JobState.LOST if result.ending is Ending.LOST else JobState.FAILED
-    state.put_job(
-        replace(
-            job,
-            state=ended_as,
-            reason=reason,
-            finished_ms=0 if ended_as is JobState.PENDING else state.now_ms,
-            attempts=(*job.attempts[:-1], attempt),
-            cancellation=None,
-            signal_count=0,
-            signals=(),
+        job = _after(state, job, attempt)
+    if job.state not in FINAL_STATES and not may_run_again(state, job):
+        reason = f"it has had {limits.ATTEMPTS} attempts, which is the limit: submit it anew"
+        job = replace(job, state=JobState.FAILED, reason=reason)
+    state.put_job(replace(job, finished_ms=now_ms) if job.state in FINAL_STATES else job)
+
+
+def _ended(state: State, job: Job, result: AttemptResult) -> Attempt:
+    attempt, usage = job.attempts[-1], result.usage
+    ran_until = attempt.started_ms + result.run_ms if result.run_ms > 0 else state.now_ms
+    if of_tasks := [task.result.usage for task in state.tasks.of(job.id).values() if task.result]:
+        usage = replace(
+            usage,
+            cpu_ms=min(usage.cpu_ms + sum(each.cpu_ms for each in of_tasks), _MOST),
+            peak_memory_bytes=max(each.peak_memory_bytes for each in (usage, *of_tasks)),
         )
+    finished_ms = min(ran_until, state.now_ms)
+    return replace(
+        attempt,
+        finished_ms=finished_ms,
+        ending=result.ending,
+        exit_code=result.exit_code,
+        signal=result.signal,
+        reason=_describe(result)[: limits.REASON_CHARACTERS],
+        suspended_ms=min(attempt.suspended_ms, finished_ms - attempt.started_ms),
+        usage=usage,
+        post_exit_code=result.post_exit_code,
+    )
+
+
+def _after(state: State, job: Job, attempt: Attempt) -> Job:
+    ending, code = attempt.ending, attempt.exit_code
+    if ending is Ending.EXITED and code == 0:
+        return replace(job, state=JobState.SUCCEEDED, reason="")
+    queue = state.site.queues[job.spec.queue]
+    has_exited = ending is Ending.EXITED and not attempt.signal
+    gives_up = ending is Ending.PRE_EXEC_FAILED and code == PRE_EXEC_GIVES_UP
+    if has_exited and code in queue.requeue_elsewhere_exit_codes:
+        return _set_back(state, replace(job, avoids=(*job.avoids, attempt.worker)), attempt)
+    if (has_exited and code in queue.requeue_exit_codes) or (
+        ending in (Ending.HOST_FAULT, Ending.PRE_EXEC_FAILED) and not gives_up
+    ):
+        return _set_back(state, job, attempt)
+    retries = job.spec.retries
+    if ending is Ending.MEMORY_LIMIT and job.spec.retry_memory_percent:
+        largest = max(host.facts.memory_bytes for host in state.site.hosts.values())
+        memory_bytes = min(job.spec.memory_bytes * job.spec.retry_memory_percent // 100, largest)
+        if memory_bytes > job.spec.memory_bytes and job.retries_used < max(retries, MEMORY_RETRIES):
+            job = replace(job, spec=replace(job.spec, memory_bytes=memory_bytes))
+            job = noted(job, state, "", f"retried with {format_size(memory_bytes)} of memory")
+            retries = job.retries_used + 1
+    if job.retries_used < retries and not gives_up:
+        return replace(job, state=JobState.PENDING, reason="", retries_used=job.retries_used + 1)
+    ended_as = JobState.LOST if ending is Ending.LOST else JobState.FAILED
+    return replace(job, state=ended_as, reason=attempt.reason)
+
+
+def _set_back(state: State, job: Job, attempt: Attempt) -> Job:
+    """Run it again at no cost to its retries."""
+    if job.setbacks >= limits.SETBACKS:
+        reason = f"{attempt.reason}, and it has been requeued {job.setbacks} times already"
+        return replace(job, state=JobState.FAILED, reason=reason)
+    return replace(
+        job,
+        state=JobState.PENDING,
+        reason="",
+        setbacks=job.setbacks + 1,
+        not_before_ms=state.now_ms + min(FIRST_PAUSE_MS << job.setbacks, LONGEST_PAUSE_MS),
     )
 
 
@@ -105,10 +183,15 @@ def _describe(result: AttemptResult) -> str:
             return f"ended by signal {result.signal}"
         case Ending.EXITED:
             return f"exited with code {result.exit_code}" if result.exit_code else ""
-        case Ending.NOT_STARTED:
+        case Ending.NOT_STARTED | Ending.HOST_FAULT:
             return f"could not start: {result.detail}"
         case Ending.TIME_LIMIT:
             return "reached its time limit"
+        case Ending.MEMORY_LIMIT:
+            peak = format_size(result.usage.peak_memory_bytes)
+            return f"went over its memory limit, with a peak of {peak}"
+        case Ending.PRE_EXEC_FAILED:
+            return result.detail or f"a pre-exec command exited with code {result.exit_code}"
         case Ending.STOPPED:
             return result.detail or "stopped"
         case _:

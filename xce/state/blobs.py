@@ -37,3 +37,7 @@ class Blobs:
             self._users[blob_id] -= 1
             if not self._users[blob_id]:
                 del self._users[blob_id], self._ids[self.contents.pop(blob_id)]
+
+    def drop_unheld(self) -> None:
+        for blob_id in [each for each in self.contents if each not in self._users]:
+            self._ids.pop(self.contents.pop(blob_id), None)

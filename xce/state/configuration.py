@@ -2,15 +2,15 @@
 
 import hashlib
 
+from msgspec.structs import replace
+
 from xce.model.commands import SetConfig
 from xce.model.config import Config, Settings
 from xce.model.errors import Refusal, Status
 from xce.model.identity import Identity
-from xce.model.jobs import FINAL_STATES, JobState
 from xce.model.messages import ConfigApplied
+from xce.state.removals import removal_in_use
 from xce.state.tables import State
-
-_UNFINISHED = [job_state for job_state in JobState if job_state not in FINAL_STATES]
 
 
 def has_sound_queues(settings: Settings) -> bool:
@@ -20,19 +20,13 @@ def has_sound_queues(settings: Settings) -> bool:
 
 
 def set_config(state: State, command: SetConfig, author: Identity) -> ConfigApplied | Refusal:
-    config, queues = state.config, command.settings.queues
+    config = state.config
     if config.version and command.text == config.text:
         return ConfigApplied(config.version, config.checksum, changed=False)
-    kept = {queue.name for queue in queues}
     if not has_sound_queues(command.settings):
         return Refusal(Status.INVALID, "queues need distinct names, and exactly one default")
-    for name in state.queues:
-        if name not in kept and (jobs := sum(state.jobs.counts[name, s] for s in _UNFINISHED)):
-            return Refusal(
-                Status.CONFLICT,
-                f"queue {name} can't be removed while it has unfinished jobs ({jobs}): "
-                f"wait for them or kill them (`xce jobs --queue {name}` lists them)",
-            )
+    if problem := removal_in_use(state, command.settings):
+        return Refusal(Status.CONFLICT, problem)
     put_in_force(state, config.version + 1, command.text, command.settings)
     return ConfigApplied(state.config.version, state.config.checksum, changed=True)
 
@@ -43,4 +37,14 @@ def put_in_force(state: State, version: int, text: str, settings: Settings) -> N
     if settings.lease_ms < earlier.settings.lease_ms and state.workers:
         lease_until_ms = max(lease_until_ms, state.now_ms + earlier.settings.lease_ms)
     checksum = hashlib.sha256(text.encode()).hexdigest()
+    old_queues = state.site.queues
     state.set_config(Config(version, checksum, text, settings, lease_until_ms))
+    for name, switch in list(state.switches.items()):
+        old, new = old_queues.get(name), state.site.queues.get(name)
+        if old is None or new is None:
+            del state.switches[name]
+        else:
+            is_open = switch.open if old.open == new.open else None
+            is_active = switch.active if old.active == new.active else None
+            reason = switch.reason if False in (is_open, is_active) else ""
+            state.switches[name] = replace(switch, open=is_open, active=is_active, reason=reason)

@@ -2,6 +2,7 @@
 
 from xce.model.commands import Forget
 from xce.model.identity import Identity
+from xce.model.job_ids import array_of
 from xce.model.jobs import FINAL_STATES
 from xce.model.messages import Done
 from xce.model.workers import WorkerState
@@ -9,9 +10,12 @@ from xce.state.tables import State
 
 
 def forget(state: State, command: Forget, author: Identity) -> Done:
+    """An array's elements go first. What a waiting job depends on stays."""
+    jobs = state.jobs
     for job_id in command.job_ids:
-        job = state.jobs.rows.get(job_id)
-        if job and job.state in FINAL_STATES:
+        job, top = jobs.rows.get(job_id), jobs.rows.get(array_of(job_id))
+        is_over = top and top.state in FINAL_STATES and top.id not in jobs.pins
+        if job and is_over and not jobs.elements.get(job_id):
             state.remove_job(job)
     for worker_id in command.workers:
         worker = state.find_worker(worker_id)
@@ -23,4 +27,5 @@ def forget(state: State, command: Forget, author: Identity) -> Done:
             state.remove_worker(worker)
     for client_id in command.clients:
         state.clients.forget(client_id)
+    state.ledger.past.prune(state.now_ms)
     return Done()

@@ -7,11 +7,13 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
+from xce.model.attempts import Task
 from xce.model.backups import BackupInfo, Lineage, Staging
-from xce.model.claims import Claim
+from xce.model.claims import Claim, PastUse
 from xce.model.config import Config
 from xce.model.jobs import Job
 from xce.model.record import Record
+from xce.model.site import QueueSwitch
 from xce.model.version import STATE_VERSION
 from xce.model.workers import Worker
 from xce.state.clients import KnownClient, Remembered
@@ -32,6 +34,7 @@ class Counters(Record, tag="counters"):
     horizon_lsn: int
     config: Config
     lineage: Lineage
+    switches: tuple[QueueSwitch, ...]
 
 
 class BlobRows(Record, tag="blobs"):
@@ -50,6 +53,14 @@ class ClaimRows(Record, tag="claims"):
     rows: Sequence[Claim]
 
 
+class TaskRows(Record, tag="tasks"):
+    rows: Sequence[Task]
+
+
+class PastUseRows(Record, tag="past_use"):
+    rows: Sequence[PastUse]
+
+
 class ClientRows(Record, tag="clients"):
     rows: Sequence[KnownClient]
 
@@ -64,7 +75,9 @@ class StagedNext(Record, tag="staged"):
     staging: Staging
 
 
-_Rows = BlobRows | WorkerRows | JobRows | ClaimRows | ClientRows | ResultRows
+_Rows = (
+    BlobRows | WorkerRows | JobRows | ClaimRows | TaskRows | PastUseRows | ClientRows | ResultRows
+)
 Block = Counters | _Rows | StagedNext
 _decoder: msgspec.msgpack.Decoder[Block] = msgspec.msgpack.Decoder(Block)
 decode_block = _decoder.decode
@@ -90,6 +103,8 @@ class Image:
             *Image.for_backup(state).parts,
             WorkerRows(list(state.workers.values())),
             ClaimRows(list(state.ledger.claims.values())),
+            TaskRows(list(state.tasks)),
+            PastUseRows(list(state.ledger.past.rows.values())),
             ClientRows(list(clients.known.values())),
             ResultRows(list(clients.results.values())),
         )
@@ -112,6 +127,7 @@ class Image:
             state.clients.horizon_lsn,
             state.config,
             state.lineage,
+            tuple(state.switches.values()),
         )
         return Image(
             (counters, BlobRows(list(blobs.contents.items())), JobRows(list(jobs.rows.values())))
@@ -163,7 +179,7 @@ def restore(blocks: Iterable[bytes]) -> State:
             state.staged = Staged(block.staging, target)
         else:
             load_block(target, block)
-        target.changed_jobs, target.changed_workers = [], []
+        target.clear_changes()
     for tables in {state, target}:
         tables.jobs.sort_finished()
     return state
@@ -176,6 +192,7 @@ def load_block(state: State, block: Counters | _Rows) -> None:
             state.jobs.last_id, state.blobs.last_id = block.last_job_id, block.last_blob_id
             state.clients.horizon_lsn, state.lineage = block.horizon_lsn, block.lineage
             state.set_config(block.config)
+            state.switches = {switch.queue: switch for switch in block.switches}
         case BlobRows():
             for blob_id, content in block.rows:
                 state.blobs.record(blob_id, content)
@@ -184,10 +201,15 @@ def load_block(state: State, block: Counters | _Rows) -> None:
                 state.put_worker(worker)
         case JobRows():
             for job in block.rows:
-                state.add_job(job)
+                state.load_job(job)
         case ClaimRows():
             for claim in block.rows:
                 state.ledger.record(claim)
+        case TaskRows():
+            for task in block.rows:
+                state.put_task(task)
+        case PastUseRows():
+            state.ledger.past.rows.update((row.name, row) for row in block.rows)
         case ClientRows():
             state.clients.known.update((client.id, client) for client in block.rows)
         case ResultRows():

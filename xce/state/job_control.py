@@ -1,92 +1,119 @@
-"""Cancelling, signalling, holding and releasing jobs."""
+"""Finding the jobs and elements that an action is for, a slice at a time."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 from msgspec.structs import replace
 
 from xce.model.commands import ActOnJobs
-from xce.model.errors import Refusal, Status
-from xce.model.identity import Identity, Role
-from xce.model.jobs import FINAL_STATES, PLACED_STATES, Cancellation, Job, JobAction, JobState
-from xce.model.limits import KILL_GRACE_MS, PENDING_SIGNALS
+from xce.model.errors import InvalidInput, Refusal, Refused, Status
+from xce.model.identity import Identity
+from xce.model.job_ids import array_of, is_element, listing_order
+from xce.model.jobs import Job, JobFilter
 from xce.model.messages import Controlled, JobRefusal
-from xce.state.attempts import lose_attempt
+from xce.state.actions import act, check_action
+from xce.state.filtering import matcher
+from xce.state.lookup import find_own_job, is_operator
 from xce.state.tables import State
 
-# Linux's numbers, spelled out so that no controller's platform can change what `apply` does.
-_SIGINT, _SIGKILL, _SIGTERM, _HIGHEST_SIGNAL = 2, 9, 15, 64
+# What one entry may cost. Changing a job costs as much as looking at this many.
+SLICE = 15_000
+CHANGE = 10
+_ELEMENTS_AT_ONCE = 500
 
 
 def act_on_jobs(state: State, command: ActOnJobs, author: Identity) -> Controlled | Refusal:
-    if command.action is JobAction.SIGNAL and not 1 <= command.signal <= _HIGHEST_SIGNAL:
-        return Refusal(Status.INVALID, f"a signal is a number from 1 to {_HIGHEST_SIGNAL}")
-    if command.action is JobAction.FORCE_END and author.role is not Role.ADMIN:
-        return Refusal(Status.FORBIDDEN, "only an admin may force a job to end")
-    refused = []
-    for job_id in dict.fromkeys(command.job_ids):
-        job = find_own_job(state, job_id, author)
-        if refusal := job if isinstance(job, Refusal) else _act(state, job, command, author.user):
-            refused.append(JobRefusal(job_id, refusal))
-    if refused and len(command.job_ids) == 1:
-        return refused[0].refusal
-    return Controlled(tuple(refused))
+    if refusal := check_action(command, author):
+        return refusal
+    walk = _Walk(state, command, author)
+    if command.filter is None:
+        refused = walk.named()
+        if refused and len(command.job_ids) == 1:
+            return refused[0].refusal
+        return Controlled(tuple(refused), walk.count, walk.next)
+    if command.filter.user not in ("", author.user) and not is_operator(author):
+        return Refusal(Status.FORBIDDEN, "only an operator may act on other users' jobs")
+    walk.filtered(replace(command.filter, user=command.filter.user or author.user))
+    if walk.objection and not walk.count:
+        return walk.objection
+    return Controlled((), walk.count, walk.next)
 
 
-def no_such_job(state: State, job_id: int) -> Refusal:
-    if 1 <= job_id <= state.jobs.last_id:
-        problem = f"job {job_id} is no longer kept: finished jobs stay for `finished_retain`"
-    else:
-        problem = f"there is no job {job_id}: `xce jobs --all` lists the jobs"
-    return Refusal(Status.NOT_FOUND, problem)
+class _Walk:
+    def __init__(self, state: State, command: ActOnJobs, author: Identity) -> None:
+        self.count = self.next = 0
+        self.objection: Refusal | None = None  # To the action itself, not to a job's state.
+        self._state, self._command, self._author = state, command, author
+        self._cost = 0
+        self._passed_over: Refusal | None = None
 
+    def named(self) -> list[JobRefusal]:
+        refused, after = [], self._command.after
+        named = set(self._command.job_ids)
+        for job_id in sorted(named, key=listing_order):
+            is_resumed = job_id == array_of(after)
+            is_covered = is_element(job_id) and array_of(job_id) in named
+            if is_covered or (listing_order(job_id) <= listing_order(after) and not is_resumed):
+                continue
+            job = find_own_job(self._state, job_id, self._author)
+            count, self._passed_over, self.objection = self.count, None, None
+            if not isinstance(job, Refusal):
+                self._visit(job, lambda _: True)
+            refusal = job if isinstance(job, Refusal) else self.objection or self._passed_over
+            # Of an array that spans slices, some element in another slice may suit the action.
+            is_whole = not is_resumed and not (self.next and job_id in self._state.jobs.elements)
+            if refusal and count == self.count and (is_whole or self.objection):
+                refused.append(JobRefusal(job_id, refusal))
+            if self.next:
+                break
+        return refused
 
-def find_own_job(state: State, job_id: int, asker: Identity) -> Job | Refusal:
-    job = state.jobs.rows.get(job_id)
-    if job is None:
-        return no_such_job(state, job_id)
-    if asker.role not in (Role.OPERATOR, Role.ADMIN) and asker.user != job.user:
-        return Refusal(Status.FORBIDDEN, f"job {job_id} is {job.user}'s: ask them or an operator")
-    return job
+    def filtered(self, wanted: JobFilter) -> None:
+        jobs, matches = self._state.jobs, matcher(wanted)
+        for job_id in list(islice(jobs.ids.irange(array_of(self._command.after)), SLICE + 1)):
+            if job := jobs.find(job_id):
+                self._visit(job, matches)
+            elif self._spend(job_id, 1):
+                return
+            if self.next:
+                return
 
+    def _visit(self, job: Job, matches: Callable[[Job], bool]) -> None:
+        after = self._command.after
+        if listing_order(job.id) > listing_order(after):
+            # An array's own row stands for the elements that have none.
+            is_wanted = matches(replace(job, state=job.array.rest) if job.array else job)
+            if self._spend(job.id, self._try(job) if is_wanted else 1):
+                return
+        for element in self._elements(job, after if array_of(after) == job.id else 0):
+            if self._spend(element.id, self._try(element) if matches(element) else 1):
+                return
 
-def _act(state: State, job: Job, command: ActOnJobs, user: str) -> Refusal | None:
-    if job.state in FINAL_STATES:
-        ended_as = job.state.name.lower()
-        return Refusal(Status.CONFLICT, f"job {job.id} has already finished ({ended_as})")
-    is_placed = job.state in PLACED_STATES
-    match command.action:
-        case JobAction.HOLD if is_placed:
-            return _conflict(job, "only a job that has not started can be held")
-        case JobAction.HOLD:
-            state.put_job(replace(job, state=JobState.HELD, reason=f"held by {user}"))
-        case JobAction.RELEASE if job.state is not JobState.HELD:
-            return _conflict(job, "only a held job can be released")
-        case JobAction.RELEASE:
-            state.put_job(replace(job, state=JobState.PENDING, reason=""))
-        case JobAction.SIGNAL if is_placed and command.signal != _SIGKILL:
-            signals = (*job.signals, command.signal)[-PENDING_SIGNALS:]
-            state.put_job(replace(job, signal_count=job.signal_count + 1, signals=signals))
-        case JobAction.SIGNAL if command.signal not in (_SIGINT, _SIGKILL, _SIGTERM):
-            return _conflict(job, "it has no process to signal yet")
-        case _:
-            _cancel(state, job, command.action, user)
-    return None
+    def _elements(self, job: Job, after: int) -> Iterator[Job]:
+        jobs = self._state.jobs
+        while job.array and (
+            some := list(islice(jobs.elements[job.id].irange(after + 1), _ELEMENTS_AT_ONCE))
+        ):
+            yield from map(jobs.rows.__getitem__, some)
+            after = some[-1]
 
+    def _try(self, job: Job) -> int:
+        """Return the cost."""
+        try:
+            self.count += act(self._state, job, self._command, self._author)
+        except InvalidInput as error:
+            self.objection = self.objection or Refusal(Status.INVALID, str(error))
+        except Refused as error:
+            refusal = Refusal(error.status, error.message)
+            if error.status is not Status.CONFLICT:
+                self.objection = self.objection or refusal
+            self._passed_over = self._passed_over or refusal
+            return CHANGE // 2
+        return CHANGE
 
-def _cancel(state: State, job: Job, action: JobAction, user: str) -> None:
-    reason = f"cancelled by {user}"
-    if job.state not in PLACED_STATES:
-        state.put_job(
-            replace(job, state=JobState.CANCELLED, reason=reason, finished_ms=state.now_ms)
-        )
-        return
-    is_gentle = action is JobAction.CANCEL and (not job.cancellation or job.cancellation.grace_ms)
-    job = replace(job, cancellation=Cancellation(user, KILL_GRACE_MS if is_gentle else 0))
-    if action is JobAction.FORCE_END:
-        lose_attempt(state, job, f"forced to end by {user}")
-    elif job.state is JobState.UNKNOWN:
-        lose_attempt(state, job, "cancelled while its worker was silent")
-    else:  # It keeps its resources until its worker says that the processes are gone.
-        state.put_job(replace(job, reason=f"being {reason}"))
-
-
-def _conflict(job: Job, why: str) -> Refusal:
-    return Refusal(Status.CONFLICT, f"job {job.id} is {job.state.name.lower()}: {why}")
+    def _spend(self, job_id: int, cost: int) -> bool:
+        """Return whether the slice ends with this job."""
+        self._cost += cost
+        if self._cost >= SLICE:
+            self.next = job_id
+        return bool(self.next)

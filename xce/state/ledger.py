@@ -1,57 +1,152 @@
 """Every claim on a resource, and the one check that nothing is promised twice."""
 
-from xce.model.claims import Claim, Owner
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from sortedcontainers import SortedList
+
+from xce.model.claims import CPU, Claim, Owner
+from xce.state.past_use import PastUses
+from xce.state.quotas import Quotas
+from xce.state.site import Site
+
+Stock = tuple[str, str]  # A pool and a resource.
+Key = TypeVar("Key")
+
+
+def amounts_of(claim: Claim) -> dict[Stock, int]:
+    amounts: dict[Stock, int] = {}
+    for share in claim.shares:
+        key = (share.pool, share.resource)
+        amounts[key] = amounts.get(key, 0) + share.amount
+    return amounts
 
 
 class Ledger:
-    def __init__(self) -> None:
+    """A pool or a limit may shrink below its claims. They stand, and it grants none until they fit.
+
+    Only `claims` and the rows of `past` are stored.
+    """
+
+    def __init__(self, site: Site) -> None:
         self.claims: dict[Owner, Claim] = {}
-        self._capacity: dict[str, dict[str, int]] = {}
-        self._used: dict[tuple[str, str], int] = {}
+        self.past = PastUses()
+        self.quotas = Quotas(site)
+        self.lapses: SortedList[tuple[int, Owner]] = SortedList()
+        self._site = site
+        self._used: dict[Stock, int] = {}
+        self._holders: dict[str, set[Owner]] = {}
 
-    def set_capacity(self, pool: str, amounts: dict[str, int]) -> None:
-        """A pool may shrink below its claims. They stand, and it grants none until they fit."""
-        self._capacity[pool] = amounts
-
-    def remove_pool(self, pool: str) -> None:
-        del self._capacity[pool]
+    def set_site(self, site: Site, now_ms: int) -> None:
+        past, rules = self.past, site.settings.fair_share
+        self._site, self.quotas = site, Quotas(site)
+        for claim in self.claims.values() if site.settings.limits else ():
+            self.quotas.count(claim, 1)
+        if rules.by_project != past.rules.by_project:
+            past = self.past = PastUses()
+            past.rules = rules
+            for claim in self.claims.values():
+                past.bring_up_to(past.name_of(claim.account), now_ms)
+                past.count(past.name_of(claim.account), _millicpus(claim))
+        past.rules = rules
 
     def capacity(self, pool: str, resource: str) -> int:
-        amounts = self._capacity.get(pool)
+        host = self._site.hosts.get(pool)
+        amounts = host.capacity if host else self._site.shared_pools.get(pool)
         return amounts.get(resource, 0) if amounts else 0
 
     def used(self, pool: str, resource: str) -> int:
         return self._used.get((pool, resource), 0)
 
-    def free(self, pool: str, resource: str) -> int:
-        return max(0, self.capacity(pool, resource) - self.used(pool, resource))
+    def holders(self, pool: str) -> list[Owner]:
+        return sorted(self._holders.get(pool, ()))
 
-    def grant(self, claim: Claim) -> bool:
-        """Record the whole claim, or none of it. An owner holds one claim at most."""
-        if claim.owner in self.claims:
+    def in_use(self) -> Iterable[Stock]:
+        return self._used
+
+    def grant(
+        self,
+        claim: Claim,
+        now_ms: int,
+        measured: Mapping[Stock, int],
+        reduced: Sequence[Claim] = (),
+    ) -> bool:
+        """Record the whole claim, or change nothing. It replaces any that its owner holds.
+
+        `measured` is the capacity of what has no fixed one. `reduced` is what would be left of
+        other owners' claims, which give way only if this one is granted.
+        """
+        if any(share.amount <= 0 for share in claim.shares):
             return False
-        wanted: dict[tuple[str, str], int] = {}
-        for share in claim.shares:
-            key = (share.pool, share.resource)
-            wanted[key] = total = wanted.get(key, 0) + share.amount
-            if share.amount <= 0 or total > self.free(*key):
+        growth = amounts_of(claim)
+        charges = self.quotas.charges(claim)
+        needed, charged = list(growth), list(charges)
+        if earlier := self.claims.get(claim.owner):
+            _add(growth, amounts_of(earlier), -1)
+            _add(charges, self.quotas.charges(earlier), -1)
+            needed = [stock for stock in needed if growth[stock] > 0]
+            charged = [bucket for bucket in charged if charges[bucket] > 0]
+        for left in reduced:
+            for each, sign in ((left, 1), (self.claims[left.owner], -1)):
+                _add(growth, amounts_of(each), sign)
+                _add(charges, self.quotas.charges(each), sign)
+        for stock in needed:
+            is_measured = stock[1] in self._site.measured
+            capacity = measured.get(stock, 0) if is_measured else self.capacity(*stock)
+            if self._used.get(stock, 0) + growth[stock] > capacity:
                 return False
-        self.record(claim)
+        quotas = self.quotas
+        if any(quotas.used.get(each, 0) + charges[each] > quotas.allowed(each) for each in charged):
+            return False
+        for each in (*reduced, claim):
+            self._replace(each, now_ms)
         return True
+
+    def lapse(self, owner: Owner, now_ms: int) -> None:
+        if claim := self.claims.get(owner):
+            shares = tuple(each for each in claim.shares if not 0 < each.until_ms <= now_ms)
+            self._replace(Claim(owner, claim.account, shares, claim.host), now_ms)
+
+    def release(self, owner: Owner, now_ms: int) -> None:
+        claim = self.claims.pop(owner)
+        self.past.bring_up_to(self.past.name_of(claim.account), now_ms)
+        self._count(claim, -1)
 
     def record(self, claim: Claim) -> None:
         """Take a claim that was already granted, as from a snapshot."""
         self.claims[claim.owner] = claim
+        self._count(claim, 1)
+
+    def _replace(self, claim: Claim, now_ms: int) -> None:
+        if claim.owner in self.claims:
+            self.release(claim.owner, now_ms)
+        self.past.bring_up_to(self.past.name_of(claim.account), now_ms)
+        self.record(claim)
+
+    def _count(self, claim: Claim, sign: int) -> None:
+        used, holders, owner = self._used, self._holders, claim.owner
         for share in claim.shares:
             key = (share.pool, share.resource)
-            self._used[key] = self._used.get(key, 0) + share.amount
+            used[key] = used.get(key, 0) + sign * share.amount
+            if not used[key]:
+                del used[key]
+            if share.until_ms:
+                (self.lapses.add if sign > 0 else self.lapses.remove)((share.until_ms, owner))
+        for pool in {share.pool for share in claim.shares}:
+            if sign > 0:
+                holders.setdefault(pool, set()).add(owner)
+            elif len(holders[pool]) > 1:
+                holders[pool].remove(owner)
+            else:
+                del holders[pool]
+        self.quotas.count(claim, sign)
+        self.past.count(self.past.name_of(claim.account), sign * _millicpus(claim))
 
-    def release(self, owner: Owner) -> None:
-        for share in self.claims.pop(owner).shares:
-            key = (share.pool, share.resource)
-            self._used[key] -= share.amount
-            if not self._used[key]:
-                del self._used[key]
 
-    def release_all(self) -> None:
-        self.claims, self._used = {}, {}
+def _millicpus(claim: Claim) -> int:
+    return sum([share.amount for share in claim.shares if share.resource == CPU])
+
+
+def _add(totals: dict[Key, int], amounts: Mapping[Key, int], sign: int) -> None:
+    for key, amount in amounts.items():
+        totals[key] = totals.get(key, 0) + sign * amount

@@ -11,6 +11,7 @@ from xce.model.messages import Done
 from xce.model.validation import check_worker
 from xce.model.workers import Worker, WorkerState
 from xce.state.attempts import lose_attempt
+from xce.state.orders import orders_of, with_orders
 from xce.state.tables import State
 
 
@@ -25,16 +26,18 @@ def admit_worker(state: State, command: AdmitWorker, author: Identity) -> Done |
             Status.CONFLICT,
             f"the cluster knows {WORKERS} workers, which is its limit: shorten `worker_retain`",
         )
-    state.put_worker(
-        Worker(name, command.journal, command.facts, WorkerState.OK, state.now_ms, state.lsn)
-    )
+    worker = Worker(name, command.journal, command.facts, WorkerState.OK, state.now_ms, state.lsn)
+    if earlier := state.workers.get(name):
+        worker = replace(worker, gate=earlier.gate, gate_reason=earlier.gate_reason)
+    state.put_worker(worker)
     for job_id in state.jobs.placed_on(name):
         job = state.jobs.rows[job_id]
-        if job.attempts[-1].journal != command.journal:
+        journal = next(host.journal for host in job.attempts[-1].hosts if host.worker == name)
+        if journal != command.journal:
             # Without the journal, nobody can tell whether the attempt has already started.
             lose_attempt(state, job, f"worker {name} came back without its journal")
         elif job.state is JobState.UNKNOWN:
-            state.put_job(replace(job, state=JobState.RUNNING, reason=""))
+            state.put_job(with_orders(state, job, orders_of(job)))
     return Done()
 
 
@@ -44,11 +47,11 @@ def expire_workers(state: State, command: ExpireWorkers, author: Identity) -> Do
         if worker is None or worker.state is WorkerState.UNAVAILABLE:
             continue
         state.put_worker(replace(worker, state=WorkerState.UNAVAILABLE, since_ms=state.now_ms))
-        reason = f"worker {worker.name} is silent"
         for job_id in state.jobs.placed_on(worker.name):
             job = state.jobs.rows[job_id]
-            if job.cancellation:
-                lose_attempt(state, job, reason)
+            orders = orders_of(job)
+            if orders.stopping and orders.stopping.then is JobState.CANCELLED:
+                lose_attempt(state, job, f"worker {worker.name} is silent")
             else:
-                state.put_job(replace(job, state=JobState.UNKNOWN, reason=reason))
+                state.put_job(with_orders(state, job, orders))
     return Done()

@@ -8,17 +8,18 @@ import msgspec
 from msgspec.structs import replace
 
 from xce.model.admin_messages import RestoreState
-from xce.model.attempts import Attempt, Ending
 from xce.model.backups import Lineage, RestoreStep, Staging
 from xce.model.commands import AwaitRestore, StepRestore
 from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.identity import Identity
-from xce.model.jobs import FINAL_STATES, PLACED_STATES, Job, JobState
+from xce.model.job_ids import LAST_JOB_ID, is_element
+from xce.model.jobs import JobState
 from xce.model.messages import Done
-from xce.model.validation import check_spec
+from xce.state.backup_jobs import load_held, require
 from xce.state.configuration import has_sound_queues, put_in_force
 from xce.state.image import BlobRows, Counters, JobRows, decode_block, load_block
 from xce.state.tables import Staged, State
+from xce.state.task_table import TaskTable
 
 # A lost cluster went on giving out ids after its backup. Its successor skips as many as it could
 # have given: this many, and then this many for each second since.
@@ -98,6 +99,7 @@ def _add_block(state: State, staged: Staged, command: StepRestore) -> Refusal | 
         )
     if not command.block:
         staged.tables.jobs.sort_finished()
+        staged.tables.blobs.drop_unheld()  # Those of tasks, which don't come back.
     staged.staging = replace(staging, blocks=staging.blocks + 1, is_complete=not command.block)
     return None
 
@@ -105,84 +107,33 @@ def _add_block(state: State, staged: Staged, command: StepRestore) -> Refusal | 
 def _load(state: State, tables: State, data: bytes, *, is_first: bool) -> None:
     """Only jobs and the configuration come back. Workers, claims and clients stay as they are."""
     block = decode_block(data)
-    _require(isinstance(block, Counters) == is_first)
+    require(isinstance(block, Counters) == is_first)
     if isinstance(block, Counters):
-        _require(block.version <= state.version and has_sound_queues(block.config.settings))
-        _require(0 <= block.last_job_id < 2**62 and 0 <= block.last_blob_id < 2**62)
+        require(block.version <= state.version and has_sound_queues(block.config.settings))
+        require(0 <= block.last_job_id < LAST_JOB_ID // 2 and 0 <= block.last_blob_id < 2**62)
         load_block(tables, block)
     elif isinstance(block, BlobRows):
-        _require(all(0 < blob_id <= tables.blobs.last_id for blob_id, _ in block.rows))
+        require(all(0 < blob_id <= tables.blobs.last_id for blob_id, _ in block.rows))
         load_block(tables, block)
     elif isinstance(block, JobRows):
-        timelines = _next_restore(state, tables) - tables.lineage.restores
         for job in block.rows:
-            _check_job(tables, job)
-            tables.add_job(
-                job if job.state in FINAL_STATES else _hold(job, timelines, state.now_ms)
-            )
-        tables.changed_jobs = []
-
-
-def _require(condition: bool) -> None:
-    if not condition:
-        raise InvalidInput
-
-
-def _check_job(tables: State, job: Job) -> None:
-    blobs, jobs = tables.blobs, tables.jobs
-    _require(0 < job.id <= jobs.last_id and job.id not in jobs.rows)
-    _require(
-        all(not blob_id or blob_id in blobs.contents for blob_id in (job.script, job.environment))
-    )
-    _require((job.user, job.spec.key) not in jobs.keys)
-    _require(job.state in FINAL_STATES or job.spec.queue in tables.queues)
-    _require(job.state not in PLACED_STATES or bool(job.attempts))
-    _require(0 <= job.earlier_attempts <= len(job.attempts))
-    check_spec(
-        replace(job.spec, script=blobs.get(job.script), environment=blobs.get(job.environment))
-    )
+            load_held(tables, job, state.now_ms)
+        tables.clear_changes()
 
 
 def _next_restore(state: State, tables: State) -> int:
     return max(state.lineage.restores, tables.lineage.restores) + 1
 
 
-def _hold(job: Job, timelines: int, now_ms: int) -> Job:
-    """The job may have run since the backup, so only a person may let it run again.
-
-    It may have used all its retries, once in the cluster that made the backup and once after each
-    restore since. Those attempts' numbers are taken, so that no worker meets one twice.
-    """
-    attempts = list(job.attempts)
-    if job.state in PLACED_STATES:
-        why = "it was running when the backup was made"
-        attempts[-1] = replace(attempts[-1], ending=Ending.LOST, finished_ms=now_ms, reason=why)
-    taken = job.earlier_attempts + timelines * (job.spec.retries + 1)
-    for number in range(len(attempts) + 1, taken + 1):
-        why = "it may or may not have run after the backup was made"
-        attempts.append(Attempt(number, "", "", now_ms, now_ms, Ending.LOST, reason=why))
-    reason = (
-        f"held by a restore: it was {job.state.name.lower()} in the backup, and may have run since"
-    )
-    job = replace(
-        job, attempts=tuple(attempts), earlier_attempts=len(attempts), signal_count=0, signals=()
-    )
-    if job.cancellation:
-        reason = f"cancelled by {job.cancellation.user}"
-        return replace(
-            job, state=JobState.CANCELLED, reason=reason, finished_ms=now_ms, cancellation=None
-        )
-    return replace(job, state=JobState.HELD, reason=reason)
-
-
 def _drop(staged: Staged, job_ids: tuple[int, ...]) -> Refusal | None:
     tables, wanted = staged.tables, dict.fromkeys(job_ids)
     for job_id in wanted:
-        if job_id not in tables.jobs.rows:
+        if job_id not in tables.jobs.rows or is_element(job_id):
             problem = f"the staged backup has no job {job_id}: `xce backup query` lists its jobs"
             return Refusal(Status.NOT_FOUND, problem)
     for job_id in wanted:
-        tables.remove_job(tables.jobs.rows[job_id])
+        for each in (*tables.jobs.elements.get(job_id, ()), job_id):
+            tables.remove_job(tables.jobs.rows[each])
     staged.staging = replace(staged.staging, dropped=staged.staging.dropped + len(wanted))
     return None
 
@@ -194,13 +145,15 @@ def _commit(state: State, staged: Staged, command: StepRestore) -> Refusal | Non
         if refusal := _check_seeding(state, command):
             return refusal
         age_seconds = max(0, state.now_ms - tables.now_ms) // 1000
-        last_id += SKIPPED_IDS + SKIPPED_IDS_PER_SECOND * age_seconds
+        last_id += min(SKIPPED_IDS + SKIPPED_IDS_PER_SECOND * age_seconds, LAST_JOB_ID // 4)
         histories = (*histories, *tables.lineage.histories, backup.history)
         state.clients.horizon_lsn = state.lsn
     state.lineage = Lineage(_next_restore(state, tables), histories)
     state.jobs, state.blobs, state.staged = tables.jobs, tables.blobs, None
+    state.tasks = TaskTable()
     state.jobs.last_id = last_id
-    state.ledger.release_all()
+    for owner in list(state.ledger.claims):
+        state.ledger.release(owner, state.now_ms)
     version = max(state.config.version, tables.config.version) + 1
     put_in_force(state, version, tables.config.text, tables.config.settings)
     return None

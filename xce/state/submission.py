@@ -1,65 +1,154 @@
 """Accepting a job."""
 
+import hashlib
+
+import msgspec
 from msgspec.structs import replace
 
 from xce.model.commands import SubmitJob
-from xce.model.errors import InvalidInput, Refusal, Status
-from xce.model.identity import Identity
+from xce.model.errors import InvalidInput, Refusal, Refused, Status
+from xce.model.identity import Identity, Role
+from xce.model.index_ranges import Indexes
 from xce.model.jobs import Job, JobSpec, JobState
 from xce.model.limits import JOBS
 from xce.model.messages import Submitted
+from xce.model.site import Queue
+from xce.model.text import quoted
+from xce.model.units import format_duration
 from xce.model.validation import check_spec
+from xce.state.arrays import untouched
+from xce.state.dependencies import Binder, settled
 from xce.state.tables import State
 
-_QUEUES_NAMED = 20
+_NAMES_SHOWN = 20
+# What a shell passes on by itself, and a time such as "+1h", may differ between two runs of one
+# command.
+_INCIDENTAL = frozenset({"environment", "umask", "origin", "begin_ms", "queue"})
 
 
 def submit_job(state: State, command: SubmitJob, author: Identity) -> Submitted | Refusal:
-    spec = command.spec
+    try:
+        return Submitted(_submit(state, command, author))
+    except InvalidInput as error:
+        return Refusal(Status.INVALID, str(error))
+    except Refused as error:
+        return Refusal(error.status, error.message)
+
+
+def _submit(state: State, command: SubmitJob, author: Identity) -> int:
+    spec, jobs = command.spec, state.jobs
     if state.lineage.awaits_restore:
-        return Refusal(
+        raise Refused(
             Status.CONFLICT,
             "this cluster takes no jobs until an admin has restored a backup into it: try later",
         )
-    try:
-        check_spec(spec)
-    except InvalidInput as error:
-        return Refusal(Status.INVALID, str(error))
-    if spec.key and (job_id := state.jobs.keys.get((author.user, spec.key))):
-        if _is_same_job(state, state.jobs.rows[job_id], spec):
-            return Submitted(job_id)
-        return Refusal(
+    check_spec(spec)
+    fingerprint = _fingerprint(spec) if spec.key else 0
+    if spec.key and (job_id := jobs.keys.get((author.user, spec.key))):
+        earlier = jobs.rows[job_id]
+        if earlier.fingerprint == fingerprint and spec.queue in ("", earlier.spec.queue):
+            return job_id
+        raise Refused(
             Status.CONFLICT,
             f"the key {spec.key!r} belongs to job {job_id}, which was submitted with another "
             "command, directory or options: use a new key",
         )
-    queue = state.queues.get(spec.queue or state.default_queue)
-    if queue is None:
-        names = ", ".join(list(state.queues)[:_QUEUES_NAMED])
-        return Refusal(Status.NOT_FOUND, f"there is no queue {spec.queue!r}: use one of {names}")
-    if len(state.jobs.rows) >= JOBS:
-        return Refusal(
+    queue = queue_for(state, spec.queue or state.site.default_queue, author.user)
+    stored = fitted_to(state, queue, replace(spec, script=b"", environment=b""), author)
+    if len(jobs.rows) >= JOBS:
+        raise Refused(
             Status.CONFLICT,
             f"the cluster holds {JOBS} jobs, which is its limit: wait for some to finish, "
             "or shorten `finished_retain`",
         )
-    state.jobs.last_id += 1
+    job_id, size = jobs.last_id + 1, len(Indexes(spec.array)) if spec.array else 0
+    condition = command.condition
+    if condition is not None:
+        condition = Binder(jobs, command.past, job_id, author.user, size).bind(condition)
+    first_state, reason = (
+        (JobState.HELD, f"held by {author.user}") if spec.hold else (JobState.PENDING, "")
+    )
     job = Job(
-        state.jobs.last_id,
+        job_id,
         author.user,
-        replace(spec, script=b"", environment=b"", queue=queue.name),
+        stored,
         state.blobs.add(spec.script),
         state.blobs.add(spec.environment),
-        JobState.HELD if spec.hold else JobState.PENDING,
+        first_state,
         state.now_ms,
-        reason=f"held by {author.user}" if spec.hold else "",
+        reason=reason,
+        condition=condition,
+        not_before_ms=earliest_start(state, queue, spec, state.now_ms),
+        array=untouched(size, first_state, reason) if size else None,
+        fingerprint=fingerprint,
     )
-    state.add_job(job)
-    return Submitted(job.id)
+    jobs.last_id = job_id
+    state.put_job(settled(state, job) if condition else job)
+    return job_id
 
 
-def _is_same_job(state: State, job: Job, spec: JobSpec) -> bool:
-    """What a shell passes on by itself may differ between two runs of one command."""
-    queue = spec.queue or job.spec.queue
-    asked = replace(spec, script=b"", environment=b"", umask=job.spec.umask, queue=queue)
-    return asked == job.spec and spec.script == state.blobs.get(job.script)
+def queue_for(state: State, name: str, user: str) -> Queue:
+    """Raises `Refused` unless the queue takes the user's jobs now."""
+    queue = state.site.queues.get(name)
+    if queue is None:
+        names = ", ".join(list(state.site.queues)[:_NAMES_SHOWN])
+        raise Refused(Status.NOT_FOUND, f"there is no queue {name!r}: use one of {names}")
+    if not state.is_open(queue):
+        switch = state.switches.get(name)
+        why = f" ({switch.reason})" if switch and switch.reason else ""
+        raise Refused(
+            Status.CONFLICT, f"queue {name} is closed{why}: `xce queues` lists the others"
+        )
+    if queue.users and not state.site.user_groups.admits(queue.users, user):
+        problem = f"{user} may not use queue {name}: choose another, or ask an admin"
+        raise Refused(Status.FORBIDDEN, problem)
+    return queue
+
+
+def fitted_to(
+    state: State, queue: Queue, spec: JobSpec, author: Identity, *, had_priority: int = 0
+) -> JobSpec:
+    """Fill in the queue's defaults. Raises `InvalidInput` for what it does not allow."""
+    time_limit_ms = spec.time_limit_ms or queue.default_time_ms or queue.max_time_ms
+    if 0 < queue.max_time_ms < time_limit_ms:
+        raise InvalidInput(
+            f"queue {queue.name} allows {format_duration(queue.max_time_ms)} at most, not "
+            f"{format_duration(time_limit_ms)}: shorten --time, or choose another queue"
+        )
+    if spec.priority > max(queue.max_priority, had_priority) and author.role is Role.USER:
+        raise InvalidInput(
+            f"queue {queue.name} allows a priority of {queue.max_priority} at most: "
+            "lower it, or ask an operator"
+        )
+    if spec.warning_signal and not spec.warning_ms < time_limit_ms:
+        raise InvalidInput("a warning comes before a time limit: give a --time that is longer")
+    if spec.retry_memory_percent and not spec.memory_bytes:
+        raise InvalidInput("--retry-mem multiplies the job's memory: give --mem too")
+    if spec.array_cap and not spec.array:
+        raise InvalidInput("only a whole array has a running cap")
+    if spec.checkpoint_method and spec.checkpoint_method not in state.site.methods:
+        raise InvalidInput(no_such_method(state, spec.checkpoint_method))
+    if (queue.name, time_limit_ms) == (spec.queue, spec.time_limit_ms):
+        return spec
+    return replace(spec, queue=queue.name, time_limit_ms=time_limit_ms)
+
+
+def no_such_method(state: State, name: str) -> str:
+    names = ", ".join(list(state.site.methods)[:_NAMES_SHOWN])
+    return f"there is no checkpoint method {quoted(name)}: use one of {names}"
+
+
+def earliest_start(state: State, queue: Queue, spec: JobSpec, submitted_ms: int) -> int:
+    start_ms = max(spec.begin_ms, submitted_ms + queue.schedule_delay_ms)
+    return start_ms if start_ms > state.now_ms else 0
+
+
+def _fingerprint(spec: JobSpec) -> int:
+    """Of the fields that were given, so that a release with more fields comes to the same."""
+    blank = JobSpec()
+    given = [
+        (name, getattr(spec, name))
+        for name in spec.__struct_fields__
+        if name not in _INCIDENTAL and getattr(spec, name) != getattr(blank, name)
+    ]
+    return int.from_bytes(hashlib.sha256(msgspec.msgpack.encode(given)).digest()[:7])

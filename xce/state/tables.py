@@ -2,19 +2,26 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
+from xce.model.attempts import Task
 from xce.model.backups import Lineage, Staging
-from xce.model.claims import CPU, MEMORY
 from xce.model.commands import WorkerId
 from xce.model.config import Config, Settings
+from xce.model.job_ids import array_of, element_id, is_element
 from xce.model.jobs import Job
-from xce.model.site import Queue
+from xce.model.site import Queue, QueueSwitch
 from xce.model.workers import Worker
+from xce.state.arrays import moved, with_progress
 from xce.state.blobs import Blobs
 from xce.state.clients import Clients
 from xce.state.job_table import JobTable
 from xce.state.ledger import Ledger
+from xce.state.site import Site
+from xce.state.task_table import TaskTable
 
 FIRST_VERSION = 1
+_CURSOR_STEPS = 100
 
 
 @dataclass
@@ -33,46 +40,105 @@ class State:
         self.now_ms = 0  # The latest time that an entry has carried. It never goes back.
         self.version = FIRST_VERSION
         self.jobs = JobTable()
+        self.tasks = TaskTable()
         self.blobs = Blobs()
         self.workers: dict[str, Worker] = {}
-        self.ledger = Ledger()
+        self.switches: dict[str, QueueSwitch] = {}
+        self.config = Config(0, "", "", Settings())
+        self.site = Site(self.config.settings)
+        self.ledger = Ledger(self.site)
         self.clients = Clients()
         self.lineage = Lineage()
         self.staged: Staged | None = None
-        self.set_config(Config(0, "", "", Settings()))
-        # What the latest entry changed, for the primary to act on. Not stored.
+        self.clear_changes()
+
+    def clear_changes(self) -> None:
+        """These hold what the latest entry changed, for the primary to act on. Not stored."""
         self.changed_jobs: list[Job] = []
-        self.changed_workers: list[Worker] = []
+        self.changed_tasks: list[Task] = []
+        self.changed_workers: list[Worker] = []  # Those that joined or became unavailable.
+        self.changed_gates: list[Worker] = []
 
     def set_config(self, config: Config) -> None:
-        self.config = config
-        self.queues: dict[str, Queue] = {queue.name: queue for queue in config.settings.queues}
-        self.default_queue = next(queue.name for queue in self.queues.values() if queue.default)
+        self.config, self.site = config, Site(config.settings)
+        for worker in self.workers.values():
+            self.site.set_host(worker.name, worker.facts)
+        self.ledger.set_site(self.site, self.now_ms)
 
-    def add_job(self, job: Job) -> None:
+    def is_open(self, queue: Queue) -> bool:
+        switch = self.switches.get(queue.name)
+        return queue.open if switch is None or switch.open is None else switch.open
+
+    def is_active(self, queue: Queue) -> bool:
+        switch = self.switches.get(queue.name)
+        return queue.active if switch is None or switch.active is None else switch.active
+
+    def load_job(self, job: Job) -> None:
+        """Take a new row as it is. An element's array has already counted it."""
         self.blobs.hold(job.script)
         self.blobs.hold(job.environment)
-        self.put_job(job)
+        self.jobs.put(job)
 
     def put_job(self, job: Job) -> None:
-        self.jobs.put(job)
+        previous = self.jobs.rows.get(job.id)
+        if previous is None:
+            self.load_job(job)
+        else:
+            self.jobs.put(job)
         self.changed_jobs.append(job)
+        if is_element(job.id) and (previous is None or previous.state is not job.state):
+            self._count_element(previous, job)
 
     def remove_job(self, job: Job) -> None:
         self.jobs.remove(job)
         self.blobs.release(job.script)
         self.blobs.release(job.environment)
 
+    def put_task(self, task: Task) -> None:
+        self.blobs.hold(task.environment)
+        if previous := self.tasks.of(task.job_id).get(task.number):
+            self.blobs.release(previous.environment)
+        self.tasks.put(task)
+        self.changed_tasks.append(task)
+
+    def remove_tasks(self, job_id: int) -> None:
+        for task in self.tasks.remove(job_id):
+            self.blobs.release(task.environment)
+
     def put_worker(self, worker: Worker) -> None:
+        previous = self.workers.get(worker.name)
         self.workers[worker.name] = worker
-        facts = worker.facts
-        self.ledger.set_capacity(worker.name, {CPU: facts.cpus * 1000, MEMORY: facts.memory_bytes})
-        self.changed_workers.append(worker)
+        if previous is None or previous.facts != worker.facts:
+            self.site.set_host(worker.name, worker.facts)
+        if previous and (previous.state, previous.incarnation) == (
+            worker.state,
+            worker.incarnation,
+        ):
+            if previous.gate is not worker.gate:
+                self.changed_gates.append(worker)
+        else:
+            self.changed_workers.append(worker)
 
     def remove_worker(self, worker: Worker) -> None:
         del self.workers[worker.name]
-        self.ledger.remove_pool(worker.name)
+        self.site.remove_host(worker.name)
+        for queue in self.site.queues:
+            self.jobs.last_start_ms.pop((queue, worker.name), None)
 
     def find_worker(self, worker_id: WorkerId) -> Worker | None:
         worker = self.workers.get(worker_id.name)
         return worker if worker and worker.incarnation == worker_id.incarnation else None
+
+    def _count_element(self, previous: Job | None, job: Job) -> None:
+        rows = self.jobs.rows
+        array = rows[array_of(job.id)]
+        progress = array.array
+        assert progress
+        counts = moved(progress.counts, previous.state if previous else progress.rest, job.state)
+        cursor, indexes = progress.cursor, self.jobs.indexes(array.id)
+        end = min(progress.size, cursor + _CURSOR_STEPS)
+        while cursor < end and element_id(array.id, indexes[cursor]) in rows:
+            cursor += 1
+        rest_count = progress.rest_count - (previous is None)
+        progress = replace(progress, counts=counts, rest_count=rest_count, cursor=cursor)
+        self.put_job(with_progress(array, progress, self.now_ms))

@@ -1,0 +1,96 @@
+"""Taking a backup's jobs into staged tables. A file may hold anything, so each is checked."""
+
+from msgspec.structs import replace
+
+from xce.model import limits
+from xce.model.attempts import Ending
+from xce.model.conditions import AllOf, AnyOf, Condition, Not
+from xce.model.errors import InvalidInput
+from xce.model.index_ranges import Indexes
+from xce.model.job_ids import array_of, index_of, is_element
+from xce.model.jobs import FINAL_STATES, PLACED_STATES, Job, JobState
+from xce.model.validation import check_spec
+from xce.state.arrays import untouched, with_progress, with_state
+from xce.state.orders import orders_of
+from xce.state.tables import State
+
+
+def require(condition: bool) -> None:
+    if not condition:
+        raise InvalidInput
+
+
+def load_held(tables: State, job: Job, now_ms: int) -> None:
+    """The job may have run since the backup, so only a person may let it run again."""
+    _check(tables, job)
+    array = tables.jobs.rows[array_of(job.id)] if is_element(job.id) else None
+    progress = array.array if array else None
+    # An array that had finished came with all its elements counted.
+    if (
+        array
+        and progress
+        and len(tables.jobs.elements[array.id]) + progress.rest_count < progress.size
+    ):
+        require(job.state in FINAL_STATES)
+        tables.load_job(job)
+    elif job.state in FINAL_STATES:
+        tables.put_job(job)
+    elif progress := job.array:
+        # Its elements count themselves in as they come.
+        is_cancelled = progress.rest is JobState.CANCELLED
+        reason = progress.rest_reason if is_cancelled else _reason(progress.rest)
+        rest = untouched(
+            progress.size, JobState.CANCELLED if is_cancelled else JobState.HELD, reason
+        )
+        rest = replace(rest, rest_finished_ms=progress.rest_finished_ms)
+        tables.load_job(with_progress(job, rest, now_ms))
+    else:
+        tables.put_job(_held(job, now_ms))
+
+
+def _reason(state: JobState) -> str:
+    return f"held by a restore: it was {state.name.lower()} in the backup, and may have run since"
+
+
+def _held(job: Job, now_ms: int) -> Job:
+    stopping, attempts = orders_of(job).stopping, job.attempts
+    if job.state in PLACED_STATES:
+        why = "it was running when the backup was made"
+        lost = replace(attempts[-1], ending=Ending.LOST, finished_ms=now_ms, reason=why)
+        attempts = (*attempts[:-1], lost)
+    reason = _reason(job.state)
+    job = replace(job, attempts=attempts, orders=None, retries_used=0, checkpoint_request=None)
+    if stopping and stopping.then is JobState.CANCELLED:
+        return with_state(job, JobState.CANCELLED, stopping.why, now_ms)
+    return with_state(job, JobState.HELD, reason, now_ms)
+
+
+def _check(tables: State, job: Job) -> None:
+    blobs, jobs = tables.blobs, tables.jobs
+    require(0 < array_of(job.id) <= jobs.last_id and job.id > 0 and job.id not in jobs.rows)
+    require(all(not each or each in blobs.contents for each in (job.script, job.environment)))
+    require((job.user, job.spec.key) not in jobs.keys)
+    require(job.state in FINAL_STATES or job.spec.queue in tables.site.queues or bool(job.array))
+    require(job.state not in PLACED_STATES or bool(job.attempts or job.array))
+    require(all(each.hosts and 0 < each.number < 2**31 for each in job.attempts))
+    require(0 <= job.setbacks <= limits.SETBACKS and 0 <= job.retries_used <= limits.RETRIES)
+    require(job.condition is None or _depth(job.condition) <= limits.EXPRESSION_DEPTH + 2)
+    check_spec(
+        replace(job.spec, script=blobs.get(job.script), environment=blobs.get(job.environment))
+    )
+    if is_element(job.id):
+        array = jobs.rows.get(array_of(job.id))
+        require(array is not None and array.array is not None and job.array is None)
+        require(jobs.indexes(array_of(job.id)).position_of(index_of(job.id)) is not None)
+    elif progress := job.array:
+        require(progress.size == len(Indexes(job.spec.array)) and not job.attempts)
+        require(len(progress.counts) == len(JobState) and 0 <= progress.cursor <= progress.size)
+        require(progress.rest in (JobState.PENDING, JobState.HELD, JobState.CANCELLED))
+        is_over = progress.rest is JobState.CANCELLED or not progress.rest_count
+        require(is_over or (job.state not in FINAL_STATES and job.spec.queue in tables.site.queues))
+
+
+def _depth(condition: Condition) -> int:
+    if isinstance(condition, AllOf | AnyOf):
+        return 1 + max(map(_depth, condition.operands), default=0)
+    return 1 + _depth(condition.operand) if isinstance(condition, Not) else 1

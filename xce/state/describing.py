@@ -1,0 +1,60 @@
+"""A job as others see it."""
+
+from xce.model.attempts import NO_EXIT_CODE, Ending
+from xce.model.job_ids import element_id
+from xce.model.jobs import Job, JobState, PastJob, Standing
+from xce.model.views import JobView
+from xce.state.arrays import element_spec
+
+_NEVER_RAN = (Ending.PRE_EXEC_FAILED, Ending.HOST_FAULT)
+
+
+def view_of(job: Job) -> JobView:
+    """Without what only a primary knows: why it waits, and its live usage."""
+    return JobView(
+        job.id,
+        job.user,
+        job.spec,
+        bool(job.script),
+        job.state,
+        job.reason,
+        job.submitted_ms,
+        job.finished_ms,
+        job.attempts,
+        array=job.array,
+        events=job.events,
+        checkpoint_request=job.checkpoint_request,
+        checkpoint=job.checkpoint,
+    )
+
+
+def rest_view(array: JobView, index: int) -> JobView:
+    progress = array.array
+    assert progress
+    return JobView(
+        element_id(array.id, index),
+        array.user,
+        element_spec(array.spec),
+        array.has_script,
+        progress.rest,
+        progress.rest_reason,
+        array.submitted_ms,
+        progress.rest_finished_ms,
+    )
+
+
+def standing_of(job: Job | JobView) -> Standing:
+    """An array has started once none of its elements waits, unless some never got the chance."""
+    if progress := job.array:
+        is_waiting = progress.rest_count or progress.count(JobState.PENDING, JobState.HELD)
+        return Standing(job.state, NO_EXIT_CODE, NO_EXIT_CODE, not is_waiting)
+    if not job.attempts:
+        return Standing(job.state, NO_EXIT_CODE, NO_EXIT_CODE, False)
+    latest = job.attempts[-1]
+    has_started = any(attempt.ending not in _NEVER_RAN for attempt in job.attempts)
+    return Standing(job.state, latest.exit_code, latest.post_exit_code, has_started)
+
+
+def past_of(job: Job | JobView) -> PastJob:
+    counts = job.array.counts if job.array else ()
+    return PastJob(job.id, job.spec.name, standing_of(job), job.spec.array, counts)

@@ -1,0 +1,103 @@
+"""What a new configuration may not take away."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+
+from xce.model.config import Settings
+from xce.model.job_ids import format_job_id
+from xce.model.jobs import FINAL_STATES, Job, JobState
+from xce.model.site import SIGNAL_METHOD
+from xce.state.tables import State
+
+_UNFINISHED = [job_state for job_state in JobState if job_state not in FINAL_STATES]
+_JOBS_NAMED = 5
+_WORD = re.compile(r"[a-z_][a-z0-9_]*")  # No parser, so that a replay never depends on one.
+
+
+def removal_in_use(state: State, settings: Settings) -> str:
+    """Return the problem, if there is one."""
+    site, advice = state.site, "wait for them, modify them or kill them"
+    for name in sorted(site.queues.keys() - {queue.name for queue in settings.queues}):
+        if count := sum(state.jobs.counts[name, each] for each in _UNFINISHED):
+            users = _users(state, partial(_is_in, name))
+            return (
+                f"queue {name} can't be removed while it has unfinished jobs ({count}, such as "
+                f"{users}): {advice} (`xce jobs --queue {name}` lists them)"
+            )
+    for name in sorted(site.resources.keys() - {each.name for each in settings.resources}):
+        for queue in settings.queues:
+            if _mentions(queue.require, name):
+                return (
+                    f"resource {name} can't be removed while queue {queue.name} requires it: "
+                    "change that queue's `require` too"
+                )
+        if users := _resource_users(state, name):
+            return f"resource {name} can't be removed while jobs use it (such as {users}): {advice}"
+    if problem := _moved_claims(state, settings):
+        return problem
+    methods = {SIGNAL_METHOD, *(method.name for method in settings.checkpoint_methods)}
+    if (gone := site.methods.keys() - methods) and (
+        users := _users(state, lambda job: not gone.isdisjoint(_methods_of(job)))
+    ):
+        return (
+            f"checkpoint method {', '.join(sorted(gone))} can't be removed while jobs use it "
+            f"(such as {users}): {advice}"
+        )
+    return ""
+
+
+def _moved_claims(state: State, settings: Settings) -> str:
+    """Claims stay in their pools, so a resource whose pools changed could be given out twice."""
+    for resource in settings.resources:
+        earlier = state.site.resources.get(resource.name)
+        names = {instance.name for instance in resource.instances}
+        had = {instance.name for instance in earlier.instances} if earlier else set()
+        if (had - names or (names and not had)) and (users := _holders(state, resource.name)):
+            return (
+                f"resource {resource.name} can't lose an instance, or become shared, while jobs "
+                f"hold it (such as {users}): wait for them or kill them"
+            )
+    return ""
+
+
+def _holders(state: State, name: str) -> str:
+    pools = sorted(pool for pool, resource in state.ledger.in_use() if resource == name)
+    owners = (
+        format_job_id(owner[1])
+        for pool in pools
+        for owner in state.ledger.holders(pool)
+        if any(share.resource == name for share in state.ledger.claims[owner].shares)
+    )
+    return ", ".join(islice(owners, _JOBS_NAMED))
+
+
+def _resource_users(state: State, name: str) -> str:
+    def asks(job: Job) -> bool:
+        spec = job.spec
+        return any(each.name == name for each in spec.resources) or _mentions(spec.require, name)
+
+    return _holders(state, name) or _users(state, asks)
+
+
+def _is_in(queue: str, job: Job) -> bool:
+    return job.spec.queue == queue
+
+
+def _mentions(requirement: str, name: str) -> bool:
+    return bool(requirement) and name in _WORD.findall(requirement.lower())
+
+
+def _methods_of(job: Job) -> list[str]:
+    request = job.checkpoint_request
+    under_way = request if request and not request.finished_ms else None
+    return [
+        job.spec.checkpoint_method,
+        *(each.method for each in (job.checkpoint, under_way) if each),
+    ]
+
+
+def _users(state: State, uses: Callable[[Job], bool]) -> str:
+    jobs = (job for job in state.jobs.rows.values() if job.state not in FINAL_STATES and uses(job))
+    return ", ".join(format_job_id(job.id) for job in islice(jobs, _JOBS_NAMED))

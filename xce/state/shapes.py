@@ -1,0 +1,68 @@
+"""What makes pending jobs alike to placement, and their order among themselves."""
+
+from typing import NamedTuple
+
+from xce.model.attempts import Ending
+from xce.model.claims import CPU, GPU, MEMORY, SLOTS, Account
+from xce.model.job_ids import array_of, element_id, index_of
+from xce.model.jobs import Job
+from xce.model.values import Amount, Label
+
+_INDEX_BITS = 25
+_WHOLE = (1 << _INDEX_BITS) - 1  # A job that is no element. An array's rest follows its other elements.
+_HOST_SETBACKS = (Ending.HOST_FAULT, Ending.PRE_EXEC_FAILED)
+
+
+class Shape(NamedTuple):
+    """A pass costs by shapes, not by jobs."""
+
+    account: Account
+    priority: int
+    millicpus: int
+    memory_bytes: int
+    gpus: int
+    resources: tuple[Amount, ...]
+    require: str
+    tolerations: tuple[Label, ...]
+    minimum_tasks: int
+    maximum_tasks: int
+    time_limit_ms: int
+    origin: str
+    avoids: tuple[str, ...]
+    shuns: str  # The worker that has just failed to launch it, which is tried last.
+
+    @staticmethod
+    def of(job: Job) -> "Shape":
+        spec, attempts = job.spec, job.attempts
+        return Shape(
+            Account(job.user, spec.queue, spec.project),
+            spec.priority,
+            spec.millicpus,
+            spec.memory_bytes,
+            spec.gpus,
+            spec.resources,
+            spec.require,
+            spec.tolerations,
+            spec.minimum_tasks,
+            spec.maximum_tasks,
+            spec.time_limit_ms,
+            spec.origin,
+            job.avoids,
+            attempts[-1].worker if attempts and attempts[-1].ending in _HOST_SETBACKS else "",
+        )
+
+    def demands(self) -> dict[str, int]:
+        """For each task, but for shared resources, which are for the whole job."""
+        amounts = {CPU: self.millicpus, SLOTS: 1, MEMORY: self.memory_bytes, GPU: self.gpus}
+        amounts.update((each.name, each.amount) for each in self.resources)
+        return {resource: amount for resource, amount in amounts.items() if amount}
+
+
+def turn_of(job_id: int) -> int:
+    """Sorts older jobs first, and an array's elements by index."""
+    return array_of(job_id) << _INDEX_BITS | index_of(job_id) & _WHOLE
+
+
+def job_of(turn: int) -> int:
+    array_id, index = turn >> _INDEX_BITS, turn & _WHOLE
+    return array_id if index == _WHOLE else element_id(array_id, index)
