@@ -66,6 +66,16 @@ def test_every_command_has_help(xce, name):
         ("show abc", "not a job id"),
         ("kill 1 --signal NOPE", "not a signal"),
         ("kill", "Say which jobs"),
+        ("kill --set=", "is empty"),
+        ("kill 1 --queue night", "not both"),
+        ("hold 12[5-1]", "column"),
+        ("modify 1", "nothing to change"),
+        ("modify --set a", "--where-set"),
+        ("submit --require select[mem>] true", "  select[mem>]\n             ^"),
+        ("wait", "either ids or --set"),
+        ("jobs --array 12.1", "Give its array, 12"),
+        ("set show a --since never", "'never'"),
+        ("up --mem 0", "more than 0"),
         ("jobs --state done", "pending, held"),
         ("jobs --timeout 0", "too short"),
         ("--timeout soon jobs", "not a duration"),
@@ -137,5 +147,6 @@ def test_submit_loads_nothing_that_only_daemons_need():
     program = "import sys, xce.cli.main, xce.cli.submit; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     heavy = ("cryptography", "psutil", "uvloop", "xce.net.connection", "xce.state", "xce.worker")
+    heavy += ("zoneinfo", "xce.model.requirement_text", "xce.model.condition_text")
     assert "xce.client.blocking" in loaded
     assert [name for name in loaded if name.startswith(heavy)] == []

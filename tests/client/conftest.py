@@ -12,6 +12,12 @@ def server(tmp_path):
     stand_in.close()
 
 
+@pytest.fixture
+def client(server):
+    with Client(server.config) as client:
+        yield client
+
+
 @pytest.fixture(params=["blocking", "async"])
 def connect(request):
     """Makes clients of either kind, behind the blocking one's interface."""

@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 
 from tests.client.stand_in import job_view
-from xce import Client, InvalidInput, Refused, WaitTimeout
+from xce import InvalidInput, Refused, WaitTimeout
 from xce.model import limits
 from xce.model.attempts import Attempt, Ending, HostSlice
 from xce.model.errors import Refusal, Status
@@ -17,12 +17,6 @@ from xce.model.messages import Controlled, JobPage, JobRefusal, Output, ReadOutp
 
 W1, W2 = (HostSlice("w1", "j"),), (HostSlice("w2", "j"),)
 UNREACHABLE = Refusal(Status.WORKER_UNREACHABLE, "w1 is out of reach")
-
-
-@pytest.fixture
-def client(server):
-    with Client(server.config) as client:
-        yield client
 
 
 def test_keywords_become_the_spec(server, connect, tmp_path, monkeypatch):

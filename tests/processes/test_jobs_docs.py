@@ -1,28 +1,39 @@
-"""Runs the examples of the pages on jobs and on Python. Their comments are the output."""
+"""Runs the users' pages' examples, whose comments are the output, and checks their tables."""
 
+import inspect
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 import xce
+from xce.cli.control import modify
+from xce.cli.main import COMMANDS
 from xce.cli.submit import submit
-from xce.client.job_options import OPTIONS
+from xce.client import inheritance
+from xce.client.job_options import MODIFIABLE, OPTIONS
+from xce.client.operations.control import Changes
 from xce.client.results import Result
+from xce.model.attempts import Ending
+from xce.model.reasons import Cause
 
 DOCS = Path(__file__).parents[2] / "docs"
-JOBS, PYTHON = (DOCS / "jobs.md").read_text(), (DOCS / "python.md").read_text()
+
+
+def page(name):
+    return (DOCS / f"{name}.md").read_text()
 
 
 @pytest.mark.parametrize(
-    ("page", "language", "interpreter"),
-    [(JOBS, "sh", ["bash", "-euo", "pipefail"]), (PYTHON, "python", [sys.executable])],
+    ("name", "language", "interpreter"),
+    [("jobs", "sh", ["bash", "-euo", "pipefail"]), ("python", "python", [sys.executable])],
     ids=["jobs", "python"],
 )
-def test_examples_print_what_they_say(cluster, tmp_path, page, language, interpreter):
-    program = "".join(re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL))
+def test_examples_print_what_they_say(cluster, tmp_path, name, language, interpreter):
+    program = "".join(re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL))
     environment = cluster.environment()
     environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
     printed = subprocess.check_output(
@@ -31,12 +42,41 @@ def test_examples_print_what_they_say(cluster, tmp_path, page, language, interpr
     assert printed.splitlines() == re.findall(r"(?m)^ *# (.*)", program) != []
 
 
-def test_every_option_method_and_field_is_documented():
-    assert set(OPTIONS) <= {option.name for option in submit.params}
-    for option in submit.params[1:]:
-        assert f"`{option.opts[0]}" in JOBS
-    results = Result.__subclasses__()
-    fields = [name for result in results for name in result.__struct_fields__]
+def test_the_page_of_options_follows_the_code():
+    flags = {option.name: option.opts[0] for option in submit.params[1:] + modify.params[1:]}
+    for keyword in {*OPTIONS, *MODIFIABLE, "env", "clean_env"}:
+        rows = re.findall(rf"(?m)^\| `{flags[keyword]}[ `].*", page("options"))
+        assert [row.endswith(("| ends |", "| waits |")) for row in rows] == [keyword in MODIFIABLE]
+    assert set(re.findall(r"(?m)^\| `(--[a-z-]+)", page("options"))) <= set(flags.values())
+    variables = set(re.findall(r"`(XCE_\w+)`", page("options")))
+    assert variables == {name.decode() for name in inheritance._PARENT_VARIABLES}
+
+
+def test_every_command_and_flag_is_documented():
+    modules = ("jobs", "logs", "control", "job_sets", "inventory", "site_control")
+    text = page("commands") + page("options")
+    for name, entry in COMMANDS.items():
+        if entry.module.removeprefix("xce.cli.") not in modules:
+            continue
+        loaded = getattr(import_module(entry.module), entry.attribute)
+        for verb, command in getattr(loaded, "commands", {"": loaded}).items():
+            assert f"`xce {name} {verb}".rstrip() in text
+            for flag in (flag for option in command.params for flag in option.opts):
+                assert not flag.startswith("--") or re.search(rf"`{flag}[ `]", text), flag
+
+
+def test_every_method_keyword_and_field_is_documented():
     methods = [name for name in vars(xce.Client) if not name.startswith("_")]
-    for name in (*OPTIONS, *fields, *methods, *set(xce.__all__) - {"__version__"}):
-        assert re.search(rf"`{name}[`(]", PYTHON), name
+    assert methods == [name for name in methods if hasattr(xce.AsyncClient, name)]
+    keywords = list(inspect.signature(xce.Client.submit).parameters)[2:]
+    assert set(OPTIONS) < set(keywords)
+    assert set(MODIFIABLE) == set(Changes.__annotations__)
+    for name in (*keywords, *methods):
+        assert re.search(rf"`{name}[`(]", page("python")), name
+    names = [name for name in xce.__all__ if name != "__version__"]
+    exported = [getattr(xce, name) for name in names]
+    assert set(Result.__subclasses__()) <= set(exported)
+    names += [name for each in exported for name in getattr(each, "__struct_fields__", ())]
+    names += [member.name.lower() for member in (*Cause, *Ending) if member]
+    text = "".join(map(page, ("python", "results", "parallel", "history")))
+    assert [name for name in names if f"`{name}`" not in text] == []

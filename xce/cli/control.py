@@ -20,16 +20,12 @@ _EPILOG = (
 )
 
 
-def _on_jobs(
-    filters: Callable[[Function], Function] = job_filters,
-) -> Callable[[Function], Function]:
-    flags: list[Callable[[Function], Function]] = [
-        click.argument("job_ids", metavar="[ID]...", type=JOB_IDS, nargs=-1),
-        filters,
-        click.option("--all", is_flag=True, help="All of your jobs."),
-        json_option,
-    ]
-    return lambda command: decorated(command, flags)
+_ids_argument = click.argument("job_ids", metavar="[ID]...", type=JOB_IDS, nargs=-1)
+_all_option = click.option("--all", is_flag=True, help="All of your jobs.")
+
+
+def _on_jobs(command: Function) -> Function:
+    return decorated(command, [_ids_argument, job_filters, _all_option, json_option])
 
 
 def _act(method: Callable[..., int], done: str, options: dict[str, Any]) -> None:
@@ -66,7 +62,7 @@ def report(count: int, done: str, as_json: bool, is_obvious: bool = False) -> No
     is_flag=True,
     help="For admins: make a stuck job `cancelled` and free its resources, without waiting.",
 )
-@_on_jobs()
+@_on_jobs
 @with_client
 def kill(client: Client, /, **options: Any) -> None:
     """Cancel jobs, or send them a signal.
@@ -79,7 +75,7 @@ def kill(client: Client, /, **options: Any) -> None:
 
 
 @click.command(epilog=_EPILOG)
-@_on_jobs()
+@_on_jobs
 @with_client
 def hold(client: Client, /, **options: Any) -> None:
     """Keep pending jobs from starting."""
@@ -87,7 +83,7 @@ def hold(client: Client, /, **options: Any) -> None:
 
 
 @click.command(epilog=_EPILOG)
-@_on_jobs()
+@_on_jobs
 @with_client
 def release(client: Client, /, **options: Any) -> None:
     """Let held jobs start."""
@@ -95,7 +91,7 @@ def release(client: Client, /, **options: Any) -> None:
 
 
 @click.command(epilog=_EPILOG)
-@_on_jobs()
+@_on_jobs
 @with_client
 def suspend(client: Client, /, **options: Any) -> None:
     """Pause running jobs. They keep what they have claimed."""
@@ -103,7 +99,7 @@ def suspend(client: Client, /, **options: Any) -> None:
 
 
 @click.command(epilog=_EPILOG)
-@_on_jobs()
+@_on_jobs
 @with_client
 def resume(client: Client, /, **options: Any) -> None:
     """Let jobs go on after `xce suspend`."""
@@ -114,7 +110,7 @@ def resume(client: Client, /, **options: Any) -> None:
 @click.option("--failed", is_flag=True, help="Only the failed and lost jobs or elements.")
 @click.option("--hold", is_flag=True, help="Leave them held.")
 @click.option("--fresh", is_flag=True, help="Start from the beginning, and not from a checkpoint.")
-@_on_jobs()
+@_on_jobs
 @with_client
 def requeue(client: Client, /, **options: Any) -> None:
     """Run jobs again, whether they are running or have finished.
@@ -130,7 +126,10 @@ def _changes(command: Function) -> Function:
 
 @click.command(epilog=_EPILOG)
 @_changes
-@_on_jobs(where_filters)
+@_ids_argument
+@where_filters
+@_all_option
+@json_option
 @with_client
 def modify(client: Client, /, **options: Any) -> None:
     """Change what unfinished jobs ask for.
@@ -151,7 +150,7 @@ def modify(client: Client, /, **options: Any) -> None:
 @click.option("--method", metavar="NAME", help="One of the site's.  [default: the job's own]")
 @click.option("--kill", is_flag=True, help="Then stop it. `xce release` restarts it from there.")
 @click.option("--wait/--no-wait", default=True, help="Wait for the outcome.  [default: wait]")
-@_on_jobs()
+@_on_jobs
 @with_client
 def checkpoint(client: Client, /, **options: Any) -> None:
     """Save running jobs' progress, for later attempts to restart from."""

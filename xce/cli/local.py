@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from xce.cli.daemons import CPUS, DIRECTORY
+from xce.cli.options import SIZE
 from xce.cli.render import print_notice
+from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.text import counted
 from xce.net.local_paths import (
@@ -42,8 +44,22 @@ WATCH_SECONDS = 0.25
 @click.option(
     "--cpus", type=CPUS, metavar="N", help="CPUs of each worker.  [default: as last time, or all]"
 )
+@click.option("--mem", type=SIZE, help="Memory of each worker.  [default: as last time, or all]")
+@click.option(
+    "--gpus",
+    type=click.IntRange(0, limits.GPUS),
+    metavar="N",
+    help="GPUs of each worker.  [default: as last time, or those that it finds]",
+)
 @click.option("--detach", "-d", is_flag=True, help="Return once it is ready, and leave it running.")
-def up(directory: Path | None, workers: int | None, cpus: int | None, detach: bool) -> None:
+def up(
+    directory: Path | None,
+    workers: int | None,
+    cpus: int | None,
+    mem: int | None,
+    gpus: int | None,
+    detach: bool,
+) -> None:
     """Run three controllers and workers on this machine.
 
     If the cluster is already up, this starts whichever process is missing and returns.
@@ -51,10 +67,12 @@ def up(directory: Path | None, workers: int | None, cpus: int | None, detach: bo
     from xce.cli.local_cluster import LocalCluster
     from xce.cli.local_processes import interrupt_on_stop_signals
 
+    if mem == 0:
+        raise click.BadParameter("Offer more than 0, or leave it out.", param_hint="'--mem'")
     cluster = LocalCluster(directory or Path(default_local_directory()))
     was_up = bool(cluster.running())
     interrupt_on_stop_signals()
-    started = cluster.start(workers, cpus)
+    started = cluster.start(workers, cpus, mem, gpus)
     try:
         _announce(cluster, started, was_up)
         if detach or was_up:

@@ -35,6 +35,8 @@ _WORKER_NAME = re.compile(r"w[0-9]+")
 class _Manifest(msgspec.Struct):
     workers: int = 1
     cpus: int | None = None
+    memory_bytes: int | None = None
+    gpus: int | None = None
     daemons: dict[str, Daemon] = {}
 
 
@@ -57,7 +59,13 @@ class LocalCluster:
     def worker_names(self) -> list[str]:
         return _worker_names(self._read())
 
-    def start(self, workers: int | None = None, cpus: int | None = None) -> list[str]:
+    def start(
+        self,
+        workers: int | None = None,
+        cpus: int | None = None,
+        memory_bytes: int | None = None,
+        gpus: int | None = None,
+    ) -> list[str]:
         """Start what is missing and return its names, once all is ready. A failure undoes that."""
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self.locked():
@@ -65,6 +73,8 @@ class LocalCluster:
             manifest = self._read()
             manifest.workers = manifest.workers if workers is None else workers
             manifest.cpus = cpus or manifest.cpus
+            manifest.memory_bytes = memory_bytes or manifest.memory_bytes
+            manifest.gpus = manifest.gpus if gpus is None else gpus
             wanted = self._commands(manifest)
             running = self.running()
             kept = [name for name in running if running[name].arguments == wanted.get(name)]
@@ -136,9 +146,11 @@ class LocalCluster:
             config, data = self.directory / f"{role}.toml", self.directory / name
             return (role, "--name", name, "--config", str(config), "--data-dir", str(data))
 
-        cpus = ("--cpus", str(manifest.cpus)) if manifest.cpus else ()
+        offers: tuple[str, ...] = ("--cpus", str(manifest.cpus)) if manifest.cpus else ()
+        offers += ("--mem", f"{manifest.memory_bytes}B") if manifest.memory_bytes else ()
+        offers += () if manifest.gpus is None else ("--gpus", str(manifest.gpus))
         return {name: command("controller", name) for name in CONTROLLERS} | {
-            name: command("worker", name) + cpus for name in _worker_names(manifest)
+            name: command("worker", name) + offers for name in _worker_names(manifest)
         }
 
     def _start(self, manifest: _Manifest, name: str, arguments: Sequence[str]) -> None:

@@ -11,7 +11,7 @@ _PARENT_VARIABLES = frozenset(
     for name in (
         *(b"JOB_ID", b"ATTEMPT", b"ARRAY_ID", b"ARRAY_INDEX", b"JOB_NAME", b"QUEUE", b"JOB_SET"),
         *(b"WORKER", b"CPUS", b"TASKS", b"HOSTS", b"HOSTFILE", b"TASK_RANK", b"TASK_COUNT"),
-        *(b"CHECKPOINT_DIR", b"RESTART"),
+        *(b"CHECKPOINT_DIR", b"RESTART", b"EXIT_CODE", b"JOB_PID", b"JOB_PIDS"),
     )
 )
 

@@ -1,15 +1,17 @@
-"""Reads times of day as the user's own clock shows them."""
+"""Reads times of day as the user's own clock shows them.
+
+The parser and the zones are imported where they are used, since most commands need neither.
+"""
 
 import os
 import time
 from datetime import date, datetime, timedelta, tzinfo
-from zoneinfo import ZoneInfo
-
-from xce.model.moments import parse_moment
 
 
 def local_zone() -> tzinfo:
     """With its rules, since today's offset may not be that of the day that is meant."""
+    from zoneinfo import ZoneInfo
+
     name = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
     try:
         if not name.startswith("/"):
@@ -23,4 +25,6 @@ def local_zone() -> tzinfo:
 
 
 def parse_local_moment(moment: str | date | timedelta, *, future: bool) -> int:
+    from xce.model.moments import parse_moment
+
     return parse_moment(moment, time.time_ns() // 1_000_000, local_zone(), future=future)

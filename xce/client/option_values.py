@@ -10,6 +10,7 @@ from decimal import Decimal
 from itertools import islice
 from math import ceil
 
+from xce.client.local_time import parse_local_moment
 from xce.client.results import Job
 from xce.client.values import (
     JobId,
@@ -122,8 +123,6 @@ def parse_after(after: JobId | Iterable[JobId]) -> str:
 
 
 def parse_begin(begin: Moment) -> int:
-    from xce.client.local_time import parse_local_moment
-
     if not isinstance(begin, Moment):
         raise InvalidInput("begin= takes text such as '18:00', a datetime or a timedelta.")
     return parse_local_moment(begin, future=True)

@@ -187,6 +187,10 @@ def _checkpoint_result(taken: attempts.Checkpoint) -> Checkpoint:
     return Checkpoint(taken.method, taken.user, to_time(taken.finished_ms), directory)
 
 
+def _counts(array: jobs.ArrayProgress) -> dict[str, int]:
+    return {state.name.lower(): array.count(state) for state in jobs.JobState}
+
+
 def _indexes(spec: jobs.JobSpec) -> str:
     from xce.model.index_ranges import format_array
 
@@ -220,7 +224,7 @@ def job_result(view: JobView) -> Job:
         finished_at=to_time(view.finished_ms) if view.finished_ms else None,
         array=_indexes(spec) if spec.array else None,
         array_cap=(spec.array_cap or None) if view.array else None,
-        counts=view.array and {each.name.lower(): view.array.count(each) for each in jobs.JobState},
+        counts=_counts(view.array) if view.array else None,
         array_id=str(array_of(view.id)) if is_element(view.id) else None,
         array_index=index_of(view.id) if is_element(view.id) else None,
         command=tuple(map(os.fsdecode, spec.arguments)),
@@ -248,7 +252,7 @@ def job_result(view: JobView) -> Job:
         pre_exec=os.fsdecode(spec.pre_exec) or None,
         post_exec=os.fsdecode(spec.post_exec) or None,
         checkpoint_method=spec.checkpoint_method or None,
-        checkpoint=view.checkpoint and _checkpoint_result(view.checkpoint),
+        checkpoint=_checkpoint_result(view.checkpoint) if view.checkpoint else None,
         on_partition=spec.on_partition.name.lower(),
         key=spec.key or None,
         usage=current.usage if current else None,

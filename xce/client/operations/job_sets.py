@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from xce.client.base import BaseClient, monotonic_ms
 from xce.client.job_filters import job_filter
+from xce.client.local_time import parse_local_moment
 from xce.client.operations.jobs import fetch_all
 from xce.client.operations.steps import Operation, ask
 from xce.client.operations.waiting import Watch
@@ -29,11 +30,7 @@ class _Members:
         self._filter = job_filter(set=name, user=user)
         if not self._filter.job_set:
             raise InvalidInput("The job set's name is empty. `xce set list` lists them.")
-        self._since_ms = 0
-        if since is not None:
-            from xce.client.local_time import parse_local_moment
-
-            self._since_ms = parse_local_moment(since, future=False)
+        self._since_ms = 0 if since is None else max(0, parse_local_moment(since, future=False))
         self._newest = 0
 
     def newcomers(self) -> Operation[list[JobView]]:

@@ -1,0 +1,153 @@
+"""The scheduler's options give the same job as keywords, as `#XCE` lines and as flags."""
+
+import shlex
+from datetime import UTC, datetime
+
+import pytest
+from msgspec.structs import asdict
+
+from xce import InvalidInput
+from xce.cli.main import main
+from xce.client.values import parse_job_id, parse_job_ids
+from xce.model.job_ids import element_id
+from xce.model.jobs import IndexRange, Input
+from xce.model.messages import Submitted
+from xce.model.values import Amount, Label
+
+FLAGS = """
+--description 'a note' --label Team=Vision --label urgent --set nightly --gpus 2 --mem 1G
+--resource VCS=3 --resource ' scratch = 10' --require 'mem>1' --require 'swp>2 span[hosts=1]'
+--tolerate GPU=only --tolerate spot --tasks 2-8 --array 1-9:2%3 --after '12 && 13.1'
+--begin 2031-07-01T18:00 --time 1h --warn sigusr1@5m --retries 1 --retry-mem 1.5
+--checkpoint-method solver --pre-exec 'mkdir x' --post-exec 'rmdir x'
+"""
+KEYWORDS = {
+    "description": "a note",
+    "labels": {"Team": "Vision", "urgent": ""},
+    "set": "nightly",
+    "gpus": 2,
+    "mem": "1G",
+    "resources": {"VCS": 3, "scratch": 10},
+    "tasks": (2, 8),
+    "require": ["mem>1", "swp>2 span[hosts=1]"],
+    "tolerate": ["GPU=only", "spot"],
+    "array": "1-9:2%3",
+    "after": [12, "13.1"],
+    "begin": datetime(2031, 7, 1, 18),
+    "time": "1h",
+    "warn": "USR1@5m",
+    "retries": 1,
+    "retry_mem": 1.5,
+    "checkpoint_method": "solver",
+    "pre_exec": "mkdir x",
+    "post_exec": b"rmdir x",
+}
+FIELDS = {
+    "description": "a note",
+    "labels": (Label("team", "Vision"), Label("urgent")),
+    "job_set": "nightly",
+    "gpus": 2,
+    "resources": (Amount("scratch", 10), Amount("vcs", 3)),
+    "require": "select[mem>1] select[swp>2] span[hosts=1]",
+    "tolerations": (Label("gpu", "only"), Label("spot")),
+    "minimum_tasks": 2,
+    "maximum_tasks": 8,
+    "array": (IndexRange(1, 9, 2),),
+    "array_cap": 3,
+    "after": "12 && 13.1",
+    "begin_ms": int(datetime(2031, 7, 1, 16, tzinfo=UTC).timestamp()) * 1000,  # Summer time.
+    "warning_signal": 10,
+    "warning_ms": 300_000,
+    "retry_memory_percent": 150,
+    "checkpoint_method": "solver",
+    "pre_exec": b"mkdir x",
+    "post_exec": b"rmdir x",
+}
+
+
+@pytest.mark.parametrize("way", ["keywords", "script", "flags"])
+def test_every_way_gives_the_same_fields(server, client, monkeypatch, way):
+    monkeypatch.setenv("TZ", "Europe/Berlin")
+    monkeypatch.setenv("LC_CTYPE", "C")
+    if way == "keywords":
+        client.submit(["true"], **KEYWORDS)
+    elif way == "script":
+        client.submit(script=FLAGS.replace("\n-", "\r\n#XCE -") + "true\r\n")
+    else:
+        with pytest.raises(SystemExit, match="0"):
+            main(["submit", "--config", str(server.config), *shlex.split(FLAGS), "true"])
+    assert asdict(server.requests[0].spec).items() >= FIELDS.items()
+
+
+def test_keywords_win_over_a_script_name_by_name(server, client):
+    script = "#XCE --label a=1 --label b=1 --resource x=1 --resource y=1 --require 'mem>1'\ntrue"
+    client.submit(
+        script=script,
+        labels={"B": "2"},
+        resources={"x": 0},
+        require="swp>1",
+        array=range(9, 0, -4),
+        input="terminal",
+    )
+    spec = server.requests[0].spec
+    assert (spec.labels, spec.resources) == ((Label("a", "1"), Label("b", "2")), (Amount("y", 1),))
+    assert (spec.require, spec.array) == ("swp>1", (IndexRange(1, 9, 4),))
+    assert spec.input == Input.TERMINAL
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"require": ["span[hosts=1]", "select[mem>]"]}, r"column 12.*\n  select\[mem>\]\n {13}\^"),
+        ({"after": "done(12"}, "column 8"),
+        ({"after": 12.10}, "must be text"),
+        ({"array": "5-1"}, "column"),
+        ({"array": 10}, "takes indexes"),
+        ({"array": []}, "index"),
+        ({"tasks": "8-2"}, "not a number of tasks"),
+        ({"tasks": True}, "not a number of tasks"),
+        ({"resources": ["vcs"]}, "has no amount"),
+        ({"resources": {"vcs": -1}}, "from 0 to"),
+        ({"labels": ["=x"]}, "has no name"),
+        ({"labels": 5}, "must be text"),
+        ({"warn": "USR1"}, "USR1@5m"),
+        ({"retry_mem": 0.5}, "from 1 to 10"),
+        ({"begin": "01/02/2031"}, "ambiguous"),
+        ({"begin": 1_700_000_000}, "takes text"),
+        ({"command": None, "script": "#XCE --after 12 && 13\ntrue"}, "Line 1: '&&'.*Quote"),
+    ],
+)
+def test_bad_options_send_nothing(server, client, options, message):
+    with pytest.raises(InvalidInput, match=message):
+        client.submit(**{"command": ["true"]} | options)
+    assert server.requests == []
+
+
+def test_a_parents_gpus_stay_behind_but_a_users_own_choice_does_not(server, client, monkeypatch):
+    monkeypatch.delenv("XCE_JOB_ID", raising=False)
+    for name in ("CUDA_VISIBLE_DEVICES", "XCE_HOSTFILE", "XCE_RESTART", "XCE_TIMEOUT"):
+        monkeypatch.setenv(name, "1")
+    client.submit(["true"])
+    monkeypatch.setenv("XCE_JOB_ID", "12.3")
+    client.submit(["true"])
+    outside, inside = (set(body.spec.environment.split(b"\0")) for body in server.requests)
+    assert outside - inside == {b"CUDA_VISIBLE_DEVICES=1"}
+    assert b"XCE_TIMEOUT=1" in inside
+    assert inside.isdisjoint({b"XCE_HOSTFILE=1", b"XCE_RESTART=1", b"XCE_JOB_ID=12.3"})
+
+
+def test_the_clusters_warning_reaches_the_caller(server, client):
+    server.answer = lambda body: Submitted(7, "no host has a GPU")
+    with pytest.warns(UserWarning, match="no host has a GPU") as caught:
+        assert client.submit(["true"], gpus=1) == "7"
+    assert caught[0].filename == __file__
+
+
+def test_ids_of_elements():
+    assert {parse_job_id(text) for text in ("12.10", "12[10]", " 12 [ 10 ] ")} == {
+        element_id(12, 10)
+    }
+    assert parse_job_ids([3, "12[0-4:2]"]) == [3, *(element_id(12, index) for index in (0, 2, 4))]
+    for wrong in (12.10, "12.", "0.1", "12.16777215", element_id(12, 1), "12[1-2]", "12.1.1"):
+        with pytest.raises(InvalidInput, match="not a job id"):
+            parse_job_id(wrong)
