@@ -6,14 +6,16 @@ import time
 from pathlib import Path
 
 import psutil
+from msgspec.structs import replace
 
 from xce.model.attempts import AttemptId
 from xce.worker import channel
-from xce.worker.core.keeper_messages import Forget, Launch, Results, Start
+from xce.worker.core.keeper_messages import EndAll, Forget, Launch, Results, Start
 from xce.worker.journal import Owner
 from xce.worker.keeper_control import ensure_keeper, wait_for_exit
 
 JOBS, IN_FLIGHT, LONE_JOBS = 3000, 16, 300
+WATCHED_JOBS, WATCH_SECONDS = 500, 5
 TRUE = Launch(arguments=(b"/bin/true",), directory=b"/", host_file=b"measure slots=1\n")
 
 
@@ -57,6 +59,17 @@ def main(data_dir):
     print(f"{IN_FLIGHT} in flight: {JOBS / (time.perf_counter() - began):.0f} jobs/s")
     print(f"keeper's CPU time per job: {(sum(process.cpu_times()[:2]) - cpu) / JOBS * 1000:.2f} ms")
     print(f"keeper's resident memory: {process.memory_info().rss / 2**20:.0f} MiB")
+
+    watched = replace(TRUE, arguments=(b"/bin/sh", b"-c", b"sleep 600; :"), memory_bytes=2**30)
+    for count in (0, WATCHED_JOBS):
+        send(*(Start(AttemptId(next(job_ids), 1), watched) for _ in range(count)))
+        while len(process.children()) < count:
+            time.sleep(0.1)
+        cpu = sum(process.cpu_times()[:2])
+        time.sleep(WATCH_SECONDS)
+        share = (sum(process.cpu_times()[:2]) - cpu) / WATCH_SECONDS
+        print(f"watching {count} jobs of two processes: {share:.1%} of a core")
+    send(EndAll())
     keeper.connection.close()
     wait_for_exit(keeper.welcome.pid, 10)
 

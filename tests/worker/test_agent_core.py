@@ -4,17 +4,42 @@ from itertools import pairwise
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from xce.model import limits
-from xce.model.attempts import AttemptId, AttemptResult, Ending
+from xce.model.attempts import AttemptId, AttemptResult, Ending, Usage
 from xce.model.errors import Refusal, Status
 from xce.model.jobs import JobSpec
 from xce.model.messages import Credentials, Done, Reply, Request
-from xce.model.worker_messages import Contact, Heartbeat, Join, Report, StartAttempt, StopAttempt
+from xce.model.site import CheckpointMethod
+from xce.model.task_messages import WriteInput
+from xce.model.worker_messages import (
+    AdjustAttempt,
+    CheckpointAttempt,
+    Contact,
+    Heartbeat,
+    Join,
+    LiveUsage,
+    Report,
+    ReportCheckpoint,
+    Sensor,
+    StartAttempt,
+    StopAttempt,
+)
 from xce.model.workers import HostFacts
 from xce.worker.core.agent import AgentCore
-from xce.worker.core.agent_effects import Dial, GiveUp, HangUp, Log, RetainOutput, Send, ToKeeper
-from xce.worker.core.keeper_messages import Contacted, Forget, Inventory, Results, Stop
+from xce.worker.core.agent_effects import (
+    Dial,
+    GiveUp,
+    HangUp,
+    Log,
+    Measure,
+    RetainOutput,
+    RunSensors,
+    Send,
+    ToKeeper,
+)
+from xce.worker.core.keeper_messages import Checkpoints, Contacted, Forget, Inventory, Results, Stop
 
 CREDENTIALS, FACTS = Credentials("w1", "token", "cluster"), HostFacts(4, 1024)
 CONTACT = Contact(5, 2000, 310_000, 60_000)
@@ -190,6 +215,42 @@ def test_a_stranger_at_a_learned_address_is_not_fatal():
     host = Host(learned=("old:1",))
     assert only(Dial, host.close(untrusted=True)) == [Dial(2, "a:1")]
     assert only(GiveUp, host.close(untrusted=True))
+
+
+def test_load_and_usage_are_asked_for_on_joining_and_beside_each_heartbeat():
+    host, sensors = Host((RESULT,)), (Sensor("lic", "echo 1", 1000),)
+    assert host.core.on_load(()) == host.core.on_usage((LiveUsage(A, Usage()),)) == []
+    effects = host.join(replace(CONTACT, sensors=sensors))
+    assert only(RunSensors | Measure, effects) == [RunSensors(sensors), Measure((A,))]
+    host.answer(Report, Done())
+    assert only(Measure, host.wait()) == [Measure((A,))]
+    assert only(RunSensors, host.answer(Heartbeat, replace(CONTACT, sensors=sensors))) == []
+    assert host.core.on_usage(()) == []
+    sends = host.core.on_usage((LiveUsage(A, Usage()),) * (limits.USAGES_PER_REPORT + 1))
+    assert [len(send.frame.body.usages) for send in sends] == [limits.USAGES_PER_REPORT, 1]
+
+
+def test_a_checkpoint_goes_before_the_result_on_every_link_until_it_is_acknowledged():
+    host, report = Host(), ReportCheckpoint(1, 1, 1, b"/place")
+    host.join()
+    for message in (Checkpoints((report,)), Results((replace(RESULT, job_id=1),))):
+        host.note(host.core.on_keeper_message(message, 0))
+    for is_acknowledged, expected in ((False, [ReportCheckpoint, Report]), (True, [Report])):
+        if is_acknowledged:
+            host.answer(ReportCheckpoint, Done())
+        host.now_ms += 100
+        host.close()
+        kinds = [type(send.frame.body) for send in only(Send, host.join())]
+        assert [kind for kind in kinds if kind in (ReportCheckpoint, Report)] == expected
+
+
+def test_orders_that_lead_to_no_result_add_nothing_to_the_inventory():
+    host = Host()
+    host.join()
+    host.frame(Request(1, AdjustAttempt(5, 2, 1, True, 0)))
+    host.frame(Request(2, CheckpointAttempt(5, 2, 1, 1, CheckpointMethod("signal"))))
+    (send,) = host.frame(Request(3, WriteInput(2, 1, 0, is_end=True)))
+    assert send.frame.body.status is Status.OVERLOADED and not host.core.holds(B)
 
 
 def test_without_a_keeper_it_leaves_until_the_next_inventory():

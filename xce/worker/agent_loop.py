@@ -122,8 +122,8 @@ class AgentLoop:
             self._output.wake_readers(message.attempt)
 
     def _report_load(self) -> None:
-        readings = self._load.read(now_ms()) + self._sensors.readings
-        self._carry_out(self._core.on_load(readings, self._sensors.problems))
+        readings, problems = self._sensors.read(now_ms())
+        self._carry_out(self._core.on_load(self._load.read(now_ms()) + readings, problems))
 
     def _carry_out(self, effects: list[AgentEffect]) -> None:
         for effect in effects:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from xce.model.attempts import AttemptId
@@ -39,6 +40,7 @@ class Diversion(Record):
 Diversions = tuple[Diversion | None, Diversion | None]  # By `Stream`. None is the spool.
 
 
+@lru_cache(maxsize=256)  # Each start and each end asks several times.
 def name_of(attempt: AttemptId) -> str:
     task = f"-{attempt.task}" if attempt.task else ""
     return f"{format_job_id(attempt.job_id)}-{attempt.number}{task}"

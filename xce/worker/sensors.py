@@ -16,15 +16,17 @@ from xce.model.text import printable, quoted
 from xce.model.units import format_duration
 from xce.model.values import LOAD_INDICES, Label, Reading
 from xce.model.worker_messages import Sensor
+from xce.worker.clock import now_ms
 
 SENSORS = limits.READINGS - len(LOAD_INDICES)
 OUTPUT_BYTES = 4096  # Of each stream.
 SHORTEST_INTERVAL_MS = 100
-# A script may take as long as its interval, within these. So no value is ever older than the
-# interval and the time-out together.
+# A script may take as long as its interval, within these.
 SHORTEST_TIMEOUT_MS, LONGEST_TIMEOUT_MS = 10_000, 60_000
+STALE_MARGIN_MS = 5000
 NEWS_DELAY_SECONDS = 0.01  # News of several sensors shares a report.
 STOP_LOOK_SECONDS = 0.1
+STALE = "its script has not run for too long, and its last value is stale"
 _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -40,17 +42,18 @@ class Sensors:
         self._loop = asyncio.get_running_loop()
         self._stops: dict[Sensor, threading.Event] = {}
         self._outcomes: dict[Sensor, Reading | Label] = {}
+        self._stale_ms: dict[Sensor, int] = {}
         self._surplus: tuple[Label, ...] = ()
         self._has_news = False
 
-    @property
-    def readings(self) -> tuple[Reading, ...]:
-        return tuple(each for each in self._outcomes.values() if isinstance(each, Reading))
-
-    @property
-    def problems(self) -> tuple[Label, ...]:
-        failed = (each for each in self._outcomes.values() if isinstance(each, Label))
-        return (*failed, *self._surplus)
+    def read(self, now_ms: int) -> tuple[tuple[Reading, ...], tuple[Label, ...]]:
+        """The values, and why the others have none."""
+        outcomes = [
+            outcome if now_ms < self._stale_ms[sensor] else Label(sensor.name, STALE)
+            for sensor, outcome in self._outcomes.items()
+        ]
+        readings = tuple(each for each in outcomes if isinstance(each, Reading))
+        return readings, (*(each for each in outcomes if isinstance(each, Label)), *self._surplus)
 
     def run(self, sensors: tuple[Sensor, ...]) -> None:
         wanted = dict.fromkeys(sensors[:SENSORS])
@@ -59,6 +62,7 @@ class Sensors:
         for sensor in [each for each in self._stops if each not in wanted]:
             self._stops.pop(sensor).set()
             self._outcomes.pop(sensor, None)
+            self._stale_ms.pop(sensor, None)
         for sensor in wanted.keys() - self._stops.keys():
             stop = self._stops[sensor] = threading.Event()
             threading.Thread(target=self._watch, args=(sensor, stop), name="sensor").start()
@@ -77,15 +81,19 @@ class Sensors:
                 )
             except SensorFailed as failure:
                 outcome = Label(sensor.name, f"its script {failure}"[: limits.LABEL_CHARACTERS])
+            stale_ms = now_ms() + interval_ms + timeout_ms + STALE_MARGIN_MS
             with suppress(RuntimeError):  # The loop has closed.
-                self._loop.call_soon_threadsafe(self._note, sensor, stop, outcome)
+                self._loop.call_soon_threadsafe(self._note, sensor, stop, outcome, stale_ms)
             stop.wait(began + interval_ms / 1000 - time.monotonic())
 
-    def _note(self, sensor: Sensor, stop: threading.Event, outcome: Reading | Label) -> None:
-        if stop.is_set() or self._outcomes.get(sensor) == outcome:
+    def _note(
+        self, sensor: Sensor, stop: threading.Event, outcome: Reading | Label, stale_ms: int
+    ) -> None:
+        if stop.is_set():
             return
-        self._outcomes[sensor] = outcome
-        if not self._has_news:
+        is_news = self._outcomes.get(sensor) != outcome
+        self._outcomes[sensor], self._stale_ms[sensor] = outcome, stale_ms
+        if is_news and not self._has_news:
             self._has_news = True
             self._loop.call_later(NEWS_DELAY_SECONDS, self._announce)
 

@@ -43,7 +43,13 @@ class Forgotten(Record, tag="forgotten"):
     attempts: tuple[AttemptId, ...]
 
 
-JournalRecord = TermSeen | Started | Spawned | Checkpointed | Ended | Forgotten
+class Barred(Record, tag="barred"):
+    """A rewrite's short form of an `Ended` and a `Forgotten` for each of these."""
+
+    results: tuple[AttemptResult, ...]
+
+
+JournalRecord = TermSeen | Started | Spawned | Checkpointed | Ended | Forgotten | Barred
 
 
 def attempt_in(report: ReportCheckpoint) -> AttemptId:
@@ -81,6 +87,8 @@ class History:
                     self.checkpoints.pop(attempt, None)
                 while len(self.tombstones) > TOMBSTONES:
                     del self.tombstones[next(iter(self.tombstones))]
+            case Barred(results):
+                self.tombstones.update((result.attempt, result) for result in results)
             case TermSeen(term, founding):
                 if self.founding not in (0, founding):
                     self.results = {each: void(each) for each in self.results}
@@ -92,8 +100,7 @@ class History:
         """The shortest list of records whose replay gives this history."""
         return [
             TermSeen(self.term, self.founding),
-            *map(Ended, self.tombstones.values()),
-            Forgotten(tuple(self.tombstones)),
+            Barred(tuple(self.tombstones.values())),
             *map(Ended, self.results.values()),
             *self.started.values(),
             *self.processes.values(),

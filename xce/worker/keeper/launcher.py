@@ -36,6 +36,7 @@ class Launcher:
         self._account = command.own_account()
         self._null = os.open(os.devnull, os.O_RDONLY)
         self._prepared: dict[AttemptId, list[str]] = {}  # With the files to remove.
+        self._shared_host_files: dict[bytes, tuple[str, tuple[int, int]]] = {}  # By content.
 
     def marker(self, attempt: AttemptId) -> bytes:
         return f"{self._journal}-{layout.name_of(attempt)}".encode()
@@ -133,14 +134,21 @@ class Launcher:
                 _write_read_only(path, content)
             return path
         # Jobs on this host alone share theirs: a new file costs a good part of a whole spawn.
-        path = f"{self._host_files}/{int(content.rpartition(b'=')[2] or 0)}"
-        with suppress(OSError), open(path, "rb", buffering=0) as file:
-            if file.read(len(content) + 1) == content:
+        with suppress(KeyError, OSError):
+            path, version = self._shared_host_files[content]
+            if _version_of(path) == version:
                 return path
+        path = f"{self._host_files}/{int(content.rpartition(b'=')[2] or 0)}"
         os.makedirs(self._host_files, exist_ok=True)
         self._trash.discard(path)
         _write_read_only(path, content)
+        self._shared_host_files[content] = path, _version_of(path)
         return path
+
+
+def _version_of(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_size, status.st_ctime_ns
 
 
 def _write_read_only(path: str, content: bytes) -> None:

@@ -24,6 +24,7 @@ class Process(NamedTuple):
     virtual_bytes: int = 0
     resident_bytes: int = 0
     faults: int = 0
+    is_stopped: bool = False
 
 
 class MemoryShare(NamedTuple):
@@ -55,6 +56,7 @@ def process(pid: int) -> Process | None:
         virtual_bytes=int(fields[20]),
         resident_bytes=int(fields[21]) * _PAGE_BYTES,
         faults=int(fields[7]),
+        is_stopped=fields[0] in b"Tt",
     )
 
 

@@ -16,6 +16,7 @@ from xce.worker.core.history import Spawned
 from xce.worker.core.supervision import NEVER
 from xce.worker.keeper import procfs
 from xce.worker.keeper.log import log
+from xce.worker.keeper.stopping import stop_parents_first
 
 # What a job leaves behind gets this long to finish, as `exec > >(tee log)` needs.
 LINGER_MS = 200
@@ -101,13 +102,12 @@ class Trees:
         procfs.signal_groups(self._targets(attempt, now_ms), number)
 
     def suspend(self, attempt: AttemptId, now_ms: int) -> None:
-        """Parents first, or a shell would see its child stop, and take the terminal from it."""
         stopped: set[int] = set()
         for _ in range(SUSPEND_PASSES):
             fresh = [each for each in self._targets(attempt, now_ms) if each.group not in stopped]
             if not fresh:
                 return
-            procfs.signal_groups(fresh, signal.SIGSTOP)
+            stop_parents_first(fresh)
             stopped.update(each.group for each in fresh)
 
     def resume(self, attempt: AttemptId, now_ms: int) -> None:
