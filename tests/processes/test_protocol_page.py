@@ -28,7 +28,8 @@ Request = LOADED.Request
 NOT_PRIMARY, UNAUTHENTICATED, FORBIDDEN, NOT_FOUND, UNSUPPORTED = 1, 5, 7, 9, 13
 STANDBY, PRIMARY = 0, 2
 JOBS, WORKERS = 2, 3
-PENDING, RUNNING, SUCCEEDED, CANCELLED = 1, 3, 6, 8
+PENDING, RUNNING, SUSPENDED, SUCCEEDED, CANCELLED = 1, 3, 4, 6, 8
+QUEUE_INACTIVE, HOST_CLOSED = 5, 15
 
 
 class Link:
@@ -39,18 +40,31 @@ class Link:
         self.stream = self.socket.makefile("rb")
         self.sender = {"from": {"host": name, "key": settings["token"]}}
         self.numbers = itertools.count(1)
+        self.notices = []
 
     def ask(self, opcode, **body):
         seq, sender, self.sender = next(self.numbers), self.sender, {}
         self.socket.sendall(
             Request.new_message(opcode=opcode, seq=seq, **sender, **body).to_bytes()
         )
-        count = struct.unpack("<I", self.stream.read(4))[0] + 1
-        sizes = struct.unpack_from(f"<{count}I", self.stream.read(4 * (count | 1)))
-        answer = Request.from_segments([self.stream.read(8 * size) for size in sizes])
+        while (answer := self.receive()).opcode == "notify":
+            self.notices.append(answer.notice)
         assert (answer.opcode, answer.seq) == ("reply", seq)
         assert (answer.reply.opcode, answer.reply.seq) == (opcode, seq)
         return answer.reply
+
+    def receive(self):
+        count = struct.unpack("<I", self.stream.read(4))[0] + 1
+        sizes = struct.unpack_from(f"<{count}I", self.stream.read(4 * (count | 1)))
+        return Request.from_segments([self.stream.read(8 * size) for size in sizes])
+
+    def next_notice(self):
+        return self.notices.pop(0) if self.notices else self.receive().notice
+
+    def signal(self, job_id, number):
+        return self.succeed(
+            "jobcontrol", jobControl={"jobId": job_id, "signal": {"number": number}}
+        )
 
     def succeed(self, opcode, **body):
         reply = self.ask(opcode, **body)
@@ -146,11 +160,46 @@ def test_a_signal_ends_a_job(connect):
     link = connect()
     job_id = link.submit("sleep 600")
     link.job_in_state(job_id, RUNNING)
-    reply = link.succeed("jobcontrol", jobControl={"jobId": job_id, "signal": {"number": 9}})
+    reply = link.signal(job_id, 9)
     assert reply.which() == "none"
     link.job_in_state(job_id, CANCELLED)
     unknown = {"jobId": 10**9, "signal": {"number": 9}}
     assert link.ask("jobcontrol", jobControl=unknown).status == NOT_FOUND
+
+
+def test_an_array_waits_for_its_queue_and_its_host_and_then_runs(connect, tmp_path):
+    link = connect()
+    link.succeed("queuecontrol", queueControl={"action": 3, "queue": "normal"})
+    link.succeed("hostcontrol", hostControl={"gate": 1, "hosts": "w1"})
+    assert link.succeed("clusterconf").queueList.queues[0].state == 1
+    assert link.get(WORKERS, worker="w1").workers.workers[0].state == 2
+    launch = {"cmdline": "touch $XCE_ARRAY_INDEX", "directory": str(tmp_path)}
+    job_id = link.succeed(
+        "jobsub", submit={"arraySize": 2, "description": {"launch": launch}}
+    ).jobId
+    assert link.job_in_state(job_id, PENDING).pendingReasons.cause == QUEUE_INACTIVE
+    link.succeed("queuecontrol", queueControl={"action": 2, "queue": "normal"})
+    assert link.job_in_state(job_id, PENDING).pendingReasons.cause == HOST_CLOSED
+    link.succeed("hostcontrol", hostControl={"gate": 0, "hosts": "w1"})
+    link.job_in_state(job_id, SUCCEEDED)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["1", "2"]
+
+
+def test_a_job_runs_a_task_and_is_suspended_and_resumed(connect):
+    link = connect()
+    job_id = link.submit("sleep 600", minimumTasks=2)
+    (host,) = link.job_in_state(job_id, RUNNING).placement.hosts
+    assert {each.name: each.amount for each in host.resources} == {"slots": 2, "cpus": 2}
+    groups = [{"worker": "w1", "count": 1, "cmdline": "exit 3"}]
+    link.succeed("runtasks", runTasks={"clientIndex": 7, "jobId": job_id, "groups": groups})
+    while (notice := link.next_notice()).which() == "taskProcesses":
+        assert notice.taskProcesses.pids[0] > 0
+    ended = notice.taskFinished
+    assert (ended.jobId, ended.host, ended.rank) == (job_id, "w1", 0)
+    assert (ended.exitCode, ended.clientIndex) == (3, 7)
+    for number, state in ((19, SUSPENDED), (18, RUNNING), (9, CANCELLED)):
+        link.signal(job_id, number)
+        link.job_in_state(job_id, state)
 
 
 def test_a_worker_joins_and_heartbeats_and_is_given_no_jobs(connect):
@@ -158,11 +207,14 @@ def test_a_worker_joins_and_heartbeats_and_is_given_no_jobs(connect):
     facts = {"type": "linux", "cpus": 64, "memoryMebibytes": 2048}
     assert worker.succeed("join", join={"role": "worker", "facts": facts}).which() == "none"
     worker.succeed("heartbeat", heartbeat={})
+    load = {"name": "r1m", "value": {"real": 0.5}}
+    worker.succeed("update", update={"resourceValues": {"values": [load]}})
 
     page = client.get(WORKERS, worker="bare").workers
     (listed,) = page.workers
     assert (page.total, listed.name, listed.state) == (2, "bare", 0)
     assert listed.facts.to_dict().items() >= facts.items()
+    assert load in [each.to_dict() for each in listed.resourceValues]
 
     # More jobs than w1 has CPUs: the last would go to the new worker if anything did.
     *running, last = job_ids = [client.submit("sleep 600") for _ in range(5)]
@@ -171,7 +223,7 @@ def test_a_worker_joins_and_heartbeats_and_is_given_no_jobs(connect):
     worker.succeed("heartbeat")
     client.job_in_state(last, PENDING)
     for job_id in reversed(job_ids):
-        client.succeed("jobcontrol", jobControl={"jobId": job_id, "signal": {"number": 9}})
+        client.signal(job_id, 9)
     assert worker.ask("get", get={"table": JOBS}).status == FORBIDDEN
 
 
