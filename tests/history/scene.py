@@ -19,14 +19,17 @@ def run_jobs(cluster, count=3):
     return [cluster.finish(job_id).id for job_id in job_ids]
 
 
-def forget(cluster):
+def forget(cluster, besides=None):
     """Leave the finished jobs to the history: neither the state nor the log has them."""
     lsn = cluster.primary.state.lsn
     cluster.client.call(PruneJobs(0))
-    while any(each.is_up and each.raft.log.base_lsn < lsn for each in members(cluster)):
+    for _ in range(10):
+        if all(each.raft.log.base_lsn >= lsn for each in members(cluster) if each is not besides):
+            return
         cluster.submit(hold=True, environment=b"A=%s\0" % (b"a" * 5000))
         cluster.client.call(TakeSnapshot())
         cluster.world.run_for(30)
+    raise AssertionError("the log was never trimmed")
 
 
 def members(cluster):

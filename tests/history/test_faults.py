@@ -1,6 +1,7 @@
 """The history through crashes, snapshots, lost disks and restores, on the simulated cluster."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.history.scene import SETTINGS, ask, assert_whole, forget, gaps, run_jobs, with_history
 from tests.operations.test_seeding import Disaster
@@ -9,14 +10,15 @@ from tests.simulator.admin import find_backup, perform, stage
 from xce.controller.core import archive, history_feed, history_peers
 from xce.history import copying
 from xce.history.tasks import LANES
-from xce.model.admin_messages import CreateBackup, Restore, SnapshotTaken, TakeSnapshot
+from xce.model.admin_messages import CreateBackup, PruneJobs, Restore, SnapshotTaken, TakeSnapshot
 from xce.model.backups import RestoreStep
 from xce.model.errors import Status
 from xce.model.history_messages import FetchHistory, HistoryRows, ListHistory, SummariseUsage
 from xce.model.jobs import JobAction, JobState
-from xce.model.messages import ControlJobs, ListJobs
+from xce.model.messages import ControlJobs, ListJobs, Submit
+from xce.raft.messages import Append
 
-WRITES, REPORTS, _ = LANES
+WRITES, REPORTS, LOOKUPS = LANES
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -39,14 +41,10 @@ def test_a_controller_that_installs_a_snapshot_copies_what_it_skipped_in_pages(m
     cluster = with_history()
     cluster.network.uses_codec = True
     behind, tap = cluster.standbys[0], Tap(cluster)
-    cluster.isolate(behind)
+    cluster.network.filters.append(lambda _, target, __: target == behind.name)
     run_jobs(cluster, 5)
     cluster.world.run_for(1000)
-    behind.freeze()
-    behind.is_up = False  # So that `forget` does not wait for it.
-    forget(cluster)
-    behind.is_up = True
-    behind.thaw()
+    forget(cluster, besides=behind)
     cluster.network.heal()
     assert_whole(cluster)
     assert noted(behind, "installed a snapshot")
@@ -110,6 +108,7 @@ def test_a_gap_that_nobody_can_fill_delays_nobody_and_expires_with_the_rest():
     assert [view.id for view in page.jobs] == [old] and "lacks LSN" in page.warning
     cluster.world.run_for(6000)
     (new,) = run_jobs(cluster, 1)
+    cluster.until(lambda: not gaps(node))
     page = cluster.client.call(ListHistory())
     assert [view.id for view in page.jobs] == [new] and not page.warning
 
@@ -160,6 +159,23 @@ def test_reports_queue_up_to_a_bound_and_hold_back_no_look_up():
     assert {line.answer(seq).rows[0].jobs for seq in waiting} == {3}
 
 
+def test_an_answer_that_comes_as_the_role_is_lost_leads_to_no_write():
+    cluster = with_history()
+    forget(cluster)
+    old, other = cluster.primary, cluster.standbys[0]
+    old.history.stalled_lanes.add(LOOKUPS)
+    line, tap = Line(cluster, old), Tap(cluster)
+    submit = line.send(Submit(cluster.spec(after="done(1)")))
+    cluster.world.run_for(200)
+    last_lsn = old.raft.log.last_lsn
+    heartbeat = replace(tap.sent(Append)[-1].body, term=old.raft.term + 1)
+    old.raft.on_message(other.raft.me, heartbeat, old.now)
+    old.history.stalled_lanes.clear()
+    old.handle(old.history.complete, LOOKUPS)
+    assert old.raft.log.last_lsn == last_lsn
+    assert line.answer(submit).status is Status.NOT_PRIMARY
+
+
 def test_no_token_lets_a_client_fetch_or_give_rows():
     cluster = with_history(1)
     for message in (FetchHistory(0, 5), HistoryRows(0, 5, b"")):
@@ -202,5 +218,5 @@ def test_a_seeded_cluster_begins_with_the_backups_finished_jobs():
     disaster.blocks = find_backup(cluster, disaster.info)
     disaster.found_again(awaits_restore=True)
     disaster.commit()
-    forget(cluster)
+    assert cluster.client.call(PruneJobs(0)).count == 1
     assert cluster.client.call(ListJobs((finished.id,))).jobs[0].attempts == finished.attempts

@@ -51,14 +51,16 @@ class SimulatedHistory:
             self._schedule(lane)
 
     def _schedule(self, lane):
-        self._node.after(self._random.randint(*self.task_ms), self._complete, lane)
+        self._node.after(self._random.randint(*self.task_ms), self.complete, lane)
 
     def _is_stalled(self, lane):
         return self._node.is_disk_stalled or lane in self.stalled_lanes
 
-    def _complete(self, lane):
+    def complete(self, lane):
+        if not self._lanes[lane]:  # A test has done it early.
+            return
         if self._is_stalled(lane):
-            self._node.after(50, self._complete, lane)
+            self._node.after(50, self.complete, lane)
             return
         result = self._perform(self._lanes[lane].popleft())
         if self._lanes[lane]:

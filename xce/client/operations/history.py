@@ -22,7 +22,6 @@ from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.job_ids import array_of, is_element
 from xce.model.jobs import FINAL_STATES, JobFilter
-from xce.model.moments import format_moment, parse_moment
 from xce.model.text import quoted
 from xce.model.time_zones import zone_name, zone_named
 
@@ -146,6 +145,8 @@ def _groupings(by: str | Iterable[str]) -> list[str]:
 
 
 def _interval(since: Moment | None, until: Moment | None, zone: tzinfo) -> tuple[int, int]:
+    from xce.model.moments import format_moment, parse_moment  # Every command would pay for it.
+
     now_ms = time.time_ns() // 1_000_000
     since_ms = 0 if since is None else max(0, parse_moment(since, now_ms, zone, future=False))
     until_ms = 0 if until is None else max(1, parse_moment(until, now_ms, zone, future=False))

@@ -50,6 +50,7 @@ class Archive:
         self._tickets = count()
         self._reports: dict[int, Callable[[Any], None]] = {}
         self._lookups: dict[int, Callable[[Any], None]] = {}
+        self._answered: list[HistoryRead] = []
 
     @property
     def deadline(self) -> int:
@@ -95,8 +96,13 @@ class Archive:
     def on_read(self, result: HistoryRead) -> None:
         if result.found_damage:
             self.feed.hurry()
-        then = self._reports.pop(result.ticket, None) or self._lookups.pop(result.ticket)
-        then(result.answer)
+        self._answered.append(result)
+
+    def deliver(self) -> None:
+        """An answer may lead to a write, so call this only when the primary's role is certain."""
+        answered, self._answered = self._answered, []
+        for ticket, answer, _ in answered:
+            (self._reports.pop(ticket, None) or self._lookups.pop(ticket))(answer)
 
     def _look_up(
         self, question: Question, job_ids: tuple[int, ...] | None, then: Callable[[Any], None]

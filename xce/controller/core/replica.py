@@ -174,6 +174,7 @@ class Replica:
     def flush(self, now: int, wall_ms: int) -> None:
         primary = self.follow_role(now, wall_ms)
         self._apply_committed()
+        self.archive.deliver()
         for departure in self.departures.take_cleared(now):
             if primary:
                 primary.on_request(departure.call, departure.request)
