@@ -5,6 +5,7 @@ import itertools
 import signal
 import threading
 import time
+import warnings
 
 import uvloop
 
@@ -27,7 +28,9 @@ def submit_rate(cluster, in_flight, seconds):
             await asyncio.gather(*(write() for _ in range(in_flight)))
             return ids, (len(ids) - 1) / (time.perf_counter() - began)
 
-    ids, rate = uvloop.run(measure())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*no worker has joined")
+        ids, rate = uvloop.run(measure())
     assert [job.id for job in cluster.client().jobs()] == sorted(ids, key=int)
     return rate
 

@@ -37,11 +37,11 @@ def test_only_all_reaches_every_job(server, client):
 
 def test_modify_names_only_what_it_changes(server, client):
     server.answer = lambda body: Controlled(count=1)
-    client.modify(where={"queue": "old"}, queue="new", tasks="2-3", after="", time=0, name=None)
+    client.modify(where={"queue": "old"}, queue="new", tasks="2-3", after="", begin="", name=None)
     [sent] = server.requests
     assert (sent.filter.queue, sent.options.changes.queue) == ("old", "new")
     assert sent.options.changed == (
-        *("queue", "minimum_tasks", "maximum_tasks", "after", "time_limit_ms"),
+        *("queue", "minimum_tasks", "maximum_tasks", "after", "begin_ms"),
     )
     for changes, message in [({}, "nothing to change"), ({"cwd": "/"}, "can't be modified")]:
         with pytest.raises(InvalidInput, match=message):

@@ -137,8 +137,8 @@ def test_a_parents_gpus_stay_behind_but_a_users_own_choice_does_not(server, clie
 
 
 def test_the_clusters_warning_reaches_the_caller(server, client):
-    server.answer = lambda body: Submitted(7, "no host has a GPU")
-    with pytest.warns(UserWarning, match="no host has a GPU") as caught:
+    server.answer = lambda body: Submitted(7, "job 7 will wait")
+    with pytest.warns(UserWarning, match="^the job will wait$") as caught:
         assert client.submit(["true"], gpus=1) == "7"
     assert caught[0].filename == __file__
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.processes.cluster import wait_for
 from xce import InvalidInput, Refused
+from xce.model import limits
 
 
 def test_a_restore_survives_a_failover_stops_what_runs_and_reuses_no_id(new_cluster):
@@ -54,7 +55,7 @@ def test_a_restore_survives_a_failover_stops_what_runs_and_reuses_no_id(new_clus
     assert int(client.submit(["true"])) == int(later) + 1
     client.release(running, large[1])
     assert [(job.state, job.attempt) for job in client.wait_all([running, large[1]])] == [
-        ("succeeded", 2)
+        ("succeeded", limits.ATTEMPTS + 1)  # Past any number that the replaced state could give.
     ] * 2
     assert client.verify().ok
 

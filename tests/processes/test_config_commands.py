@@ -61,6 +61,6 @@ def test_a_configuration_is_compared_applied_shown_and_kept(box):
     assert "already in force" in box.run("config", "apply", "-", input=shown.stdout).stdout
     assert box.json("status")["controllers"][0]["config_checksum"] == checksum
     assert [line.split() for line in box.run("queues").stdout.splitlines()[1:]] == [
-        ["urgent", "90", "-", "0", "0", "0"],
-        ["normal", "30", "yes", "0", "0", "0"],
+        ["urgent", "90", "-", "open,active", "0", "0", "0", "0"],
+        ["normal", "30", "yes", "open,active", "0", "0", "0", "0"],
     ]

@@ -31,11 +31,13 @@ def kill(box, pid):
 
 def test_up_is_ready_at_once_and_starts_only_what_is_missing(box):
     directory = box.root / "my cluster"
-    box.run("up", "--dir", "my cluster", "--workers", "2", "--cpus", "3", "--detach")
+    offers = ("--cpus", "3", "--mem", "1.5G", "--gpus", "2")
+    box.run("up", "--dir", "my cluster", "--workers", "2", *offers, "--detach")
     status = box.json("status")
     assert sorted(each["role"] for each in status["controllers"]) == ["primary", *["standby"] * 2]
-    workers = [(each["name"], each["state"], each["cpus"]) for each in box.json("workers")]
-    assert workers == [("w1", "ok", 3), ("w2", "ok", 3)]
+    fields = ("name", "state", "cpus", "mem", "gpus")
+    workers = [tuple(map(each.get, fields)) for each in box.json("workers")]
+    assert workers == [(name, "ok", 3, 1536 * 2**20, 2) for name in ("w1", "w2")]
 
     before = pids(directory)
     assert "already up" in box.run("up", "--dir", directory).stderr

@@ -1,6 +1,7 @@
 """`xce set`: jobs that were submitted with the same `--set`."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import click
@@ -19,7 +20,7 @@ from xce.cli.options import (
 )
 from xce.cli.render import print_json, print_json_line, print_line, print_notice, print_table
 from xce.client.blocking import Client
-from xce.client.option_values import parse_begin
+from xce.client.local_time import parse_local_moment
 from xce.client.set_results import JobSet
 
 
@@ -34,7 +35,7 @@ def _one_set(command: Function) -> Function:
         click.option("--user", metavar="NAME", help="Whose, if several users have such a set."),
         click.option(
             "--since",
-            type=Checked("time", parse_begin),
+            type=Checked("time", partial(parse_local_moment, future=False)),
             help="Leave out jobs that finished earlier, such as before 2h or today.",
         ),
         json_option,

@@ -18,20 +18,35 @@ from xce.cli.options import (
 from xce.cli.render import print_json, print_notice
 from xce.client.blocking import Client
 from xce.client.results import Job
+from xce.model import limits
 from xce.model.text import quoted
+
+_ELEMENT_ROWS = 1000  # An array may have a million.
 
 
 @click.command()
 @click.option("--all", "-a", is_flag=True, help="Finished jobs too.")
 @click.option("--array", type=JOB_ID, help="List this array's elements, finished or not.")
 @job_filters
+@click.option(
+    "--limit",
+    "-n",
+    type=click.IntRange(0, limits.JOBS - 1),
+    metavar="N",
+    help="At most this many, or 0 for all.  "
+    f"[default: {_ELEMENT_ROWS} in an array's table, else all]",
+)
 @click.option("--stale", is_flag=True, help="Let any controller answer, even with no primary.")
 @json_option
 @with_client
-def jobs(client: Client, /, as_json: bool, **filters: Any) -> None:
+def jobs(client: Client, /, as_json: bool, limit: int | None, **filters: Any) -> None:
     """List every user's unfinished jobs, oldest first. An array is one row."""
+    if limit is None:
+        limit = _ELEMENT_ROWS if filters["array"] and not as_json else 0
     with as_usage_error():
-        found = client.jobs(**filters)
+        found = client.jobs(limit=limit and limit + 1, **filters)
+    has_more = 0 < limit < len(found)
+    found = found[: limit or None]
     if filters["stale"]:
         print_notice("This list may be out of date: no majority confirmed it.")
     elif (
@@ -48,6 +63,8 @@ def jobs(client: Client, /, as_json: bool, **filters: Any) -> None:
         print_notice("No jobs.")
     else:
         print_notice("No unfinished jobs. Add --all for the finished ones.")
+    if has_more:
+        print_notice(f"More than {limit} match. Add a filter such as --state, or --limit 0.")
 
 
 @click.command()

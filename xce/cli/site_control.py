@@ -5,7 +5,7 @@ import click
 from xce.cli.options import as_usage_error, json_option, max_wait_option, with_client
 from xce.cli.render import print_json, print_notice
 from xce.client.blocking import Client
-from xce.model.text import counted
+from xce.model.text import counted, printable
 
 _name_argument = click.argument("name")
 _reason_option = click.option("--reason", metavar="TEXT", help="Why, for the users to see.")
@@ -88,8 +88,8 @@ def _report_queue(client: Client, name: str, as_json: bool) -> None:
         else:
             accepts = "open" if found.open else "closed"
             starts = "active" if found.active else "inactive"
-            reason = f": {found.reason}" if found.reason else "."
-            print_notice(f"The queue {name} is {accepts} and {starts}{reason}")
+            reason = f" ({printable(found.reason)})" if found.reason else ""
+            print_notice(f"The queue {name} is {accepts} and {starts}{reason}.")
 
 
 @queue.command("open")

@@ -125,7 +125,7 @@ def parse_after(after: JobId | Iterable[JobId]) -> str:
 def parse_begin(begin: Moment) -> int:
     if not isinstance(begin, Moment):
         raise InvalidInput("begin= takes text such as '18:00', a datetime or a timedelta.")
-    return parse_local_moment(begin, future=True)
+    return 0 if begin == "" else parse_local_moment(begin, future=True)
 
 
 def parse_warning(warn: str) -> tuple[int, int]:

@@ -168,7 +168,7 @@ def _attempt_result(attempt: attempts.Attempt) -> Attempt:
     usage = attempt.usage
     return Attempt(
         number=attempt.number,
-        worker=attempt.worker if attempt.hosts else "",
+        worker=attempt.worker,
         ending=attempt.ending.name.lower() if attempt.ending else None,
         exit_code=_exit_code(attempt.exit_code),
         signal=attempt.signal or None,
@@ -217,7 +217,7 @@ def job_result(view: JobView) -> Job:
         set=spec.job_set or None,
         description=spec.description,
         labels={label.name: label.value for label in spec.labels},
-        workers=tuple(host.worker for host in current.hosts if host.worker) if current else (),
+        workers=tuple(host.worker for host in current.hosts) if current else (),
         attempt=runs[-1].number if runs else 0,
         submitted_at=to_time(view.submitted_ms),
         started_at=current.started_at if current else None,

@@ -24,8 +24,7 @@ def timeline_of(view: JobView) -> list[Event]:
 def _start(attempt: Attempt) -> str:
     names = ", ".join(host.worker for host in attempt.hosts[:_HOSTS_NAMED])
     others = len(attempt.hosts) - _HOSTS_NAMED
-    where = f" on {names}" if names else ""
-    return f"attempt {attempt.number} started{where}" + (f" and {others} more" * (others > 0))
+    return f"attempt {attempt.number} started on {names}" + (f" and {others} more" * (others > 0))
 
 
 def _end(attempt: Attempt) -> str:

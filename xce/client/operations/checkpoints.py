@@ -42,15 +42,25 @@ def checkpoint(
         return (yield from act(JobAction.CHECKPOINT, targets, options))
     # The answer is only a count, so the jobs that were asked are known by their new serials.
     earlier = {view.id: _serial(view) for view in (yield from _placed(targets))}
-    count = yield from act(JobAction.CHECKPOINT, targets, options)
+    count, refusal = 0, None
+    try:
+        count = yield from act(JobAction.CHECKPOINT, targets, options)
+    except Refused as error:
+        if len(targets.ids) < 2:
+            raise
+        refusal = error  # The others were asked, and their outcomes still count.
     for view in (yield from _placed(targets)):
         if view.checkpoint_request and not view.checkpoint_request.finished_ms:
             earlier.setdefault(view.id, 0)  # It started in between.
-    problems = yield from _outcomes(earlier if count else {})
-    if problems:
-        lines = problems[:_PROBLEMS_SHOWN]
-        if count > 1:
-            lines.append(f"{len(problems)} of {count} checkpoints failed.")
+    problems = yield from _outcomes(earlier if count or refusal else {})
+    lines = problems[:_PROBLEMS_SHOWN]
+    if refusal and lines:
+        # Without its last line, which says that the others were done.
+        raise CheckpointFailed("\n".join([*lines, *refusal.message.splitlines()[:-1]]))
+    if refusal:
+        raise refusal
+    if lines:
+        lines += [f"{len(problems)} of {count} checkpoints failed."] * (count > 1)
         raise CheckpointFailed("\n".join(lines))
     return count
 

@@ -10,7 +10,7 @@ from xce.client.job_filters import Filters, job_filter
 from xce.client.operations.steps import Operation, ask
 from xce.client.results import Job, job_result
 from xce.client.site_results import Explanation, explanation_result
-from xce.client.values import JobId, parse_job_id
+from xce.client.values import JobId, parse_job_id, parse_whole
 from xce.model import limits, reasons
 from xce.model.errors import InvalidInput
 from xce.model.job_ids import array_of, format_job_id, is_element
@@ -31,13 +31,13 @@ def fetch(job_id: int) -> Operation[JobView]:
     return page.jobs[0]
 
 
-def fetch_all(request: ListJobs) -> Operation[list[JobView]]:
+def fetch_all(request: ListJobs, most: int = 0) -> Operation[list[JobView]]:
     found: list[JobView] = []
     while True:
         page = yield from ask(request, JobPage)
         found.extend(page.jobs)
-        if not page.next:
-            return found
+        if not page.next or 0 < most <= len(found):
+            return found[: most or None]
         request = replace(request, after=page.next)
 
 
@@ -57,16 +57,19 @@ def jobs(
     all: bool = False,
     *,
     array: JobId | None = None,
+    limit: int | None = None,
     stale: bool = False,
     staged: bool = False,
     **filters: Unpack[Filters],
 ) -> Operation[list[Job]]:
     """Every user's jobs, oldest first. Without `all` or `state`, only the unfinished ones.
 
-    An array is one job; `array` lists its elements instead, the finished ones too. With `stale`,
-    any controller may answer, and may be behind. With `staged`, the jobs are the staged backup's.
+    An array is one job; `array` lists its elements instead, the finished ones too. `limit` keeps
+    the first so many. With `stale`, any controller may answer, and may be behind. With `staged`,
+    the jobs are the staged backup's.
     """
     wanted = job_filter(**filters)
+    most = parse_whole(limit or 0, "The limit", 0, limits.JOBS)
     array_id = 0 if array is None else parse_job_id(array)
     if is_element(array_id):
         raise InvalidInput(
@@ -75,4 +78,4 @@ def jobs(
     if not (all or wanted.states or array_id):
         wanted = replace(wanted, states=UNFINISHED)
     request = ListJobs(filter=wanted, stale=bool(stale), staged=bool(staged), array=array_id)
-    return list(map(job_result, (yield from fetch_all(request))))
+    return list(map(job_result, (yield from fetch_all(request, most))))

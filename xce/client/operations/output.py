@@ -75,11 +75,15 @@ class _Cursor:
     def read_written(self) -> Operation[tuple[bytes, bool]]:
         """A chunk of what is there already, and whether more of that remains."""
         chunk = yield from self.read(following=False)
-        if self.attempt and not chunk.attempt:
+        is_missing = self.attempt and not chunk.attempt
+        if self.attempt and chunk.ended and not self.offset:  # Its number may have been skipped.
+            kept = (yield from fetch(self.job_id)).attempts
+            is_missing = all(each.number != self.attempt for each in kept)
+        if is_missing:
             job = format_job_id(self.job_id)
             raise Refused(
                 Status.NOT_FOUND,
-                f"Job {job} has had no attempt {self.attempt}. `xce show {job}` lists them.",
+                f"Job {job} has no attempt {self.attempt}. `xce show {job}` lists them.",
             )
         return chunk.data, len(chunk.data) >= limits.OUTPUT_CHUNK_BYTES and not chunk.ended
 

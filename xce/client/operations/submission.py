@@ -90,7 +90,9 @@ def submit(
     check_spec(spec)
     answer = yield from ask(Submit(spec), Submitted)
     if answer.warning:
-        warnings.warn(f"Job {answer.job_id}: {answer.warning}", stacklevel=_CALLER)
+        # Without the id, Python shows it once for a loop of submits and not for each.
+        warning = answer.warning.replace(f"job {answer.job_id} ", "the job ", 1)
+        warnings.warn(warning, stacklevel=_CALLER)
     return str(answer.job_id)
 
 
