@@ -91,8 +91,8 @@ class Feeder:
                 pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 
     def _begin(self, attempt: int) -> None:
-        if self._to_terminal:  # Keys that were meant for another shell must not be pressed again.
-            self._kept.clear()
+        if self._to_terminal:
+            # Only keys that no attempt took are left. They may be the answer to this one's prompt.
             self._kept_from = 0
         elif self._kept_from:
             raise InputGone(

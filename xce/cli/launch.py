@@ -76,7 +76,7 @@ class Launcher:
         except NoPrimary as error:
             raise NoPrimary(f"{error}\n{self._farewell()}", may_have_taken_effect=True) from None
         worst = max(map(exit_code, self._results))
-        return self._results, worst or int(self._output.is_incomplete)
+        return self._results, worst or int(bool(self._output.gaps))
 
     def _watch(self, capture: bool) -> None:
         launch = self._launch

@@ -59,7 +59,7 @@ class TaskOutput:
         )
         self.readers = min(len(self._waiting), READS_AT_ONCE)
         self._is_crowded = len(self._waiting) > READS_AT_ONCE
-        self.is_incomplete = False
+        self.gaps: dict[str, _Source] = {}  # By worker: the first stream that was cut short.
 
     def copy(self) -> None:
         while True:
@@ -80,13 +80,19 @@ class TaskOutput:
             chunk = self._client._run(read)
             data, ended = chunk.data, bool(chunk.ended)
         except Refused as error:
-            data, ended, self.is_incomplete = b"", True, True
-            self.say(f"Some {source.stream.name.lower()} of task {source.rank} is missing. {error}")
+            data, ended = b"", True
+            self._on_gap(source, error)
         source.offset += len(data)
         if source.lines is not None:
             data = source.lines.take(data, ended)
         self._write(data, STDERR if source.stream == Stream.STDERR else STDOUT)
         return ended
+
+    def _on_gap(self, source: _Source, error: Refused) -> None:
+        """Told once for each worker, since all of its tasks' streams are lost together."""
+        worker = self._launch.views[source.rank].worker
+        if self.gaps.setdefault(worker, source) is source:
+            self.say(f"Some output of the tasks on {worker} may be missing: {error}")
 
     def say(self, notice: str) -> None:
         """Print a notice on stderr, between two of the tasks' lines."""

@@ -60,7 +60,7 @@ class Launch:
                 raise
             self.is_over = True
             return
-        # A new primary learns the pids again from the workers, and never those of ended tasks.
+        # A new primary knows no pids until the workers have told it again.
         self.views = [
             view if view.pid else replace(view, pid=before.pid)
             for view, before in zip(news.tasks, self.views, strict=True)
