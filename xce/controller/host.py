@@ -91,8 +91,11 @@ class Host:
             connection.abort()
         if self._disk:
             self._disk.history.interrupt()
-            lanes = (self._log_lane, self._snapshot_lane, *self._history_lanes.values())
-            stopped = [lane.stop(DISK_STOP_SECONDS) for lane in lanes]
+            stopped = [
+                self._log_lane.stop(DISK_STOP_SECONDS),
+                self._snapshot_lane.stop(DISK_STOP_SECONDS),
+                *(lane.stop(DISK_STOP_SECONDS) for lane in self._history_lanes.values()),
+            ]
             if not all(stopped):
                 raise XceError(
                     "the disk does not answer: check it, then start the controller again"

@@ -114,6 +114,7 @@ class Task(Record):
     arguments: tuple[bytes, ...]
     environment: int  # The id of a blob.
     directory: bytes
+    signals_before: int = 0  # How many its job had been sent.
     result: AttemptResult | None = None
 
 

@@ -1,5 +1,6 @@
 """What a job or a worker must look like. The client checks first, and `apply` checks again."""
 
+import math
 import re
 
 from xce.model import limits
@@ -7,6 +8,7 @@ from xce.model.errors import InvalidInput
 from xce.model.jobs import JobFilter, JobSpec
 from xce.model.text import quoted
 from xce.model.values import RESERVED_NAMES, Amount, Label
+from xce.model.worker_messages import ReportLoad
 from xce.model.workers import HostFacts
 
 _HOST_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
@@ -118,6 +120,19 @@ def check_filter(wanted: JobFilter) -> None:
     texts = (wanted.user, wanted.queue, wanted.name, wanted.worker, wanted.project, wanted.job_set)
     _check_size("a filter", max(map(len, texts)), limits.JOB_NAME_CHARACTERS, "characters")
     _check_size("the filter", max(len(wanted.labels), len(wanted.states)), limits.LABELS, "values")
+
+
+def check_load(report: ReportLoad) -> None:
+    count = max(len(report.readings), len(report.problems))
+    _check_size("the report", count, limits.READINGS, "readings", "send fewer")
+    for reading in report.readings:
+        _check_size("a reading's name", len(reading.name), 3 * limits.NAME_CHARACTERS, "characters")
+        _check_size("a reading", len(reading.text), limits.REASON_CHARACTERS, "characters")
+        if not math.isfinite(reading.number):
+            raise InvalidInput(f"the reading of {quoted(reading.name)} must be a finite number")
+    for problem in report.problems:
+        size = len(problem.name) + len(problem.value)
+        _check_size("a script's problem", size, 2 * limits.REASON_CHARACTERS, "characters")
 
 
 def _check_labels(owner: str, what: str, labels: tuple[Label, ...]) -> None:

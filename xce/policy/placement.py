@@ -1,113 +1,217 @@
-"""Which pending job goes to which worker, and why a job must wait."""
+"""Which waiting job goes to which hosts. `why` runs this same pass, and watches it."""
 
-import heapq
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Container
+from functools import partial
 
 from xce.model.attempts import AttemptId
-from xce.model.claims import CPU, MEMORY
-from xce.model.commands import Placement, WorkerId
-from xce.model.units import format_size
-from xce.model.workers import WorkerState
-from xce.state.job_table import Shape
+from xce.model.claims import CPU, Claim, Share, job_owner
+from xce.model.commands import Eviction, PlaceJobs, Placement, Seat, WorkerId
+from xce.model.job_ids import array_of
+from xce.policy.books import UNKNOWN_END, Booking, Books
+from xce.policy.fair_share import Standings
+from xce.policy.holding import hold_place
+from xce.policy.line import Line, Turn
+from xce.policy.obstacles import Gatekeeper
+from xce.policy.outlook import Outlook
+from xce.policy.preemption import Preemption, Preemptor
+from xce.policy.ranking import Ranking
+from xce.policy.seating import Seating, Seats
+from xce.policy.wants import Demands, Wants
+from xce.state.ledger import amounts_of
+from xce.state.placing import next_attempt, shares_for, without_cpus, yielded_shares
+from xce.state.shapes import Shape
 from xce.state.tables import State
 
-PLACEMENTS_PER_ENTRY = 500
+SEATS_PER_ENTRY = 500
+PLACES_HELD = 16  # For the first job of this many shapes,
+PLACES_SOUGHT = 64  # of this many that don't fit.
 
 
-@dataclass(slots=True)
-class Room:
-    """What a worker has left."""
+class Planner:
+    def __init__(self, state: State, outlook: Outlook) -> None:
+        self.books = Books(state, outlook)
+        self.gatekeeper = Gatekeeper(self.books)
+        self.ranking = Ranking(self.books, self.gatekeeper)
+        self.placements: list[Placement] = []
+        self.evictions: list[Eviction] = []
+        self.started: dict[int, list[Booking]] = {}
+        self.preempting: dict[int, list[int]] = {}  # By job, those that it waits to see gone.
+        self.turns = 0
+        self._state, self._standings = state, Standings(state, outlook.now_ms)
+        self._may_preempt = any(queue.preempts for queue in state.site.queues.values())
+        self._wants: dict[Shape, Wants] = {}
+        self._stuck: list[tuple[Wants, int]] = []  # Whose places have yet to be held.
+        self._sought = self._held = self._seats = 0
 
-    worker: WorkerId
-    millicpus: int
-    memory_bytes: int
+    def run(
+        self,
+        watched: Container[Shape] = (),
+        on_stuck: Callable[[Wants, int], None] | None = None,
+    ) -> bool:
+        """One pass over the line. Return whether it ended because one entry can take no more.
 
-    def fits(self, shape: Shape) -> bool:
-        return shape.millicpus <= self.millicpus and shape.memory_bytes <= self.memory_bytes
+        `on_stuck` is told of the first job of each watched shape that has to wait.
+        """
+        self.books.forget_holds()
+        self._stuck, self._sought, self._held, self._seats = [], 0, 0, 0
+        if not (self.ranking.has_free_cpus or self._may_preempt or watched):
+            return False
+        line = Line(self.books, self._standings, self.started)
+        for turn in line:
+            self.turns += 1
+            if self._seats >= SEATS_PER_ENTRY:
+                return True
+            if turn.behind is None:
+                self._resume(turn)
+            elif self._place(line, wants := self.wants(turn.shape), turn.job_id):
+                line.go_on(turn)
+            elif on_stuck and turn.shape in watched:
+                on_stuck(wants, turn.job_id)
+            if not (self.ranking.has_free_cpus or self._may_preempt or watched):
+                break
+        return False
 
+    def command(self) -> PlaceJobs | None:
+        if not self.placements and not self.evictions:
+            return None
+        claimed = {s for parts in self.started.values() for part in parts for s in part.amounts}
+        measured = (Share(*s, n) for s, n in self.books.measured.items() if s in claimed)
+        return PlaceJobs(tuple(self.placements), tuple(self.evictions), tuple(measured))
 
-def free_rooms(state: State, reachable: Iterable[str]) -> list[Room]:
-    """`reachable` names the workers that the primary could send a start to now."""
-    ledger, rooms = state.ledger, []
-    for name in reachable:
-        worker = state.workers.get(name)
-        if worker and worker.state is WorkerState.OK and worker.journal:
-            worker_id = WorkerId(name, worker.incarnation)
-            rooms.append(Room(worker_id, ledger.free(name, CPU), ledger.free(name, MEMORY)))
-    return rooms
+    def wants(self, shape: Shape) -> Wants:
+        if (wants := self._wants.get(shape)) is None:
+            wants = self._wants[shape] = Wants.of(self._state.site, shape)
+        return wants
 
+    def until_ms(self, wants: Wants) -> int:
+        limit_ms = wants.shape.time_limit_ms
+        return self.books.now_ms + limit_ms if limit_ms else UNKNOWN_END
 
-def place(state: State, reachable: Iterable[str]) -> list[Placement]:
-    """Go by queue priority, job priority and age. Each job takes the emptiest worker that fits.
+    def seating(self, wants: Wants, demands: Demands) -> Seating:
+        free = partial(self.books.available, until_ms=self.until_ms(wants))
+        return Seating(self.books, self.gatekeeper, wants, demands, free)
 
-    A job that does not fit holds nothing back: smaller ones behind it may start.
-    """
-    if not state.jobs.pending:
-        return []
-    rooms = [room for room in free_rooms(state, reachable) if room.millicpus]
-    if not rooms:
-        return []
-    emptiest = [(-room.millicpus, position) for position, room in enumerate(rooms)]
-    heapq.heapify(emptiest)
-    line: list[tuple[int, int, int, Shape, Iterator[int]]] = []
-    for shape, job_ids in state.jobs.pending.items():
-        behind = iter(job_ids)
-        queue = state.queues[shape.queue]
-        line.append((-queue.priority, -shape.priority, next(behind), shape, behind))
-    heapq.heapify(line)
+    def release(self, booking: Booking) -> None:
+        self.books.release(booking)
+        self._update_ranking(booking)
 
-    placements: list[Placement] = []
-    # By CPUs wanted, once a search has failed. Rooms only shrink, so it spares the same search.
-    most_memory: dict[int, int] = {}
-    while line and emptiest[0][0] and len(placements) < PLACEMENTS_PER_ENTRY:
-        queue_rank, job_rank, job_id, shape, behind = heapq.heappop(line)
-        if shape.memory_bytes > most_memory.get(shape.millicpus, shape.memory_bytes):
-            continue
-        room = _take_room(rooms, emptiest, shape)
-        if room is None:
-            with_cpus = (each.memory_bytes for each in rooms if each.millicpus >= shape.millicpus)
-            most_memory[shape.millicpus] = max(with_cpus, default=-1)
-            continue  # Nor will the rest of this shape fit.
-        number = len(state.jobs.rows[job_id].attempts) + 1
-        placements.append(Placement(AttemptId(job_id, number), room.worker))
-        if next_id := next(behind, 0):
-            heapq.heappush(line, (queue_rank, job_rank, next_id, shape, behind))
-    return placements
+    def _place(self, line: Line, wants: Wants, job_id: int) -> bool:
+        """Return whether the next job of the shape should have a try."""
+        if self.gatekeeper.for_job(wants):
+            return False
+        found = self._seat(wants)
+        # Holding a place is costly, and matters only once a later job could take it.
+        if (found or wants.queue.preempts) and self._hold_places():
+            found = self._seat(wants)
+        if found:
+            self._start(wants, job_id, *found)
+            return True
+        if wants.queue.preempts and (preemption := self._preemption(wants)):
+            self._preempt(line, wants, job_id, preemption)
+            return True
+        if wants.queue.hold_place and self._sought < PLACES_SOUGHT:
+            self._sought += 1
+            self._stuck.append((wants, job_id))
+        return False
 
+    def _seat(self, wants: Wants) -> tuple[Demands, Seats] | None:
+        for demands in wants.alternatives:
+            if seats := self.seating(wants, demands).seat(self.ranking.with_cpus(wants)):
+                return demands, seats
+        return None
 
-def _take_room(rooms: list[Room], emptiest: list[tuple[int, int]], shape: Shape) -> Room | None:
-    tried, found = [], None
-    while emptiest and not found and -emptiest[0][0] >= shape.millicpus:
-        position = heapq.heappop(emptiest)[1]
-        tried.append(position)
-        if rooms[position].fits(shape):
-            found = rooms[position]
-            found.millicpus -= shape.millicpus
-            found.memory_bytes -= shape.memory_bytes
-    for position in tried:
-        heapq.heappush(emptiest, (-rooms[position].millicpus, position))
-    return found
+    def _hold_places(self) -> bool:
+        stuck, self._stuck, held = self._stuck, [], self._held
+        for wants, job_id in stuck:
+            if self._held < PLACES_HELD:
+                hosts = list(self.ranking.admitted(wants))
+                self._held += hold_place(self.books, self.gatekeeper, wants, job_id, hosts)
+        return self._held > held
 
+    def _start(
+        self,
+        wants: Wants,
+        job_id: int,
+        demands: Demands,
+        seats: Seats,
+        victims: tuple[AttemptId, ...] = (),
+    ) -> None:
+        state, books, shape = self._state, self.books, wants.shape
+        job = state.jobs.rows.get(job_id) or state.jobs.rows[array_of(job_id)]
+        attempt = AttemptId(job_id, next_attempt(state, job))
+        reserved = [
+            share
+            for resource, amount, duration_ms in demands.extras
+            for share in shares_for(
+                state.site, seats, {resource: amount}, duration_ms and books.now_ms + duration_ms
+            )
+        ]
+        shares = (*shares_for(state.site, seats, shape.demands()), *reserved)
+        claim = Claim(job_owner(job_id), shape.account, shares, seats[0][0].name)
+        self.started[job_id] = books.book(attempt, claim, self.until_ms(wants))
+        books.started_in_array[array_of(job_id)] += 1
+        placed = []
+        for host, tasks in seats:
+            books.last_start_ms[wants.queue.name, host.name] = books.now_ms
+            self.ranking.update(host.name)
+            placed.append(Seat(WorkerId(host.name, state.workers[host.name].incarnation), tasks))
+        millicpus = shape.millicpus * sum(tasks for _, tasks in seats)
+        self._standings.charge(state.ledger.past.name_of(shape.account), millicpus)
+        self.placements.append(Placement(attempt, tuple(placed), tuple(reserved), victims))
+        self._seats += len(seats) + len(victims)
 
-def why_waiting(state: State, shape: Shape, rooms: list[Room]) -> str:
-    if not rooms:
-        return "no worker is available" if state.workers else "no worker has joined"
-    if any(room.fits(shape) for room in rooms):
-        return "about to be placed"
-    ledger = state.ledger
-    whole = [
-        Room(room.worker, *(ledger.capacity(room.worker.name, each) for each in (CPU, MEMORY)))
-        for room in rooms
-    ]
-    if large_enough := [room for room, size in zip(rooms, whole, strict=True) if size.fits(shape)]:
-        return f"waiting for resources: {_shortfall(shape, large_enough)} free"
-    return f"no available worker is large enough: {_shortfall(shape, whole)} on one"
+    def _preemption(self, wants: Wants) -> Preemption | None:
+        hosts = (h for h in self.ranking.admitted(wants) if not self.gatekeeper.pausing(wants, h))
+        return Preemptor(self.books, self.gatekeeper, wants, self.until_ms(wants)).choose(hosts)
 
+    def _preempt(self, line: Line, wants: Wants, job_id: int, preemption: Preemption) -> None:
+        demands, seats, victims, can_start = preemption
+        if can_start:
+            for victim in victims:
+                before = victim.booking.amounts
+                self.books.reduce(victim.booking, without_cpus(victim.booking.claim))
+                for pool, _ in before:
+                    self.ranking.update(pool)
+                line.add_preempted(victim.booking.attempt.job_id)
+            self._start(wants, job_id, demands, seats, tuple(v.booking.attempt for v in victims))
+            return
+        # Those that are to be suspended run on until the others have gone.
+        for victim in victims:
+            victim.booking.can_yield = False
+            victim.booking.is_leaving = victim.is_requeued
+            if victim.is_requeued:
+                self.evictions.append(Eviction(victim.booking.attempt, job_id))
+        shares = shares_for(self._state.site, seats, demands.per_task | demands.shared)
+        self.books.promise(job_id, shares)
+        self.books.started_in_array[array_of(job_id)] += 1
+        pools = {share.pool for share in shares}
+        leaving = (
+            each for pool in sorted(pools) for each in self.books.on(pool) if each.is_leaving
+        )
+        self.preempting[job_id] = list(dict.fromkeys(each.attempt.job_id for each in leaving))
+        self._seats += len(seats) + len(victims)
 
-def _shortfall(shape: Shape, rooms: list[Room]) -> str:
-    if with_cpus := [room for room in rooms if room.millicpus >= shape.millicpus]:
-        most = format_size(max(room.memory_bytes for room in with_cpus))
-        return f"{format_size(shape.memory_bytes)} of memory wanted, at most {most}"
-    wanted, most_cpus = shape.millicpus / 1000, max(room.millicpus for room in rooms) / 1000
-    return f"{wanted:.10g} {'CPU' if wanted == 1 else 'CPUs'} wanted, at most {most_cpus:.10g}"
+    def _resume(self, turn: Turn) -> None:
+        books, job = self.books, self._state.jobs.rows[turn.job_id]
+        attempt, shares = job.attempts[-1], yielded_shares(job)
+        claim = Claim(job_owner(job.id), turn.shape.account, shares, attempt.worker)
+        quotas = self._state.ledger.quotas
+        if any(
+            books.used_under(bucket) + amount > quotas.allowed(bucket)
+            for bucket, amount in quotas.charges(claim).items()
+        ):
+            return
+        self._hold_places()
+        if all(books.available(*s, UNKNOWN_END) >= n for s, n in amounts_of(claim).items()):
+            attempt_id = AttemptId(job.id, attempt.number)
+            self.started[job.id] = books.book(attempt_id, claim, UNKNOWN_END)
+            self._update_ranking(self.started[job.id][0])
+            self.placements.append(Placement(attempt_id, ()))
+            self._seats += len(attempt.hosts)
+        else:
+            books.promise(job.id, shares)
+
+    def _update_ranking(self, booking: Booking) -> None:
+        for pool, resource in booking.amounts:
+            if resource == CPU:
+                self.ranking.update(pool)

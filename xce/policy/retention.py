@@ -1,11 +1,11 @@
 """What the cluster no longer needs to remember."""
 
 from collections import deque
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 
 from xce.model.commands import Forget, WorkerId
 from xce.model.limits import CLIENT_IDLE_MS, REMEMBERED_CLIENTS
-from xce.model.workers import WorkerState
+from xce.model.workers import Gate, WorkerState
 from xce.state.tables import State
 
 ROWS_PER_ENTRY = 1000
@@ -16,7 +16,13 @@ def finished_by(state: State, time_ms: int) -> tuple[int, ...]:
     """Return as many of the jobs that had finished by then as one entry takes."""
     jobs = state.jobs
     job_ids = takewhile(lambda job_id: jobs.rows[job_id].finished_ms <= time_ms, jobs.finished)
-    return tuple(islice(job_ids, ROWS_PER_ENTRY))
+    rows = (
+        each
+        for job_id in job_ids
+        if job_id not in jobs.pins
+        for each in chain(jobs.elements.get(job_id, ()), (job_id,))
+    )
+    return tuple(islice(rows, ROWS_PER_ENTRY))
 
 
 class IdleLine:
@@ -44,6 +50,7 @@ def forgettable(state: State, now_ms: int, idle_lsn: int = 0) -> Forget | None:
         WorkerId(worker.name, worker.incarnation)
         for worker in state.workers.values()
         if worker.state is WorkerState.UNAVAILABLE
+        and worker.gate is Gate.OPEN  # Or it would come back open.
         and worker.since_ms <= now_ms - persist.worker_retain_ms
         and not jobs.count_on(worker.name)
     )

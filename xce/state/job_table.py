@@ -18,7 +18,7 @@ Key = TypeVar("Key")
 
 
 class JobTable:
-    """Only `rows` and `last_id` are stored. `apply` must not depend on the order of a set or dict."""
+    """Only `rows` and `last_id` are stored. `apply` must not rely on a set's or dict's order."""
 
     def __init__(self) -> None:
         self.rows: dict[int, Job] = {}

@@ -12,7 +12,7 @@ from xce.model.text import quoted
 from xce.model.validation import check_spec
 from xce.state.dependencies import Binder
 from xce.state.lookup import is_operator, unsuited
-from xce.state.orders import noted
+from xce.state.orders import noted, orders_of
 from xce.state.submission import earliest_start, fitted_to, queue_for
 from xce.state.tables import State
 
@@ -75,7 +75,8 @@ def modify(state: State, job: Job, command: ActOnJobs, author: Identity) -> None
         and not 0 < spec.time_limit_ms <= longest_ms
     ):
         raise Refused(Status.FORBIDDEN, "only an operator may give a running job more time")
-    changed = replace(job, spec=spec)
+    # Having orders is what tells a primary that the worker may need to hear of a change.
+    changed = replace(job, spec=spec, orders=orders_of(job) if is_placed else None)
     if "after" in changes:
         changed = replace(changed, condition=_bound(state, job, command))
     if "begin_ms" in changes or "queue" in changes:

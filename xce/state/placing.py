@@ -107,7 +107,7 @@ def _start(state: State, placement: Placement, measured: Mapping[Stock, int]) ->
     shares += [Share(host.worker, gpu_device(each), 1) for host in hosts for each in host.gpus]
     claim = Claim(job_owner(job.id), shape.account, tuple(shares), hosts[0].worker)
     suspended = [victim for victim in victims if victim]
-    reduced = [_without_cpus(state.ledger.claims[job_owner(each.id)]) for each in suspended]
+    reduced = [without_cpus(state.ledger.claims[job_owner(each.id)]) for each in suspended]
     if not state.ledger.grant(claim, state.now_ms, measured, reduced):
         return
     for victim in suspended:
@@ -149,7 +149,7 @@ def _can_yield(job: Job | None) -> bool:
     return not orders_of(job).suspension & Suspension.PREEMPTION
 
 
-def _without_cpus(claim: Claim) -> Claim:
+def without_cpus(claim: Claim) -> Claim:
     return replace(
         claim, shares=tuple(each for each in claim.shares if each.resource not in YIELDED)
     )

@@ -9,7 +9,9 @@ from xce.model.jobs import Job
 from xce.model.values import Amount, Label
 
 _INDEX_BITS = 25
-_WHOLE = (1 << _INDEX_BITS) - 1  # A job that is no element. An array's rest follows its other elements.
+_WHOLE = (
+    1 << _INDEX_BITS
+) - 1  # A job that is no element. An array's rest follows its other elements.
 _HOST_SETBACKS = (Ending.HOST_FAULT, Ending.PRE_EXEC_FAILED)
 
 

@@ -11,7 +11,7 @@ from xce.model.task_messages import TasksStarted
 from xce.model.text import quoted
 from xce.model.validation import check_spec
 from xce.state.lookup import find_own_job
-from xce.state.orders import current, is_ending
+from xce.state.orders import current, is_ending, orders_of
 from xce.state.tables import State
 
 
@@ -46,12 +46,23 @@ def start_tasks(state: State, command: StartTasks, author: Identity) -> TasksSta
     except InvalidInput as error:
         return Refusal(Status.INVALID, str(error))
     environment = state.blobs.add(command.environment) or job.environment
+    signals = orders_of(job).signal_count
     groups = (group for group in command.groups for _ in range(group.count))
     for rank, group in enumerate(groups):
         arguments = group.arguments or command.arguments
         directory = group.directory or command.directory or job.spec.directory
         state.put_task(
-            Task(job.id, first + rank, group.worker, rank, size, arguments, environment, directory)
+            Task(
+                job.id,
+                first + rank,
+                group.worker,
+                rank,
+                size,
+                arguments,
+                environment,
+                directory,
+                signals,
+            )
         )
     return TasksStarted(number, first, size)
 

@@ -7,6 +7,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable
 
 from xce.controller.core.callers import Call
+from xce.controller.core.job_queries import text_size
 from xce.model.limits import JOBS_PER_PAGE
 from xce.model.messages import JobPage
 
@@ -46,5 +47,5 @@ class Backlog:
 
 def _cost(answer: object) -> int:
     jobs = answer.jobs if isinstance(answer, JobPage) else ()
-    size = sum(len(argument) + 16 for job in jobs for argument in job.arguments)
+    size = sum(map(text_size, jobs))
     return 1 + sum(1 + len(job.attempts) // 4 for job in jobs) + size // BYTES_PER_COST

@@ -5,13 +5,21 @@ from typing import NamedTuple
 
 from xce.controller.core.effects import Effect, Send
 from xce.controller.core.setup import Setup
-from xce.model import admin_messages, messages, worker_messages
+from xce.model import (
+    admin_messages,
+    history_messages,
+    messages,
+    site_messages,
+    task_messages,
+    worker_messages,
+)
 from xce.model.errors import Refusal, Status
 from xce.model.identity import Identity, Role
 from xce.model.messages import Credentials, Reply
 
 _ANYONE = frozenset(Role)
 _PEOPLE = frozenset({Role.USER, Role.OPERATOR, Role.ADMIN})
+_OPERATORS = frozenset({Role.OPERATOR, Role.ADMIN})
 _ADMINS = frozenset({Role.ADMIN})
 _WORKERS = frozenset({Role.WORKER})
 
@@ -27,6 +35,15 @@ ALLOWED_ROLES: dict[type, frozenset[Role]] = {
     messages.ListWorkers: _PEOPLE,
     messages.ListQueues: _PEOPLE,
     messages.ShowConfig: _PEOPLE,
+    messages.ExplainJob: _PEOPLE,
+    task_messages.RunTasks: _PEOPLE,
+    task_messages.WaitTasks: _PEOPLE,
+    task_messages.WriteInput: _PEOPLE,
+    history_messages.ListHistory: _PEOPLE,
+    history_messages.SummariseUsage: _PEOPLE,
+    site_messages.ShowSharing: _PEOPLE,
+    site_messages.ControlHosts: _OPERATORS,
+    site_messages.ControlQueue: _OPERATORS,
     messages.ApplyConfig: _ADMINS,
     admin_messages.AddMember: _ADMINS,
     admin_messages.RemoveMember: _ADMINS,
@@ -42,6 +59,9 @@ ALLOWED_ROLES: dict[type, frozenset[Role]] = {
     worker_messages.Join: _WORKERS | _ADMINS,
     worker_messages.Heartbeat: _WORKERS | _ADMINS,
     worker_messages.Report: _WORKERS | _ADMINS,
+    worker_messages.ReportLoad: _WORKERS | _ADMINS,
+    worker_messages.ReportUsage: _WORKERS | _ADMINS,
+    worker_messages.ReportCheckpoint: _WORKERS | _ADMINS,
 }
 
 

@@ -47,6 +47,7 @@ class Consensus:
         self._held: list[tuple[bytes, Then | None]] = []  # During a handover.
         self._held_bytes = 0
         self._reads: deque[Read] = deque()
+        self._not_primary: Refusal | None = None
 
     def set_time(self, now: int, wall_ms: int) -> None:
         """Follow the wall clock forwards. If it jumps back, go on without it, a little slower."""
@@ -55,13 +56,19 @@ class Consensus:
         if (latest := max(wall_ms, self._state.now_ms)) > self.time_ms:
             self.time_ms, self._anchor = latest, (latest, now)
 
-    def write_for(self, call: Call, command: Command, request: RequestId | None) -> None:
-        """Write as the caller, and answer with the outcome."""
+    def write_for(
+        self, call: Call, command: Command, request: RequestId | None, then: Then | None = None
+    ) -> None:
+        """Write as the caller, and answer with the outcome, or leave the answer to `then`."""
         log = self._log
-        if log.bytes_between(self._state.lsn, log.last_lsn) + self._held_bytes > UNCOMMITTED_BYTES:
+        if self._not_primary:  # The term ended while the history was being searched.
+            call.answer(self._not_primary)
+        elif (
+            log.bytes_between(self._state.lsn, log.last_lsn) + self._held_bytes > UNCOMMITTED_BYTES
+        ):
             call.answer(Refusal(Status.OVERLOADED, "writes are arriving faster than they commit"))
         else:
-            self.write(command, call.answer, call.caller.identity, request)
+            self.write(command, then or call.answer, call.caller.identity, request)
 
     def write(
         self,
@@ -117,6 +124,7 @@ class Consensus:
                 read.then()
 
     def abandon(self, not_primary: Refusal) -> None:
+        self._not_primary = not_primary
         unknown = Refusal(
             Status.OUTCOME_UNKNOWN,
             "the primary changed while this write was in flight, so it may or may not take "

@@ -3,20 +3,32 @@
 import logging
 from collections import Counter
 
+from msgspec.structs import replace
+
 from xce.controller.core.callers import Call, Caller
 from xce.controller.core.consensus import Consensus
 from xce.controller.core.effects import Close, Effect, Note
 from xce.controller.core.worker_session import WorkerSession, unreachable
-from xce.model.attempts import AttemptId, Ending
-from xce.model.commands import AdmitWorker, FinishAttempts, Outcome
+from xce.model import limits
+from xce.model.attempts import AttemptId, Ending, Task, Usage
+from xce.model.commands import AdmitWorker, FinishAttempts, FinishCheckpoint, Outcome
 from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.jobs import Job
 from xce.model.limits import RESULTS_PER_REPORT
-from xce.model.messages import Reply
-from xce.model.validation import check_worker
-from xce.model.worker_messages import Contact, Join, Report
-from xce.model.workers import Worker, WorkerState
+from xce.model.messages import Done, Reply
+from xce.model.text import printable
+from xce.model.validation import check_load, check_worker
+from xce.model.worker_messages import (
+    Contact,
+    Join,
+    Report,
+    ReportCheckpoint,
+    ReportLoad,
+    ReportUsage,
+)
+from xce.model.workers import Gate, Worker, WorkerState
 from xce.policy.liveness import Liveness
+from xce.policy.outlook import Outlook, Readings
 from xce.state.tables import State
 
 _NOT_JOINED = Refusal(Status.CONFLICT, "this connection has not joined: send `join` first")
@@ -37,11 +49,17 @@ class Fleet:
         self.liveness = Liveness()
         self.reachable: dict[str, WorkerSession] = {}  # Joined, and not about to be expired.
         self.has_news = False  # For placement: a worker has become reachable.
+        self.readings = Readings()
+        self.reported: dict[str, None] = {}  # Workers whose load the scheduler has yet to look at.
         self._state, self._consensus, self._effects = state, consensus, effects
         self._history = history
         self._sessions: dict[str, WorkerSession] = {}
         self._departed: set[str] = set()  # Workers whose connection we saw end.
         self._admitting: Counter[str] = Counter()  # Admissions on their way through the log.
+
+    @property
+    def outlook(self) -> Outlook:
+        return Outlook(self._consensus.time_ms, self.reachable, self.readings)
 
     def join(self, call: Call, join: Join) -> None:
         try:
@@ -74,12 +92,73 @@ class Fleet:
 
             def committed(outcome: Outcome) -> None:
                 for result in () if isinstance(outcome, Refusal) else report.results:
-                    session.on_result_committed(AttemptId(result.job_id, result.number))
+                    session.on_result_committed(result.attempt)
                 call.answer(outcome)
 
             results = map(session.for_the_log, report.results)
             command = FinishAttempts(session.name, session.journal, tuple(results))
             self._consensus.write(command, committed)
+
+    def report_load(self, call: Call, report: ReportLoad) -> None:
+        session = self._session_of(call.caller)
+        try:
+            check_load(report)
+        except InvalidInput as error:
+            call.answer(Refusal(Status.INVALID, str(error)))
+            return
+        if session:
+            self.readings.on_report(session.name, report)
+            self.reported[session.name] = None
+        call.answer(Done() if session else _NOT_JOINED)
+
+    def report_usage(self, call: Call, report: ReportUsage) -> list[Task]:
+        """Return the tasks whose pids are news."""
+        session, started = self._session_of(call.caller), []
+        for live in report.usages[: limits.USAGES_PER_REPORT]:
+            if session and (told := session.told(live.attempt)):
+                task = self._state.tasks.of(live.attempt.job_id).get(live.attempt.task)
+                started += [task] if task and told.usage is None else []
+                told.usage = replace(live.usage, pids=live.usage.pids[: limits.PIDS_KEPT])
+        call.answer(Done() if session else _NOT_JOINED)
+        return started
+
+    def report_checkpoint(self, call: Call, report: ReportCheckpoint) -> None:
+        if (session := self._session_of(call.caller)) is None:
+            call.answer(_NOT_JOINED)
+            return
+        command = FinishCheckpoint(
+            session.name,
+            session.journal,
+            AttemptId(report.job_id, report.number),
+            report.serial,
+            report.directory[: limits.PATH_BYTES],
+            report.problem[: limits.REASON_CHARACTERS],
+        )
+        self._consensus.write(command, call.answer)
+
+    def usage_on(self, worker: str, attempt: AttemptId) -> Usage | None:
+        session = self._sessions.get(worker)
+        told = session.told(attempt) if session else None
+        return told.usage if told else None
+
+    def usage_of(self, job: Job) -> Usage | None:
+        """Of a placed job, with its tasks'. The pids are those of its own process tree."""
+        attempt = job.attempts[-1]
+        own = self.usage_on(attempt.worker, AttemptId(job.id, attempt.number))
+        of_tasks = (
+            task.result.usage
+            if task.result
+            else self.usage_on(task.worker, AttemptId(job.id, attempt.number, number))
+            for number, task in self._state.tasks.of(job.id).items()
+        )
+        if not (usages := [each for each in (own, *of_tasks) if each]):
+            return None
+        return Usage(
+            min(sum(each.cpu_ms for each in usages), 2**62),
+            max(each.peak_memory_bytes for each in usages),
+            min(sum(each.memory_bytes for each in usages), 2**62),
+            own.pids if own else (),
+        )
 
     def on_reply(self, caller: Caller, reply: Reply) -> None:
         if session := self._session_of(caller):
@@ -93,9 +172,19 @@ class Fleet:
             self._departed.add(session.name)
 
     def on_job_changed(self, job: Job) -> None:
-        session = self._sessions.get(job.attempts[-1].worker) if job.attempts else None
-        if session and session.is_joined:
-            session.update(self._state, job)
+        for host in job.attempts[-1].hosts if job.attempts else ():
+            if (session := self._sessions.get(host.worker)) and session.is_joined:
+                session.update(self._state, job)
+
+    def on_task_changed(self, task: Task) -> None:
+        if (session := self._sessions.get(task.worker)) and session.is_joined:
+            number = self._state.jobs.rows[task.job_id].attempts[-1].number
+            session.follow(self._state, AttemptId(task.job_id, number, task.number))
+
+    def on_gate_changed(self, worker: Worker) -> None:
+        level = logging.INFO if worker.gate is Gate.OPEN else logging.WARNING
+        text = f"worker {worker.name} is {printable(worker.gate_reason) or 'open'}"
+        self._effects.append(Note(text, level))
 
     def on_worker_changed(self, worker: Worker) -> None:
         self.liveness.on_worker_changed(worker, self.now)
@@ -109,6 +198,7 @@ class Fleet:
 
     def on_expiring(self, name: str) -> None:
         self.reachable.pop(name, None)
+        self.readings.on_gone(name)
 
     def disconnect(self, refusal: Refusal, name: str = "") -> int:
         """Make one worker, or all, join again. Return how many were connected."""
@@ -170,7 +260,7 @@ class Fleet:
         if self._sessions.get(session.name) is not session:
             call.answer(_NOT_JOINED)
             return
-        call.answer(self._contact())
+        call.answer(self._contact(session.name))
         if session.name not in self.reachable:
             self.reachable[session.name] = session
             self.has_news = session.is_joined = True
@@ -178,7 +268,7 @@ class Fleet:
                 text = f"worker {session.name} holds {strays} stale attempts: stopping them"
                 self._effects.append(Note(text))
 
-    def _contact(self) -> Contact:
+    def _contact(self, name: str) -> Contact:
         settings = self._state.config.settings
         return Contact(
             self._consensus.leadership.term,
@@ -186,11 +276,13 @@ class Fleet:
             settings.lease_ms,
             settings.persist.finished_retain_ms,
             self._history,
+            self.readings.sensors_for(self._state.site, name),
         )
 
     def _end(self, session: WorkerSession) -> None:
         del self._sessions[session.name]
         self.reachable.pop(session.name, None)
+        self.readings.on_gone(session.name)
         session.end(unreachable(session.name))
 
     def _close(self, session: WorkerSession) -> None:

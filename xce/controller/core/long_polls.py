@@ -24,6 +24,7 @@ class Poll:
 
 class LongPolls:
     def __init__(self) -> None:
+        self.refusal: Refusal | None = None  # Once the term has ended.
         self._numbers = count()
         self._polls: dict[int, Poll] = {}
         self._by_job: dict[int, set[int]] = {}
@@ -69,7 +70,12 @@ class LongPolls:
             poll.finish()
 
     def abandon(self, refusal: Refusal) -> None:
-        for poll in (*self._woken, *self._polls.values()):
+        self.refusal = refusal
+        self.refuse_all(refusal)
+
+    def refuse_all(self, refusal: Refusal) -> None:
+        woken, self._woken = self._woken, []
+        for poll in (*woken, *map(self._remove, list(self._polls))):
             poll.call.answer(refusal)
 
     def _remove(self, number: int) -> Poll:

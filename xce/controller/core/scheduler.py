@@ -1,23 +1,38 @@
 """Running the policies, when something has happened that could change their answer."""
 
+from collections.abc import Iterable
+from itertools import islice, takewhile
+
 from xce.controller.core.consensus import Consensus
 from xce.controller.core.fleet import Fleet
-from xce.model.commands import ExpireWorkers, Outcome, PlaceJobs
-from xce.policy.placement import place
+from xce.model.commands import Command, ExpireWorkers, LapseShares, Outcome
+from xce.model.jobs import Job
+from xce.model.windows import next_change
+from xce.policy import regulation
+from xce.policy.placement import Planner
 from xce.policy.retention import ROWS_PER_ENTRY, IdleLine, forgettable
+from xce.policy.settling import Settling
 from xce.raft.timing import NEVER
 from xce.state.tables import State
 
 RETENTION_PERIOD_MS = 1000
+# Backfill and fair share change with the time alone, and so may the wall clock's rate.
+REPLAN_MS = 5000
+LOAD_REPLAN_MS = 250  # However many workers report.
 
 
 class Scheduler:
     """A policy sees only the applied state, so each has one proposal in flight at a time."""
 
     def __init__(self, state: State, consensus: Consensus, fleet: Fleet, now: int) -> None:
-        self.has_news = True
         self._state, self._consensus, self._fleet = state, consensus, fleet
-        self._is_placing = False
+        self._settling = Settling(state)
+        self._in_flight: set[str] = set()
+        self._has_news = True
+        # These two are in the log's time.
+        self._plan_ms = self._windows_ms = 0
+        self._planned_ms, self._used_readings = 0, False
+        self._site = state.site
         self._idle_line = IdleLine()
         self._retention_deadline = now + RETENTION_PERIOD_MS
         for worker in state.workers.values():
@@ -25,24 +40,90 @@ class Scheduler:
 
     @property
     def deadline(self) -> int:
-        return min(self._retention_deadline, self._fleet.liveness.deadline(self._state) or NEVER)
+        lapses = self._state.ledger.lapses
+        times = {
+            "place": 0 if self._has_news else self._plan_ms,
+            "settle": self._settling.deadline_ms,
+            "windows": self._windows_ms,
+            "lapse": lapses[0][0] if lapses else None,
+        }
+        due = [ms for name, ms in times.items() if ms is not None and name not in self._in_flight]
+        wait_ms = max(0, min(due, default=NEVER) - self._consensus.time_ms)
+        liveness = self._fleet.liveness.deadline(self._state) or NEVER
+        return min(self._retention_deadline, liveness, self._fleet.now + wait_ms)
+
+    def on_applied(self, changed: Iterable[Job]) -> None:
+        self._has_news = True
+        queues = self._state.site.queues
+        if self._site is not self._state.site:
+            self._site, self._windows_ms = self._state.site, 0
+        for job in changed:
+            self._settling.on_job_changed(job)
+            # It may have been placed as the window closed, and applied only after the last look.
+            queue = queues.get(job.spec.queue)
+            if queue and queue.run_window and job.attempts:
+                self._windows_ms = min(self._windows_ms, self._consensus.time_ms + 100)
+
+    def on_restored(self) -> None:
+        self._settling = Settling(self._state)
 
     def advance(self, now: int) -> None:
-        state, fleet = self._state, self._fleet
-        for command in fleet.liveness.decide(state, now, self._consensus.time_ms):
+        state, fleet, time_ms = self._state, self._fleet, self._consensus.time_ms
+        for command in fleet.liveness.decide(state, now, time_ms):
             for worker in command.workers if isinstance(command, ExpireWorkers) else ():
                 fleet.on_expiring(worker.name)
             self._consensus.write(command)
-        if (self.has_news or fleet.has_news) and not self._is_placing:
-            self.has_news = fleet.has_news = False
-            if placements := place(state, fleet.reachable):
-                self._is_placing = True
-                self._consensus.write(PlaceJobs(tuple(placements)), self._on_placed)
+        if (
+            "settle" not in self._in_flight
+            and (due := self._settling.deadline_ms) is not None
+            and due <= time_ms
+        ):
+            self._propose("settle", self._settling.decide(time_ms))
+        if "lapse" not in self._in_flight and state.ledger.lapses:
+            lapsed = takewhile(lambda lapse: lapse[0] <= time_ms, state.ledger.lapses)
+            owners = tuple(dict.fromkeys(owner for _, owner in islice(lapsed, ROWS_PER_ENTRY)))
+            self._propose("lapse", LapseShares(owners) if owners else None)
+        if "windows" not in self._in_flight and time_ms >= self._windows_ms:
+            self._follow_windows(time_ms)
+        if fleet.reported:
+            self._follow_load()
+        self._has_news, fleet.has_news = self._has_news or fleet.has_news, False
+        if "place" not in self._in_flight and (self._has_news or time_ms >= self._plan_ms):
+            self._place(time_ms)
         if now >= self._retention_deadline:
             self._retain(now)
 
-    def _on_placed(self, outcome: Outcome) -> None:
-        self._is_placing, self.has_news = False, True
+    def _propose(self, name: str, command: Command | None) -> None:
+        if command is not None:
+            self._in_flight.add(name)
+            self._consensus.write(command, lambda outcome: self._in_flight.discard(name))
+
+    def _place(self, time_ms: int) -> None:
+        jobs = self._state.jobs
+        self._has_news = self._used_readings = False
+        self._plan_ms, self._planned_ms = NEVER, time_ms
+        if jobs.pending or jobs.suspended:
+            planner = Planner(self._state, self._fleet.outlook)
+            planner.run()
+            self._plan_ms = min(planner.gatekeeper.wake_ms, time_ms + REPLAN_MS)
+            self._used_readings = planner.gatekeeper.used_readings or bool(planner.books.measured)
+            self._propose("place", planner.command())
+
+    def _follow_windows(self, time_ms: int) -> None:
+        command = regulation.for_windows(self._state, time_ms)
+        windows = {queue.run_window for queue in self._state.site.queues.values()}
+        changes = [next_change(window, time_ms) or NEVER for window in windows if window]
+        self._windows_ms = 0 if command else min(changes, default=NEVER)
+        self._propose("windows", command)
+
+    def _follow_load(self) -> None:
+        state, fleet = self._state, self._fleet
+        names, fleet.reported = fleet.reported, {}
+        if self._used_readings:
+            self._plan_ms = min(self._plan_ms, self._planned_ms + LOAD_REPLAN_MS)
+        for name in names:
+            if name in state.workers and f"load on {name}" not in self._in_flight:
+                self._propose(f"load on {name}", regulation.for_load(state, fleet.outlook, name))
 
     def _retain(self, now: int) -> None:
         idle_lsn = self._idle_line.advance(self._state.lsn, now)

@@ -6,147 +6,202 @@ from msgspec.structs import replace
 
 from xce.controller.core.callers import Call, Caller
 from xce.controller.core.effects import Send
-from xce.model.attempts import AttemptId, AttemptResult, void
+from xce.controller.core.starts import size_of, start_of
+from xce.model.attempts import AttemptId, AttemptResult, Usage, void
 from xce.model.errors import Refusal, Status
-from xce.model.jobs import PLACED_STATES, Job
-from xce.model.limits import KILL_GRACE_MS, MIB, OUTPUT_CHUNK_BYTES, REASON_CHARACTERS
+from xce.model.jobs import Job
+from xce.model.limits import KILL_GRACE_MS, MIB, OUTPUT_CHUNK_BYTES, PIDS_KEPT, REASON_CHARACTERS
 from xce.model.messages import Output, Ping, ReadOutput, Reply, Request
-from xce.model.worker_messages import Join, SignalAttempt, StartAttempt, StopAttempt
+from xce.model.site import CheckpointMethod
+from xce.model.task_messages import InputTaken, WriteInput
+from xce.model.worker_messages import (
+    AdjustAttempt,
+    CheckpointAttempt,
+    Join,
+    SignalAttempt,
+    StopAttempt,
+)
+from xce.state.orders import current, orders_of
 from xce.state.tables import State
 
 RELAYS_PER_WORKER = 4096
 # After this much, further starts wait until the worker has answered a ping behind them.
 UNCONFIRMED_START_BYTES = 4 * MIB
-_START_OVERHEAD_BYTES = 4096  # Stands for its paths and names, and for the time to encode it.
-_RELAYED = frozenset({Status.OVERLOADED, Status.INVALID, Status.NOT_FOUND})
+_RELAYED = frozenset({Status.OVERLOADED, Status.INVALID, Status.NOT_FOUND, Status.CONFLICT})
 
 
 @dataclass(slots=True)
 class Told:
     stop_grace_ms: int | None = None
     signal_count: int = 0
+    adjustment: tuple[bool, int] | None = None  # Whether it is suspended, and its time limit.
+    checkpoint_serial: int = 0
+    usage: Usage | None = None  # The latest that the worker has told us.
 
 
 class WorkerSession:
     """Sends only what is committed, and on a new connection sends it all again."""
 
     def __init__(self, caller: Caller, join: Join, term: int, history: int) -> None:
-        self.caller, self.name, self.journal, self.facts = (
-            caller,
-            caller.name,
-            join.journal,
-            join.facts,
-        )
+        self.caller, self.name = caller, caller.name
+        self.journal, self.facts = join.journal, join.facts
         self.is_joined = False
         self._term = term
-        self._held = {attempt: Told() for attempt in join.attempts}
+        self._held: dict[int, dict[AttemptId, Told]] = {}  # By job.
+        for attempt in join.attempts:
+            self._hold(attempt)
         self._inherited = frozenset(() if join.history in (0, history) else join.attempts)
-        self._relays: dict[int, Call] = {}
+        self._relays: dict[int, tuple[Call, type]] = {}  # With the type of answer that is due.
         self._last_seq = 0
         self._unconfirmed_bytes = 0
         self._ping_seq = 0
-        self._deferred: dict[int, None] = {}  # Jobs whose start waits for that ping's answer.
+        self._deferred: dict[AttemptId, None] = {}  # Their starts wait for that ping's answer.
+
+    def told(self, attempt: AttemptId) -> Told | None:
+        return self._held.get(attempt.job_id, {}).get(attempt)
 
     def reconcile(self, state: State) -> int:
         """Compare what the worker holds with what the state gives it, both ways.
 
         Return how many attempts it holds that the state has no use for.
         """
-        rows = state.jobs.rows
-        strays = [each for each in self._held if not self._is_current(rows.get(each.job_id), each)]
+        held = [attempt for attempts in self._held.values() for attempt in attempts]
+        strays = [attempt for attempt in held if not self._job_of(state, attempt)]
         for attempt in strays:
             self._stop(attempt, KILL_GRACE_MS)
         for job_id in state.jobs.placed_on(self.name):
-            self.update(state, rows[job_id])
+            self.update(state, state.jobs.rows[job_id])
         return len(strays)
 
     def update(self, state: State, job: Job) -> None:
-        """Tell the worker what has become of a job whose latest attempt it was given."""
-        attempt = AttemptId(job.id, len(job.attempts))
-        if not self._is_current(job, attempt):
-            if attempt in self._held:
+        """Tell the worker what has become of a job whose latest attempt it has a part in."""
+        number = job.attempts[-1].number
+        tasks = (task.number for task in state.tasks.live(job.id) if task.worker == self.name)
+        attempts = [AttemptId(job.id, number, task) for task in (0, *tasks)]
+        for attempt in dict.fromkeys((*attempts, *self._held.get(job.id, ()))):
+            self.follow(state, attempt)
+
+    def follow(self, state: State, attempt: AttemptId) -> None:
+        job, told = self._job_of(state, attempt), self.told(attempt)
+        if job is None:
+            if told:
                 self._stop(attempt, KILL_GRACE_MS)
             return
-        if job.cancellation:
-            self._stop(attempt, job.cancellation.grace_ms)
-        elif attempt not in self._held:
-            if self._ping_seq:
-                self._deferred[job.id] = None
-                return
-            self._start(state, job, attempt)
-        told = self._held[attempt]
-        for serial, signal in enumerate(job.signals, job.signal_count - len(job.signals) + 1):
+        orders = orders_of(job)
+        if orders.stopping or orders.result:
+            told = self._stop(
+                attempt, orders.stopping.grace_ms if orders.stopping else KILL_GRACE_MS
+            )
+        elif told is None and self._ping_seq:
+            self._deferred[attempt] = None
+            return
+        elif told is None:
+            told = self._start(state, job, attempt)
+        job_id, number, task, term = job.id, attempt.number, attempt.task, self._term
+        adjustment = (bool(orders.suspension), 0 if task else job.spec.time_limit_ms)
+        # A job that has never had an order is as its start said, whoever sent that.
+        if adjustment != told.adjustment and job.orders and told.stop_grace_ms is None:
+            told.adjustment = adjustment
+            self._send(AdjustAttempt(term, job_id, number, *adjustment, task))
+        if task:  # Signals from before it existed are not for it.
+            told.signal_count = max(told.signal_count, state.tasks.of(job_id)[task].signals_before)
+        for serial, signal in enumerate(
+            orders.signals, orders.signal_count - len(orders.signals) + 1
+        ):
             if serial > told.signal_count:
                 told.signal_count = serial
-                self._send(SignalAttempt(self._term, job.id, attempt.number, serial, signal))
+                self._send(SignalAttempt(term, job_id, number, serial, signal, task))
+        request = job.checkpoint_request
+        if (
+            request
+            and not (task or request.finished_ms)
+            and request.serial > told.checkpoint_serial
+        ):
+            told.checkpoint_serial = request.serial
+            method = state.site.methods.get(request.method) or CheckpointMethod(request.method)
+            self._send(CheckpointAttempt(term, job_id, number, request.serial, method))
 
     def for_the_log(self, result: AttemptResult) -> AttemptResult:
-        if (
-            self._inherited
-            and (attempt := AttemptId(result.job_id, result.number)) in self._inherited
-        ):
-            return void(attempt)
-        return replace(result, detail=result.detail[:REASON_CHARACTERS])
+        if self._inherited and result.attempt in self._inherited:
+            return void(result.attempt)
+        if len(result.detail) <= REASON_CHARACTERS and len(result.usage.pids) <= PIDS_KEPT:
+            return result
+        usage = replace(result.usage, pids=result.usage.pids[:PIDS_KEPT])
+        return replace(result, detail=result.detail[:REASON_CHARACTERS], usage=usage)
 
     def on_result_committed(self, attempt: AttemptId) -> None:
-        self._held.pop(attempt, None)
+        held = self._held.get(attempt.job_id, {})
+        if held.pop(attempt, None) and not held:
+            del self._held[attempt.job_id]
 
-    def relay(self, call: Call, request: ReadOutput) -> None:
-        if len(self._relays) >= RELAYS_PER_WORKER:
-            call.answer(Refusal(Status.OVERLOADED, f"worker {self.name} has too many readers"))
+    def relay(self, call: Call, request: ReadOutput | WriteInput) -> None:
+        attempt = AttemptId(request.job_id, request.attempt, getattr(request, "task", 0))
+        if len(self._relays) >= RELAYS_PER_WORKER or attempt in self._deferred:
+            call.answer(Refusal(Status.OVERLOADED, f"worker {self.name} is busy"))
         else:
             self._send(request)
-            self._relays[self._last_seq] = call
+            self._relays[self._last_seq] = (
+                call,
+                Output if isinstance(request, ReadOutput) else InputTaken,
+            )
 
     def on_reply(self, state: State, reply: Reply) -> None:
         body = reply.body
         if self._ping_seq and reply.seq == self._ping_seq:
             deferred, self._deferred = self._deferred, {}
             self._ping_seq = self._unconfirmed_bytes = 0
-            for job in filter(None, map(state.jobs.rows.get, deferred)):
-                self.update(state, job)
-        elif call := self._relays.pop(reply.seq, None):
+            for attempt in deferred:
+                self.follow(state, attempt)
+        elif relayed := self._relays.pop(reply.seq, None):
+            call, due = relayed
             # A worker must not be able to redirect a client, or to turn its token down.
             if isinstance(body, Refusal) and body.status in _RELAYED:
                 call.answer(Refusal(body.status, body.message[:REASON_CHARACTERS]))
-            elif isinstance(body, Output) and len(body.data) <= OUTPUT_CHUNK_BYTES:
+            elif isinstance(body, due) and len(getattr(body, "data", b"")) <= OUTPUT_CHUNK_BYTES:
                 call.answer(body)
             else:
                 call.answer(unreachable(self.name))
 
     def end(self, refusal: Refusal) -> None:
-        for call in self._relays.values():
+        for call, _ in self._relays.values():
             call.answer(refusal)
         self._relays = {}
 
-    def _is_current(self, job: Job | None, attempt: AttemptId) -> bool:
-        if job is None or job.state not in PLACED_STATES:
-            return False
-        latest = job.attempts[-1]
-        return (latest.number, latest.worker, latest.journal) == (
-            attempt.number,
-            self.name,
-            self.journal,
-        )
+    def _job_of(self, state: State, attempt: AttemptId) -> Job | None:
+        """If this worker should be running the attempt, or has yet to report it."""
+        if (job := current(state, attempt)) is None:
+            return None
+        hosts = job.attempts[-1].hosts
+        if attempt.task:
+            task = state.tasks.of(job.id).get(attempt.task)
+            is_due = task is not None and task.result is None and task.worker == self.name
+        else:
+            is_due, hosts = orders_of(job).result is None, hosts[:1]
+        is_here = any((host.worker, host.journal) == (self.name, self.journal) for host in hosts)
+        return job if is_due and is_here else None
 
-    def _start(self, state: State, job: Job, attempt: AttemptId) -> None:
-        self._held[attempt] = Told()
-        script, environment = state.blobs.get(job.script), state.blobs.get(job.environment)
-        spec = replace(job.spec, script=script, environment=environment)
-        self._send(StartAttempt(self._term, self.journal, job.id, attempt.number, job.user, spec))
-        arguments = sum(map(len, spec.arguments)) + 16 * len(spec.arguments)
-        self._unconfirmed_bytes += (
-            _START_OVERHEAD_BYTES + len(script) + len(environment) + arguments
-        )
+    def _hold(self, attempt: AttemptId) -> Told:
+        return self._held.setdefault(attempt.job_id, {}).setdefault(attempt, Told())
+
+    def _start(self, state: State, job: Job, attempt: AttemptId) -> Told:
+        task = state.tasks.of(job.id).get(attempt.task)
+        start, told = start_of(state, job, task, self._term, self.journal), self._hold(attempt)
+        told.adjustment = (False, start.spec.time_limit_ms)
+        self._send(start)
+        self._unconfirmed_bytes += size_of(start)
         if self._unconfirmed_bytes >= UNCONFIRMED_START_BYTES:
             self._send(Ping())
             self._ping_seq = self._last_seq
+        return told
 
-    def _stop(self, attempt: AttemptId, grace_ms: int) -> None:
-        told = self._held.setdefault(attempt, Told())
+    def _stop(self, attempt: AttemptId, grace_ms: int) -> Told:
+        told = self._hold(attempt)
         if told.stop_grace_ms is None or grace_ms < told.stop_grace_ms:
             told.stop_grace_ms = grace_ms
-            self._send(StopAttempt(self._term, attempt.job_id, attempt.number, grace_ms))
+            self._send(
+                StopAttempt(self._term, attempt.job_id, attempt.number, grace_ms, attempt.task)
+            )
+        return told
 
     def _send(self, body: object) -> None:
         self._last_seq += 1

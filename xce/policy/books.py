@@ -1,0 +1,182 @@
+"""The ledger as a plan would leave it. Nothing here changes the state."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from xce.model.attempts import AttemptId
+from xce.model.claims import Claim, Owner, Share, is_shared
+from xce.model.job_ids import array_of
+from xce.model.jobs import JobState, Suspension
+from xce.model.values import Value
+from xce.policy.outlook import Outlook, sensor_name
+from xce.state.ledger import Stock, amounts_of
+from xce.state.orders import is_ending, orders_of
+from xce.state.quotas import Bucket
+from xce.state.tables import State
+
+UNKNOWN_END = 2**62
+
+
+@dataclass(slots=True, eq=False)
+class Booking:
+    """The part of a job's claim that ends at one time."""
+
+    attempt: AttemptId
+    claim: Claim
+    amounts: dict[Stock, int]
+    started_ms: int
+    ends_ms: int
+    is_main: bool = True  # It lasts as long as the job.
+    is_leaving: bool = False  # It has been told to stop.
+    can_yield: bool = False
+
+
+class Hold(NamedTuple):
+    """Keeps a stock for a job that is to start later."""
+
+    job_id: int
+    start_ms: int
+    spare: int  # What others may take beyond that time.
+
+
+class Books:
+    def __init__(self, state: State, outlook: Outlook) -> None:
+        self.state, self.outlook, self.now_ms = state, outlook, outlook.now_ms
+        self.holds: dict[Stock, Hold] = {}
+        # For jobs that start as soon as others have left. It may be more than is free.
+        self.promised: Counter[Stock] = Counter()
+        self.promised_to: dict[Stock, int] = {}
+        self.measured: dict[Stock, int] = {}  # Those that have been looked at.
+        self.started_in_array: Counter[int] = Counter()
+        self.last_start_ms: dict[tuple[str, str], int] = {}
+        self._ledger, self._site = state.ledger, state.site
+        self._taken: dict[Stock, int] = {}
+        self._charged: Counter[Bucket] = Counter()
+        self._of_owner: dict[Owner, list[Booking]] = {}
+        self._planned: dict[str, list[Booking]] = {}
+        self._released: set[Booking] = set()
+
+    def capacity(self, pool: str, resource: str) -> int:
+        if resource not in self._site.measured:
+            return self._ledger.capacity(pool, resource)
+        if (pool, resource) not in self.measured:
+            value = self._reading(pool, resource)
+            amount = int(min(max(value, 0), 2**60)) if isinstance(value, float | int) else 0
+            self.measured[pool, resource] = amount
+        return self.measured[pool, resource]
+
+    def unclaimed(self, pool: str, resource: str) -> int:
+        """Below zero where a pool has shrunk."""
+        used = self._ledger.used(pool, resource) + self._taken.get((pool, resource), 0)
+        return self.capacity(pool, resource) - used
+
+    def unpromised(self, pool: str, resource: str) -> int:
+        free = self.unclaimed(pool, resource)
+        return free - self.promised[pool, resource] if self.promised else free
+
+    def available(self, pool: str, resource: str, until_ms: int) -> int:
+        """To a job that will be gone by then. One that is gone before a hold begins is backfill."""
+        free = self.unpromised(pool, resource)
+        hold = self.holds.get((pool, resource)) if self.holds else None
+        return min(free, hold.spare) if hold and not _is_gone_by(hold, until_ms) else free
+
+    def used_under(self, bucket: Bucket) -> int:
+        return self._ledger.quotas.used.get(bucket, 0) + self._charged[bucket]
+
+    def on(self, pool: str) -> list[Booking]:
+        held = [each for owner in self._ledger.holders(pool) for each in self.of_owner(owner)]
+        return [
+            each for each in (*held, *self._planned.get(pool, ())) if each not in self._released
+        ]
+
+    def of_owner(self, owner: Owner) -> list[Booking]:
+        if owner not in self._of_owner:
+            job, claim = self.state.jobs.rows[owner[1]], self._ledger.claims[owner]
+            attempt, orders = job.attempts[-1], orders_of(job)
+            is_leaving = is_ending(job) and job.state is not JobState.UNKNOWN
+            ends_ms = UNKNOWN_END
+            if is_leaving:
+                ends_ms = self.now_ms
+            elif job.spec.time_limit_ms and job.state is JobState.RUNNING:
+                ends_ms = attempt.started_ms + attempt.suspended_ms + job.spec.time_limit_ms
+            parts = self._of_owner[owner] = _split(
+                AttemptId(job.id, attempt.number),
+                claim,
+                attempt.started_ms,
+                max(ends_ms, self.now_ms),
+            )
+            is_steady = job.state is not JobState.UNKNOWN and not is_ending(job)
+            for part in parts:
+                part.is_leaving = is_leaving
+            parts[0].can_yield = is_steady and not orders.suspension & Suspension.PREEMPTION
+        return self._of_owner[owner]
+
+    def book(self, attempt: AttemptId, claim: Claim, ends_ms: int) -> list[Booking]:
+        parts = _split(attempt, claim, self.now_ms, ends_ms)
+        for part in parts:
+            self._count(part.claim, 1)
+            for pool in {pool for pool, _ in part.amounts}:
+                self._planned.setdefault(pool, []).append(part)
+            for stock, amount in part.amounts.items() if self.holds else ():
+                if (hold := self.holds.get(stock)) and not _is_gone_by(hold, ends_ms):
+                    self.holds[stock] = hold._replace(spare=hold.spare - amount)
+        return parts
+
+    def release(self, booking: Booking) -> None:
+        self._released.add(booking)
+        self._count(booking.claim, -1)
+        if booking.is_main:
+            self.started_in_array[array_of(booking.attempt.job_id)] -= 1
+
+    def reduce(self, booking: Booking, left: Claim) -> None:
+        """Its job is suspended, so nobody knows when it ends."""
+        self._count(booking.claim, -1)
+        self._count(left, 1)
+        booking.claim, booking.amounts = left, amounts_of(left)
+        booking.ends_ms, booking.can_yield = UNKNOWN_END, False
+
+    def promise(self, job_id: int, shares: list[Share] | tuple[Share, ...]) -> None:
+        for share in shares:
+            self.promised[share.pool, share.resource] += share.amount
+            self.promised_to.setdefault((share.pool, share.resource), job_id)
+
+    def forget_holds(self) -> None:
+        self.holds, self.promised, self.promised_to = {}, Counter(), {}
+
+    def _count(self, claim: Claim, sign: int) -> None:
+        for share in claim.shares:
+            stock = (share.pool, share.resource)
+            self._taken[stock] = self._taken.get(stock, 0) + sign * share.amount
+        for bucket, amount in self._ledger.quotas.charges(claim).items():
+            self._charged[bucket] += sign * amount
+
+    def _reading(self, pool: str, resource: str) -> Value | None:
+        readings, site = self.outlook.readings, self._site
+        if not is_shared(pool):
+            return (
+                None
+                if resource in site.shared
+                else readings.value(site, site.hosts[pool], resource)
+            )
+        name = pool.split(":", 2)[2]
+        instance = next(each for each in site.resources[resource].instances if each.name == name)
+        return readings.shared(sensor_name(resource, instance))
+
+
+def _is_gone_by(hold: Hold, ends_ms: int) -> bool:
+    return ends_ms <= hold.start_ms < UNKNOWN_END
+
+
+def _split(attempt: AttemptId, claim: Claim, started_ms: int, ends_ms: int) -> list[Booking]:
+    by_end: dict[int, list[Share]] = {0: []}
+    for share in claim.shares:
+        by_end.setdefault(share.until_ms if share.until_ms < ends_ms else 0, []).append(share)
+    claims = {
+        end_ms: Claim(claim.owner, claim.account, tuple(shares), claim.host)
+        for end_ms, shares in by_end.items()
+    }
+    return [
+        Booking(attempt, part, amounts_of(part), started_ms, end_ms or ends_ms, is_main=not end_ms)
+        for end_ms, part in claims.items()
+    ]

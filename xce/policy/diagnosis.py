@@ -1,0 +1,171 @@
+"""Why the planner has just passed a job over, by the checks that it used."""
+
+from itertools import islice
+
+from xce.model.claims import Claim
+from xce.model.job_ids import format_job_id
+from xce.model.jobs import JobState
+from xce.model.reasons import Cause, Explanation, HostReason
+from xce.model.text import counted
+from xce.policy.books import Books
+from xce.policy.obstacles import Gatekeeper, Obstacle
+from xce.policy.outlook import Outlook
+from xce.policy.placement import Planner
+from xce.policy.seating import Seating, Tally
+from xce.policy.wants import Demands, Wants
+from xce.policy.wording import describe, grouped, on_hosts
+from xce.state.shapes import Shape
+from xce.state.site import Host
+from xce.state.tables import State
+
+BLOCKERS = 10
+_CLAIMS_SEARCHED = 2000
+_LEADS = {
+    Cause.RESOURCES: "waiting for resources",
+    Cause.RESERVED: "waiting behind a job that goes first",
+    Cause.LIMIT: "held back by a limit",
+    Cause.TOO_LARGE: "no worker is large enough",
+}
+_UNBOUNDED = 2**62
+
+
+def diagnose(planner: Planner, wants: Wants) -> Explanation:
+    books, gatekeeper = planner.books, planner.gatekeeper
+    if obstacle := gatekeeper.for_job(wants):
+        return _waits(obstacle.cause, obstacle.text)
+    hosts = list(books.state.site.hosts.values())
+    if not hosts:
+        return _waits(Cause.NO_WORKERS, "no worker has joined")
+    seating = planner.seating(wants, wants.alternatives[0])
+    whole = _when_empty(books, gatekeeper, wants, wants.alternatives[0])
+    obstacles = {host.name: _obstacle(planner, seating, whole, host) for host in hosts}
+    groups = grouped(obstacles)
+    reasons = tuple(reason for reason, _ in groups)
+    nearest, obstacle = groups[0]
+    if obstacle.cause is Cause.SPAN and obstacle.available:
+        roomy = [host for host in hosts if obstacles[host.name].cause is Cause.SPAN]
+        return _too_few(planner, seating, roomy, groups)
+    if obstacle.cause in _LEADS:
+        text = f"{_LEADS[obstacle.cause]}: {describe(obstacle)}"
+    elif obstacle.cause is Cause.HOST_UNAVAILABLE and len(groups) == 1:
+        text = "no worker is available"
+    else:
+        text = f"no host can take it ({on_hosts(nearest)})"
+    return _waits(obstacle.cause, text, reasons, obstacle, _blockers(books, obstacle))
+
+
+def why_never(state: State, outlook: Outlook, shape: Shape) -> str:
+    """Empty if some known hosts could run it, were they up, open and empty."""
+    books, wants = Books(state, outlook), Wants.of(state.site, shape)
+    gatekeeper, hosts = Gatekeeper(books), state.site.hosts.values()
+    if not hosts:
+        return "no worker has joined"
+    wholes = [_when_empty(books, gatekeeper, wants, demands) for demands in wants.alternatives]
+    allowed = (host for host in hosts if not gatekeeper.lasting(wants, host))
+    if not wholes or wholes[0].seat(allowed):
+        return ""
+    candidates = [host for host in hosts if not gatekeeper.lasting(wants, host)]
+    if any(whole.seat(candidates) for whole in wholes[1:]):
+        return ""
+    rooms = {host.name: gatekeeper.lasting(wants, host) or wholes[0].room(host) for host in hosts}
+    obstacles = {name: _lasting(room) for name, room in rooms.items() if isinstance(room, Obstacle)}
+    if len(obstacles) == len(rooms):
+        return "; ".join(on_hosts(reason) for reason, _ in grouped(obstacles)[:3])
+    if limit := wholes[0].limit_across(candidates):
+        return describe(limit)
+    most = Tally(wholes[0], candidates).most
+    return f"{counted(shape.minimum_tasks, 'task')} wanted, and its hosts hold at most {most}"
+
+
+def _when_empty(books: Books, gatekeeper: Gatekeeper, wants: Wants, demands: Demands) -> Seating:
+    site = books.state.site
+
+    def capacity(pool: str, resource: str) -> int:
+        is_here = pool not in site.hosts or resource not in site.shared
+        return (
+            _UNBOUNDED if resource in site.measured and is_here else books.capacity(pool, resource)
+        )
+
+    return Seating(books, gatekeeper, wants, demands, capacity, used_under=lambda bucket: 0)
+
+
+def _lasting(obstacle: Obstacle) -> Obstacle:
+    is_shortage = obstacle.cause is Cause.RESOURCES
+    return obstacle._replace(cause=Cause.TOO_LARGE) if is_shortage else obstacle
+
+
+def _obstacle(planner: Planner, seating: Seating, whole: Seating, host: Host) -> Obstacle:
+    books, gatekeeper, wants = planner.books, planner.gatekeeper, seating.wants
+    if obstacle := gatekeeper.lasting(wants, host):
+        return obstacle
+    if isinstance(never := whole.room(host), Obstacle) and len(wants.alternatives) == 1:
+        return _lasting(never)
+    if obstacle := gatekeeper.passing(wants, host):
+        return obstacle
+    room = seating.room(host)
+    if not isinstance(room, Obstacle):
+        text = f"room for {counted(room, 'task')} of {wants.shape.minimum_tasks}"
+        return gatekeeper.pausing(wants, host) or Obstacle(Cause.SPAN, text, available=room)
+    if room.cause is not Cause.RESOURCES:
+        return room
+    unheld = Seating(books, gatekeeper, wants, seating.demands, books.unclaimed).room(host)
+    if isinstance(unheld, Obstacle):
+        return unheld
+    stock = (room.pool, room.resource)
+    is_promised = books.unpromised(*stock) < room.wanted
+    job_id = books.promised_to[stock] if is_promised else books.holds[stock].job_id
+    return room._replace(cause=Cause.RESERVED, job_id=job_id)
+
+
+def _too_few(
+    planner: Planner, seating: Seating, roomy: list[Host], groups: list[tuple[HostReason, Obstacle]]
+) -> Explanation:
+    """Some hosts have room for some of its tasks."""
+    books, wants, reasons = planner.books, seating.wants, tuple(each for each, _ in groups)
+    if limit := seating.limit_across(roomy):
+        text = f"{_LEADS[Cause.LIMIT]}: {describe(limit)}"
+        return _waits(Cause.LIMIT, text, reasons, limit, _blockers(books, limit))
+    if never := why_never(books.state, books.outlook, wants.shape):
+        return _waits(Cause.TOO_LARGE, f"the workers are too few or too small: {never}", reasons)
+    most = Tally(seating, roomy).most
+    text = (
+        f"waiting for resources: {wants.shape.minimum_tasks} tasks wanted, room for at most {most}"
+    )
+    other = next((obstacle for _, obstacle in groups if obstacle.cause is not Cause.SPAN), None)
+    if other and other.job_id:
+        text += f", and more is kept for job {format_job_id(other.job_id)}"
+    return _waits(Cause.SPAN, text, reasons, None, _blockers(books, other) if other else ())
+
+
+def _blockers(books: Books, obstacle: Obstacle) -> tuple[int, ...]:
+    if obstacle.job_id:
+        return (obstacle.job_id,)
+    if bucket := obstacle.bucket:
+        ledger = books.state.ledger
+
+        def counts(claim: Claim) -> bool:
+            return bucket.user in (None, claim.account.user) and bucket in ledger.quotas.charges(
+                claim
+            )
+
+        claims = filter(counts, islice(ledger.claims.values(), _CLAIMS_SEARCHED))
+        return tuple(claim.owner[1] for claim in islice(claims, BLOCKERS))
+    if obstacle.cause is not Cause.RESOURCES:
+        return ()
+    stock = (obstacle.pool, obstacle.resource)
+    holders = sorted(
+        (each for each in books.on(obstacle.pool) if stock in each.amounts),
+        key=lambda each: each.ends_ms,
+    )
+    return tuple(dict.fromkeys(each.attempt.job_id for each in holders))[:BLOCKERS]
+
+
+def _waits(
+    cause: Cause,
+    text: str,
+    hosts: tuple[HostReason, ...] = (),
+    obstacle: Obstacle | None = None,
+    blockers: tuple[int, ...] = (),
+) -> Explanation:
+    limit = obstacle.bucket.limit if obstacle and obstacle.bucket else ""
+    return Explanation(0, JobState.PENDING, cause, text, hosts, limit, blockers)

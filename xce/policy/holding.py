@@ -1,0 +1,107 @@
+"""Keeping a place for a job that does not fit yet, so that smaller ones can't starve it.
+
+The job is given the place that comes free first. Until then others may use it if their time limits
+end them in time, and they may always use what the job will not need.
+"""
+
+from collections import Counter
+
+from xce.policy.books import UNKNOWN_END, Booking, Books, Hold
+from xce.policy.obstacles import Gatekeeper
+from xce.policy.seating import Seating, Tally
+from xce.policy.wants import Demands, Wants
+from xce.state.ledger import Stock
+from xce.state.placing import shares_for
+from xce.state.site import Host
+
+# Beyond as many as it has tasks, the emptiest hosts among which a job's place is sought.
+HOSTS_CONSIDERED = 256
+
+
+def hold_place(
+    books: Books, gatekeeper: Gatekeeper, wants: Wants, job_id: int, hosts: list[Host]
+) -> bool:
+    """`hosts` are those that nothing but a lack of room keeps it from, the emptiest first."""
+    held = {pool for pool, _ in books.holds}
+    hosts = [host for host in hosts if host.name not in held]
+    hosts = hosts[: HOSTS_CONSIDERED + wants.shape.minimum_tasks]
+    for demands in wants.alternatives:
+        whole = Seating(books, gatekeeper, wants, demands, books.capacity)
+        if (seats := whole.seat(hosts)) is None:
+            continue
+        short = {
+            stock: amount
+            for resource, amount in demands.shared.items()
+            if books.unpromised(*(stock := (seats[0][0].pool_of(resource), resource))) < amount
+        }
+        if short:  # Hosts would stand idle while it waits for a licence, so they come afterwards.
+            return held.isdisjoint(pool for pool, _ in short) and _keep(books, job_id, short)
+        if needed := _first_free(books, gatekeeper, wants, demands, hosts):
+            return _keep(books, job_id, {s: n for s, n in needed.items() if s[0] not in held})
+    return False
+
+
+def _first_free(
+    books: Books, gatekeeper: Gatekeeper, wants: Wants, demands: Demands, hosts: list[Host]
+) -> dict[Stock, int]:
+    freed: Counter[Stock] = Counter()
+
+    def free(pool: str, resource: str) -> int:
+        return books.unpromised(pool, resource) + freed[pool, resource]
+
+    seating = Seating(books, gatekeeper, wants, demands, free)
+    tally = Tally(seating, hosts)
+    # Where ends are unknown, the host on which the fewest jobs have to end is the best guess.
+    ends = [
+        (booking.ends_ms, depth, position, booking)
+        for position, host in enumerate(hosts)
+        for depth, booking in enumerate(_in_order_of_ending(books, host.name))
+    ]
+    for _, _, position, booking in sorted(ends, key=lambda end: end[:3]):
+        if tally.fits:
+            break
+        name = hosts[position].name
+        freed.update({stock: n for stock, n in booking.amounts.items() if stock[0] == name})
+        tally.update(name)
+    seats, missing = [], wants.shape.minimum_tasks
+    for host, tasks in seating.seat(tally.roomiest_first()) or ():
+        if missing > 0:
+            seats.append((host, max(min(tasks, missing), min(tasks, seating.step))))
+            missing -= tasks
+    shares = shares_for(books.state.site, seats, demands.per_task | demands.shared)
+    return {(share.pool, share.resource): share.amount for share in shares}
+
+
+def _keep(books: Books, job_id: int, needed: dict[Stock, int]) -> bool:
+    """Count only on the jobs that have to end, or those that refill a host would starve it."""
+    left = {stock: books.unpromised(*stock) - amount for stock, amount in needed.items()}
+    counted: set[Booking] = set()
+    start_ms = books.now_ms
+    bookings = dict.fromkeys(each for pool, _ in needed for each in books.on(pool))
+    in_order = sorted(bookings, key=_ending)
+    for booking in in_order:
+        if any(left.get(stock, 0) < 0 for stock in booking.amounts):
+            counted.add(booking)
+            start_ms = max(start_ms, booking.ends_ms)
+            _credit(left, booking)
+    if not needed or min(left.values()) < 0:
+        return False
+    for booking in in_order:
+        if booking.ends_ms <= start_ms < UNKNOWN_END and booking not in counted:
+            _credit(left, booking)
+    books.holds.update({stock: Hold(job_id, start_ms, spare) for stock, spare in left.items()})
+    return True
+
+
+def _credit(left: dict[Stock, int], booking: Booking) -> None:
+    for stock, amount in booking.amounts.items():
+        if stock in left:
+            left[stock] += amount
+
+
+def _in_order_of_ending(books: Books, pool: str) -> list[Booking]:
+    return sorted(books.on(pool), key=_ending)
+
+
+def _ending(booking: Booking) -> tuple[int, int]:
+    return booking.ends_ms, booking.started_ms

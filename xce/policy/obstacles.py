@@ -1,0 +1,193 @@
+"""Whether a job may go to a host at all, whatever room there is."""
+
+from functools import partial
+from typing import NamedTuple
+
+from xce.model.claims import MEMORY
+from xce.model.limits import MIB
+from xce.model.reasons import Cause
+from xce.model.requirements import Clause
+from xce.model.selection import holds
+from xce.model.site import Queue, Threshold, Window
+from xce.model.values import LOAD_INDICES, Value
+from xce.model.windows import is_open, next_change
+from xce.model.workers import Gate, WorkerState
+from xce.policy.books import UNKNOWN_END, Books
+from xce.policy.wants import Wants
+from xce.state.quotas import Bucket
+from xce.state.site import Host, Site
+
+
+class Obstacle(NamedTuple):
+    """Either `text` says it all, or it is a shortage of `resource`."""
+
+    cause: Cause
+    text: str = ""
+    resource: str = ""
+    wanted: int = 0
+    available: int = 0
+    pool: str = ""
+    bucket: Bucket | None = None
+    job_id: int = 0  # That it is kept for.
+
+
+def is_beyond(site: Site, name: str, value: Value | None, bound: float | None) -> bool:
+    if bound is None or value is None or isinstance(value, str):
+        return False
+    return value < bound if high_is_good(site, name) else value > bound
+
+
+def is_expected(site: Site, host: Host, name: str) -> bool:
+    """Whether the host should have a reading of it."""
+    resource = site.resources.get(name)
+    if resource is None or not resource.script:
+        return name in LOAD_INDICES
+    if resource.instances:
+        return name in host.instances
+    return site.host_groups.admits(resource.hosts, host.name)
+
+
+def high_is_good(site: Site, name: str) -> bool:
+    resource = site.resources.get(name)
+    return resource.high_is_good if resource else LOAD_INDICES.get(name, True)
+
+
+class Gatekeeper:
+    def __init__(self, books: Books) -> None:
+        self.wake_ms = UNKNOWN_END  # The earliest time at which one of its answers may change.
+        self.used_readings = False
+        self._books, self._state, self._site = books, books.state, books.state.site
+        self._windows: dict[tuple[Window, int], bool] = {}
+
+    def value(self, host: Host, name: str) -> Value | None:
+        """As `select`, `order` and thresholds see it. Of what jobs claim, the rest."""
+        books, site = self._books, self._site
+        if name in LOAD_INDICES or name in site.measured:
+            self.used_readings = True
+            value = books.outlook.readings.value(site, host, name)
+            if isinstance(value, str | None):
+                return value
+            if name == MEMORY:
+                return min(value, books.unclaimed(host.name, name) / MIB)
+            pool = host.pool_of(name)
+            return value - (books.capacity(pool, name) - books.unclaimed(pool, name))
+        if name in host.values:
+            return host.values[name]
+        is_counted = name in host.capacity or name in host.instances
+        return books.unclaimed(host.pool_of(name), name) if is_counted else None
+
+    def is_shut(self, window: Window | None) -> bool:
+        if window is None:
+            return False
+        now_ms = self._books.now_ms
+        if (window, now_ms) not in self._windows:
+            self._windows[window, now_ms] = is_open(window, now_ms)
+        if not self._windows[window, now_ms]:
+            self.wake_ms = min(self.wake_ms, next_change(window, now_ms) or UNKNOWN_END)
+        return not self._windows[window, now_ms]
+
+    def for_job(self, wants: Wants) -> Obstacle | None:
+        if not wants.alternatives:
+            return Obstacle(Cause.SELECT, "its requirement can't be read: modify it")
+        return self.for_queue(wants.queue)
+
+    def for_queue(self, queue: Queue) -> Obstacle | None:
+        if not self._state.is_active(queue):
+            switch = self._state.switches.get(queue.name)
+            why = f" ({switch.reason})" if switch and switch.reason else ""
+            return Obstacle(Cause.QUEUE_INACTIVE, f"queue {queue.name} is inactive{why}")
+        for kind, window in (("run", queue.run_window), ("dispatch", queue.dispatch_window)):
+            if window and self.is_shut(window):
+                text = f"queue {queue.name} is outside its {kind} window ({_shown(window)})"
+                return Obstacle(Cause.WINDOW, text)
+        return None
+
+    def lasting(self, wants: Wants, host: Host) -> Obstacle | None:
+        """What no waiting can change."""
+        queue, shape, site = wants.queue, wants.shape, self._site
+        if queue.pools != host.pools and set(queue.pools).isdisjoint(host.pools):
+            return Obstacle(Cause.HOST_NOT_ALLOWED, f"not in a pool of queue {queue.name}")
+        if queue.hosts and not site.host_groups.admits(queue.hosts, host.name):
+            return Obstacle(Cause.HOST_NOT_ALLOWED, f"not a host of queue {queue.name}")
+        if host.name in shape.avoids:
+            return Obstacle(
+                Cause.HOST_NOT_ALLOWED, "it exited there with a code that excludes the host"
+            )
+        for taint in host.facts.taints:
+            if not any(
+                each.name == taint.name and each.value in ("", taint.value)
+                for each in shape.tolerations
+            ):
+                shown = f"{taint.name}={taint.value}" if taint.value else taint.name
+                return Obstacle(Cause.TAINT, f"the taint {shown} is not tolerated")
+        for clause in wants.requirement.select:
+            if not self._varies(clause, host) and not self._holds(wants, clause, host):
+                return Obstacle(Cause.SELECT, f"select[{clause.text}] is false")
+        return None
+
+    def passing(self, wants: Wants, host: Host) -> Obstacle | None:
+        """What may be over later, but not through other jobs ending."""
+        if obstacle := self.for_host(host):
+            return obstacle
+        if wants.queue.thresholds and (obstacle := self.over(host, wants.queue.thresholds)):
+            return obstacle
+        for clause in wants.requirement.select:
+            if self._varies(clause, host) and not self._holds(wants, clause, host):
+                return Obstacle(Cause.LOAD, f"select[{clause.text}] is false at present")
+        return None
+
+    def for_host(self, host: Host) -> Obstacle | None:
+        worker = self._state.workers[host.name]
+        if worker.state is not WorkerState.OK:
+            return Obstacle(Cause.HOST_UNAVAILABLE, "unavailable")
+        if host.name not in self._books.outlook.reachable:
+            return Obstacle(Cause.HOST_UNAVAILABLE, "not connected to the primary")
+        if not worker.journal:
+            return Obstacle(Cause.HOST_UNAVAILABLE, "takes no jobs")
+        if worker.gate is not Gate.OPEN:
+            return Obstacle(Cause.HOST_CLOSED, worker.gate_reason)
+        if host.window and self.is_shut(host.window):
+            return Obstacle(Cause.WINDOW, f"outside its dispatch window ({_shown(host.window)})")
+        return self.over(host, host.thresholds) if host.thresholds else None
+
+    def over(self, host: Host, thresholds: tuple[Threshold, ...]) -> Obstacle | None:
+        """A job that would be suspended at once is not started either."""
+        for threshold in thresholds:
+            name, value = threshold.name, self.value(host, threshold.name)
+            if value is None and is_expected(self._site, host, name):
+                return Obstacle(Cause.LOAD, f"{name} has a threshold, and no reading", name)
+            for bound in (threshold.schedule, threshold.stop):
+                if is_beyond(self._site, name, value, bound):
+                    side = "below" if high_is_good(self._site, name) else "above"
+                    return Obstacle(
+                        Cause.LOAD, f"{name} is {side} its threshold of {bound:g}", name
+                    )
+        return None
+
+    def pausing(self, wants: Wants, host: Host) -> Obstacle | None:
+        queue, books = wants.queue, self._books
+        if not queue.accept_interval_ms:
+            return None
+        key = (queue.name, host.name)
+        last_ms = books.last_start_ms.get(key, self._state.jobs.last_start_ms.get(key))
+        if last_ms is None or last_ms + queue.accept_interval_ms <= books.now_ms:
+            return None
+        self.wake_ms = min(self.wake_ms, last_ms + queue.accept_interval_ms)
+        return Obstacle(Cause.ACCEPT_INTERVAL, f"within the accept interval of queue {queue.name}")
+
+    def _varies(self, clause: Clause, host: Host) -> bool:
+        return any(
+            name in LOAD_INDICES
+            or name in self._site.measured
+            or (name not in host.values and (name in host.capacity or name in host.instances))
+            for name in clause.names
+        )
+
+    def _holds(self, wants: Wants, clause: Clause, host: Host) -> bool:
+        origin = self._site.hosts.get(wants.shape.origin)
+        local = partial(self.value, origin) if origin else None
+        return holds(clause.expression, partial(self.value, host), local)
+
+
+def _shown(window: Window) -> str:
+    return f"{window.text}, {window.time_zone}"

@@ -1,0 +1,177 @@
+"""Choosing the fewest jobs of lower queues whose going makes room for a job."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import combinations, islice
+from typing import NamedTuple
+
+from xce.model.claims import is_shared
+from xce.model.groups import Groups
+from xce.model.site import WhenPreempted
+from xce.policy.books import Booking, Books
+from xce.policy.obstacles import Gatekeeper
+from xce.policy.seating import Seating, Seats, Tally
+from xce.policy.wants import Demands, Wants
+from xce.state.ledger import Stock
+from xce.state.placing import YIELDED
+from xce.state.site import Host
+
+HOSTS_CONSIDERED = 256  # Of those that have victims, beyond as many as the job has tasks.
+SETS_TRIED = 2000  # For one job, before the search settles for a set from which none can be spared.
+_NO_GROUPS = Groups()
+
+
+class Victim(NamedTuple):
+    booking: Booking
+    gives: dict[Stock, int]
+    is_requeued: bool
+    rank: tuple[int, ...]  # The lowest queue and priority go first, then the least work lost.
+
+
+class Preemption(NamedTuple):
+    demands: Demands
+    seats: Seats
+    victims: list[Victim]
+    can_start: bool  # Nobody has to end first.
+
+
+class Preemptor:
+    """For one job. What jobs that are already ending hold counts as free, and costs no victim."""
+
+    def __init__(self, books: Books, gatekeeper: Gatekeeper, wants: Wants, until_ms: int) -> None:
+        self._books, self._gatekeeper, self._wants = books, gatekeeper, wants
+        self._until_ms = until_ms
+        self._leaving: Counter[Stock] = Counter()
+        self._given: Counter[Stock] = Counter()
+        self._victims: dict[str, list[Victim]] = {}
+        self._known: dict[Booking, Victim | None] = {}
+        self._sets_left = SETS_TRIED
+
+    def choose(self, hosts: Iterable[Host]) -> Preemption | None:
+        kept, contested = [], 0
+        for host in hosts:
+            kept.append(host)
+            contested += bool(self._victims_on(host.name))
+            if contested >= HOSTS_CONSIDERED + self._wants.shape.minimum_tasks:
+                break
+        found = [each for demands in self._wants.alternatives if (each := self._for(demands, kept))]
+        return min(found, key=lambda each: len(each.victims), default=None)
+
+    def _for(self, demands: Demands, hosts: list[Host]) -> Preemption | None:
+        for pool in {host.pool_of(resource) for host in hosts for resource in demands.shared}:
+            self._victims_on(pool)
+        seating = self._seating(demands, counts_leaving=True)
+        is_spread = self._wants.shape.minimum_tasks > 1 and not self._wants.span.one_host
+        best: list[Victim] | None = None
+        for group in [hosts] if is_spread else ([host] for host in hosts):
+            victims = self._fewest(seating, group, len(best) if best is not None else None)
+            if victims is not None and (best is None or _cost(victims) < _cost(best)):
+                best, hosts_of_best = victims, group
+        if best is None:
+            return None
+        self._give(best, 1)
+        seats = None
+        if not any(victim.is_requeued for victim in best):
+            seats = self._seating(demands, counts_leaving=False).seat(hosts_of_best)
+        later = seats or seating.seat(hosts_of_best)
+        self._give(best, -1)
+        return Preemption(demands, later, best, seats is not None) if later else None
+
+    def _seating(self, demands: Demands, *, counts_leaving: bool) -> Seating:
+        books, given, leaving = self._books, self._given, self._leaving
+
+        def free(pool: str, resource: str) -> int:
+            gone = given[pool, resource] + (leaving[pool, resource] if counts_leaving else 0)
+            return books.available(pool, resource, self._until_ms) + gone
+
+        return Seating(books, self._gatekeeper, self._wants, demands, free)
+
+    def _fewest(self, seating: Seating, hosts: list[Host], most: int | None) -> list[Victim] | None:
+        pools = [host.name for host in hosts]
+        pools += sorted({host.pool_of(each) for host in hosts for each in seating.demands.shared})
+        wanted = seating.demands.per_task | seating.demands.shared
+
+        def worth(victim: Victim) -> float:
+            return sum(
+                n / wanted[name] for (pool, name), n in victim.gives.items() if name in wanted
+            )
+
+        found = {victim.booking: victim for pool in pools for victim in self._victims[pool]}
+        candidates = sorted(found.values(), key=lambda victim: (-worth(victim), victim.rank))
+        tally, chosen = Tally(seating, hosts), []
+        for victim in candidates:
+            if tally.fits:
+                break
+            chosen.append(victim)
+            self._move(tally, victim, 1)
+        fits = tally.fits
+        for victim in sorted(chosen, key=lambda each: each.rank, reverse=True) if fits else ():
+            self._move(tally, victim, -1)
+            if tally.fits:
+                chosen.remove(victim)
+            else:
+                self._move(tally, victim, 1)
+        for victim in chosen:
+            self._move(tally, victim, -1)
+        if not fits:
+            return None
+        largest = len(chosen) if most is None else min(len(chosen), most)
+        return (
+            self._search(tally, sorted(candidates, key=lambda each: each.rank), largest) or chosen
+        )
+
+    def _search(self, tally: Tally, candidates: list[Victim], largest: int) -> list[Victim] | None:
+        """Try every set, the smallest and least valued first, while the allowance lasts."""
+        sets = (each for size in range(1, largest + 1) for each in combinations(candidates, size))
+        for victims in islice(sets, self._sets_left):
+            self._sets_left -= 1
+            for victim in victims:
+                self._move(tally, victim, 1)
+            fits = tally.fits
+            for victim in victims:
+                self._move(tally, victim, -1)
+            if fits:
+                return list(victims)
+        return None
+
+    def _move(self, tally: Tally, victim: Victim, sign: int) -> None:
+        self._give([victim], sign)
+        pools = {pool for pool, _ in victim.gives}
+        for name in list(tally.rooms) if any(map(is_shared, pools)) else pools:
+            tally.update(name)
+
+    def _give(self, victims: list[Victim], sign: int) -> None:
+        for victim in victims:
+            for stock, amount in victim.gives.items():
+                self._given[stock] += sign * amount
+
+    def _victims_on(self, pool: str) -> list[Victim]:
+        if pool not in self._victims:
+            bookings = self._books.on(pool)
+            for booking in bookings:
+                if booking not in self._known:
+                    self._known[booking] = self._as_victim(booking)
+                    self._leaving.update(booking.amounts if booking.is_leaving else {})
+            victims = (self._known[booking] for booking in bookings)
+            self._victims[pool] = [victim for victim in victims if victim]
+        return self._victims[pool]
+
+    def _as_victim(self, booking: Booking) -> Victim | None:
+        state, own = self._books.state, self._wants.queue
+        queue = state.site.queues[booking.claim.account.queue]
+        if (
+            not booking.can_yield
+            or queue.priority >= own.priority
+            or queue.when_preempted is WhenPreempted.NEVER
+            or not _NO_GROUPS.admits(own.preempts, queue.name)
+        ):
+            return None
+        is_requeued = queue.when_preempted is WhenPreempted.REQUEUE
+        gives = {s: n for s, n in booking.amounts.items() if is_requeued or s[1] in YIELDED}
+        priority = state.jobs.rows[booking.attempt.job_id].spec.priority
+        rank = (queue.priority, priority, -booking.started_ms, -booking.attempt.job_id)
+        return Victim(booking, gives, is_requeued, rank)
+
+
+def _cost(victims: list[Victim]) -> tuple[int, tuple[int, ...]]:
+    return len(victims), max((victim.rank for victim in victims), default=())

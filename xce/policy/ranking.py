@@ -1,0 +1,86 @@
+"""The order in which hosts are tried."""
+
+from collections.abc import Iterator
+
+from sortedcontainers import SortedList
+
+from xce.model.claims import CPU
+from xce.model.requirements import SortKey
+from xce.policy.books import Books
+from xce.policy.obstacles import Gatekeeper, high_is_good
+from xce.policy.wants import Wants
+from xce.state.site import Host
+
+
+class Ranking:
+    """The host with the most free CPUs comes first, unless the job has an `order`."""
+
+    def __init__(self, books: Books, gatekeeper: Gatekeeper) -> None:
+        self._books, self._gatekeeper, self._site = books, gatekeeper, books.state.site
+        self._orders: dict[tuple[SortKey, ...], list[str]] = {}
+        self._free = {
+            name: books.unclaimed(name, CPU)
+            for name in books.outlook.reachable
+            if name in self._site.hosts
+        }
+        self._open = SortedList((-free, name) for name, free in self._free.items() if free > 0)
+
+    @property
+    def has_free_cpus(self) -> bool:
+        return bool(self._open)
+
+    def update(self, name: str) -> None:
+        if name in self._free:
+            self._open.discard((-self._free[name], name))
+            self._free[name] = free = self._books.unclaimed(name, CPU)
+            if free > 0:
+                self._open.add((-free, name))
+
+    def with_cpus(self, wants: Wants) -> Iterator[Host]:
+        """Those that have the CPUs for one task, and that nothing else keeps the job from."""
+        shunned, gatekeeper = None, self._gatekeeper
+        for name in self._names(wants):
+            host = self._site.hosts[name]
+            if self.admits(wants, host) and not gatekeeper.pausing(wants, host):
+                if name == wants.shape.shuns:
+                    shunned = host
+                else:
+                    yield host
+        if shunned:
+            yield shunned
+
+    def admitted(self, wants: Wants) -> Iterator[Host]:
+        """Full ones too, the emptiest first."""
+        names = sorted(self._free, key=lambda name: (-self._free[name], name))
+        return (host for name in names if self.admits(wants, host := self._site.hosts[name]))
+
+    def admits(self, wants: Wants, host: Host) -> bool:
+        return not self._gatekeeper.lasting(wants, host) and not self._gatekeeper.passing(
+            wants, host
+        )
+
+    def _names(self, wants: Wants) -> Iterator[str]:
+        millicpus, order = wants.shape.millicpus, wants.requirement.order
+        if not order:
+            return (
+                name
+                for _, name in self._open.irange(
+                    maximum=(1 - millicpus, ""), inclusive=(True, False)
+                )
+            )
+        if order not in self._orders:
+            names = sorted(self._free, key=lambda name: (-self._free[name], name))
+            for key in reversed(order):
+                names = self._sorted(names, key)
+            self._orders[order] = names
+        return (name for name in self._orders[order] if self._free[name] >= millicpus)
+
+    def _sorted(self, names: list[str], key: SortKey) -> list[str]:
+        """Hosts that have no such number come last."""
+        sign = -1 if high_is_good(self._site, key.name) != key.worst_first else 1
+
+        def goodness(name: str) -> tuple[bool, float]:
+            value = self._gatekeeper.value(self._site.hosts[name], key.name)
+            return (True, 0) if isinstance(value, str | None) else (False, sign * value)
+
+        return sorted(names, key=goodness)

@@ -1,0 +1,183 @@
+"""How many of a job's tasks a host has room for, and which hosts hold them all together."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+
+from xce.model import limits
+from xce.model.claims import JOBS
+from xce.model.reasons import Cause
+from xce.policy.books import Books
+from xce.policy.obstacles import Gatekeeper, Obstacle
+from xce.policy.wants import Demands, Wants
+from xce.state.quotas import Bucket
+from xce.state.site import Host
+
+Free = Callable[[str, str], int]  # Of a pool and a resource.
+Seats = list[tuple[Host, int]]
+
+
+class Draft:
+    """Seats that have been found so far, and what they would take beyond their own hosts."""
+
+    def __init__(self) -> None:
+        self.seats: Seats = []
+        self.tasks = 0
+        self.pools: set[str] = set()
+        self.charges: Counter[Bucket] = Counter()
+
+
+_EMPTY = Draft()
+
+
+class Seating:
+    """For one job. `free` says what counts as free, so the same code answers "what if" too."""
+
+    def __init__(
+        self,
+        books: Books,
+        gatekeeper: Gatekeeper,
+        wants: Wants,
+        demands: Demands,
+        free: Free,
+        used_under: Callable[[Bucket], int] | None = None,
+    ) -> None:
+        self.wants, self.demands, self.free = wants, demands, free
+        self._gatekeeper, self._quotas = gatekeeper, books.state.ledger.quotas
+        self._used_under = used_under or books.used_under
+        self._has_limits = bool(books.state.site.settings.limits)
+        shape, span = wants.shape, wants.span
+        self._most = min(span.tasks_per_host or shape.maximum_tasks, shape.maximum_tasks)
+        self.step = self._most if span.tasks_per_host else 1  # The fewest that one host may take.
+        if span.one_host:
+            self.step = max(self.step, shape.minimum_tasks)
+
+    def seat(self, hosts: Iterable[Host]) -> Seats | None:
+        """Take the hosts in order, until the job has its most tasks. Else the most it can get."""
+        shape = self.wants.shape
+        drafts: dict[Hashable, Draft] = {}
+        for host in hosts:
+            group = self.group_of(host)
+            draft = drafts.get(group, _EMPTY)
+            tasks = self.room(host, draft)
+            if isinstance(tasks, Obstacle) or len(draft.seats) >= limits.HOSTS_PER_JOB:
+                continue
+            if draft.tasks + tasks == shape.maximum_tasks:
+                return [*draft.seats, (host, tasks)]
+            if draft is _EMPTY:
+                draft = drafts[group] = Draft()
+            self._add(draft, host, tasks)
+        best = max(drafts.values(), key=lambda draft: draft.tasks, default=_EMPTY)
+        return best.seats if best.tasks >= shape.minimum_tasks else None
+
+    def group_of(self, host: Host) -> Hashable:
+        """All of a job's hosts are of one group."""
+        if self.wants.span.one_host:
+            return host.name
+        same = self.wants.requirement.same
+        return tuple([self._gatekeeper.value(host, name) for name in same]) if same else ()
+
+    def room(self, host: Host, draft: Draft = _EMPTY) -> int | Obstacle:
+        tasks = min(self._most, self.wants.shape.maximum_tasks - draft.tasks)
+        least = min(self.step, tasks) if draft.tasks else self.step
+        if self._has_limits:
+            allowed = self._allowed(host, draft, tasks, least)
+            if isinstance(allowed, Obstacle):
+                return allowed
+            tasks = allowed
+        for resource, amount in self.demands.shared.items():
+            pool = host.pool_of(resource)
+            if pool not in draft.pools and (free := self.free(pool, resource)) < amount:
+                return Obstacle(Cause.RESOURCES, "", resource, amount, free, pool)
+        for resource, amount in self.demands.per_task.items():
+            free = self.free(host.name, resource)
+            if free < amount * least:
+                return Obstacle(Cause.RESOURCES, "", resource, amount * least, free, host.name)
+            tasks = min(tasks, free // amount)
+        if tasks < least:
+            return Obstacle(Cause.SPAN, "its span allows fewer tasks on a host than it needs")
+        return tasks
+
+    def limit_across(self, hosts: Iterable[Host]) -> Obstacle | None:
+        """The limit that ends the search for seats, if each host alone is within all of them."""
+        drafts: dict[Hashable, Draft] = {}
+        for host in hosts:
+            draft = drafts.setdefault(self.group_of(host), Draft())
+            tasks = self.room(host, draft)
+            if not isinstance(tasks, Obstacle):
+                self._add(draft, host, tasks)
+                missing = self.wants.shape.minimum_tasks - draft.tasks
+                for bucket in self._quotas.buckets(self.wants.shape.account, host.name):
+                    wanted = draft.charges[bucket] + missing * self.demands.per_task.get(
+                        bucket.resource, 0
+                    )
+                    left = self._quotas.allowed(bucket) - self._used_under(bucket)
+                    if bucket.host is None and missing > 0 and wanted > left:
+                        return Obstacle(
+                            Cause.LIMIT, "", bucket.resource, wanted, left, bucket=bucket
+                        )
+            elif tasks.cause is Cause.LIMIT and draft.tasks:
+                return tasks
+        return None
+
+    def _allowed(self, host: Host, draft: Draft, tasks: int, least: int) -> int | Obstacle:
+        for bucket in self._quotas.buckets(self.wants.shape.account, host.name):
+            each, once = self._charge(bucket, host, draft)
+            left = self._quotas.allowed(bucket) - self._used_under(bucket) - draft.charges[bucket]
+            if (wanted := once + each * least) > max(0, left):
+                return Obstacle(Cause.LIMIT, "", bucket.resource, wanted, left, bucket=bucket)
+            if each:
+                tasks = min(tasks, left // each)
+        return tasks
+
+    def _charge(self, bucket: Bucket, host: Host, draft: Draft) -> tuple[int, int]:
+        """For each task there, and once. The ledger counts all that is shared on the first host."""
+        if bucket.resource == JOBS:
+            return 0, int(not draft.charges[bucket])
+        if bucket.resource in self.demands.shared:
+            return 0, 0 if draft.seats else self.demands.shared[bucket.resource]
+        return self.demands.per_task.get(bucket.resource, 0), 0
+
+    def _add(self, draft: Draft, host: Host, tasks: int) -> None:
+        for bucket in self._quotas.buckets(self.wants.shape.account, host.name):
+            each, once = self._charge(bucket, host, draft)
+            draft.charges[bucket] += once + each * tasks
+        draft.seats.append((host, tasks))
+        draft.tasks += tasks
+        draft.pools.update(map(host.pool_of, self.demands.shared))
+
+
+class Tally:
+    """Whether the job fits yet, as room appears on one host after another. It is blind to limits
+    that span hosts, so `Seating.seat` has the last word."""
+
+    def __init__(self, seating: Seating, hosts: Iterable[Host]) -> None:
+        self.rooms: dict[str, int] = {}
+        self._seating, self._hosts = seating, {host.name: host for host in hosts}
+        self._totals: Counter[Hashable] = Counter()
+        self._groups_that_fit = 0
+        for name in self._hosts:
+            self.update(name)
+
+    @property
+    def fits(self) -> bool:
+        return self._groups_that_fit > 0
+
+    @property
+    def most(self) -> int:
+        return max(self._totals.values(), default=0)
+
+    def update(self, name: str) -> None:
+        if (host := self._hosts.get(name)) is None:
+            return
+        room, group = self._seating.room(host), self._seating.group_of(host)
+        tasks, needed = (
+            0 if isinstance(room, Obstacle) else room,
+            self._seating.wants.shape.minimum_tasks,
+        )
+        self._groups_that_fit -= self._totals[group] >= needed
+        self._totals[group] += tasks - self.rooms.get(name, 0)
+        self._groups_that_fit += self._totals[group] >= needed
+        self.rooms[name] = tasks
+
+    def roomiest_first(self) -> list[Host]:
+        return sorted(self._hosts.values(), key=lambda host: -self.rooms[host.name])

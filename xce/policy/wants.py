@@ -1,0 +1,66 @@
+"""What a shape of job asks for, once its queue has had its say."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from xce.model import limits
+from xce.model.claims import GPU, MEMORY
+from xce.model.errors import InvalidInput
+from xce.model.requirement_text import merge_requirements, parse_requirement
+from xce.model.requirements import Requirement, Reserve, Span
+from xce.model.site import Queue
+from xce.state.shapes import Shape
+from xce.state.site import Site
+
+
+class Extra(NamedTuple):
+    """What `rusage` reserves beyond the job's own options."""
+
+    resource: str
+    amount: int
+    duration_ms: int
+
+
+class Demands(NamedTuple):
+    """One way to satisfy a job. The amounts include the extras."""
+
+    per_task: dict[str, int]
+    shared: dict[str, int]
+    extras: tuple[Extra, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Wants:
+    shape: Shape
+    queue: Queue
+    requirement: Requirement
+    span: Span
+    alternatives: tuple[Demands, ...]  # None, if the requirement can't be read.
+
+    @staticmethod
+    def of(site: Site, shape: Shape) -> "Wants":
+        queue = site.queues[shape.account.queue]
+        try:
+            requirement = parse_requirement(shape.require)
+            if queue.require:
+                requirement = merge_requirements(parse_requirement(queue.require), requirement)
+        except InvalidInput:  # Only a backup can bring one in.
+            return Wants(shape, queue, Requirement(), Span(), ())
+        groups = requirement.rusage[: limits.RUSAGE_ALTERNATIVES] or ((),)
+        alternatives = tuple(_demands(site, shape, group) for group in groups)
+        return Wants(shape, queue, requirement, requirement.span or Span(), alternatives)
+
+
+def _demands(site: Site, shape: Shape, reserves: tuple[Reserve, ...]) -> Demands:
+    amounts, extras = shape.demands(), []
+    for reserve in reserves:
+        scale = limits.MIB if reserve.name == MEMORY else 1
+        amount = math.ceil(min(reserve.amount * scale, limits.MEMORY_BYTES))
+        if amount > (own := amounts.get(reserve.name, 0)):
+            amounts[reserve.name] = amount
+            # A GPU is given out by index, so it can't be taken back early.
+            duration_ms = 0 if reserve.name == GPU else reserve.duration_ms
+            extras.append(Extra(reserve.name, amount - own, duration_ms))
+    shared = {name: amounts.pop(name) for name in list(amounts) if name in site.shared}
+    return Demands(amounts, shared, tuple(extras))
