@@ -5,9 +5,11 @@ import fcntl
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 SCRIPTS = Path(__file__).resolve().parent
+PROCESSES = 3
 
 
 def prepare(directory: Path, recipe: str, pins: list[str]) -> None:
@@ -31,13 +33,30 @@ def prepare(directory: Path, recipe: str, pins: list[str]) -> None:
         ready.unlink(missing_ok=True)  # It goes first and comes back last.
         _empty(directory)
         run(sys.executable, "-I", "-m", "venv", directory)
-        install = (python, "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
-        run(*install, *(f"--requirement={name}" for name in pins))
-        run(*install, "--no-deps", "--no-build-isolation", "--editable", SCRIPTS.parent)
-        # As pip does for what it installs: each command is quicker, even if Python may not cache.
-        for package in ("xce", "wal"):
-            compileall.compile_dir(SCRIPTS.parent / package, quiet=2)
+
+        def pip(command: str, *arguments: str | Path) -> None:
+            # The pins name every dependency, so there is nothing to resolve.
+            options = ("--quiet", "--disable-pip-version-check", "--no-deps")
+            run(python, "-I", "-m", "pip", command, *options, *arguments)
+
+        if requirements := _read(pins):
+            # Most of pip's time goes to reading the index, which it does one page at a time.
+            wheels = directory / "wheels"
+            shares = filter(None, (requirements[first::PROCESSES] for first in range(PROCESSES)))
+            with ThreadPoolExecutor(PROCESSES) as pool:
+                list(pool.map(lambda share: pip("wheel", "--wheel-dir", wheels, *share), shares))
+            pip("install", "--no-index", "--no-compile", *wheels.iterdir())
+            shutil.rmtree(wheels)
+        # Each command is quicker for this, even if Python may not cache. Pip would use one core.
+        for tree in (directory / "lib", SCRIPTS.parent / "xce", SCRIPTS.parent / "wal"):
+            compileall.compile_dir(tree, quiet=2, workers=PROCESSES)
+        pip("install", "--no-build-isolation", "--editable", SCRIPTS.parent)
         ready.write_text(recipe)
+
+
+def _read(pins: list[str]) -> list[str]:
+    lines = (line for name in pins for line in (SCRIPTS / name).read_text().splitlines())
+    return [pin for line in lines if (pin := line.partition("#")[0].strip())]
 
 
 def _empty(directory: Path) -> None:
