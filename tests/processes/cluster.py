@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+from tests.processes.forking import run_xce
 from xce import Client
 from xce.worker.agent import end_jobs
 
@@ -37,10 +38,13 @@ def free_address():
 def wait_for(condition, what="", seconds=60):
     """Return the condition's first true value."""
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
+    while True:
+        began = time.thread_time()
+        if value := condition():
+            return value
         assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
-        time.sleep(0.02)
-    return value
+        # A costly condition would take the CPU from the processes that it waits for.
+        time.sleep(min(0.02 + 8 * (time.thread_time() - began), 0.1))
 
 
 class Cluster:
@@ -119,9 +123,7 @@ class Cluster:
         """Run the CLI, and check its exit code unless `code` is None."""
         options = {"env": self.environment(), "cwd": self.directory, "timeout": 120} | options
         words = [each if isinstance(each, bytes) else str(each) for each in arguments]
-        done = subprocess.run(
-            [*XCE, *words], capture_output=True, text=text, check=False, **options
-        )
+        done = run_xce(XCE, words, text=text, **options)
         assert code in (None, done.returncode), (done.returncode, done.stdout, done.stderr)
         assert ("Traceback" if text else b"Traceback") not in done.stderr, done.stderr
         return done

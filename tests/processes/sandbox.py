@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.processes.forking import run_xce
 from xce.cli.local_cluster import free_ports
 from xce.net.settings import SYSTEM_CLIENT_FILE
 
@@ -53,9 +54,12 @@ class Sandbox:
             with child:
                 child.kill()
 
+    def _defaults(self):
+        return {"cwd": self.root, "env": self.environment, "text": True, "timeout": 120}
+
     def execute(self, *command, **options):
-        options = {"cwd": self.root, "env": self.environment, "text": True, **options}
-        return subprocess.run(command, capture_output=True, timeout=120, check=False, **options)
+        options = self._defaults() | options
+        return subprocess.run(command, capture_output=True, check=False, **options)
 
     def follow(self, blocks, preamble=""):
         """Run a page's shell blocks. A comment in them is a line that the output must hold."""
@@ -69,7 +73,7 @@ class Sandbox:
             assert expected in printed, (expected, result.stdout)
 
     def attempt(self, *arguments, **options):
-        return self.execute(*XCE, *arguments, **options)
+        return run_xce(XCE, arguments, **self._defaults() | options)
 
     def run(self, *arguments, **options):
         result = self.attempt(*arguments, **options)

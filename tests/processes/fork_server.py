@@ -1,0 +1,67 @@
+"""Imports the command line once, and runs each command in a forked child. See forking.py.
+
+Usage: fork_server.py DESCRIPTOR. It ends when the other end of that socket is closed.
+"""
+
+import gc
+import marshal
+import os
+import runpy
+import select
+import signal
+import socket
+import sys
+from importlib import import_module
+
+# Not the commands' own modules: each must still import what it needs by itself.
+PRELOADED = ("wal", "xce.cli.main", "xce.client.blocking", "xce.net.certificates")
+
+
+def fork_for_each_request(requests):
+    """Returns only in a child, with the descriptors that fork_proxy.py sent."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while descriptors := socket.recv_fds(requests, 1, 5)[1]:
+        if not os.fork():
+            requests.close()
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            return descriptors
+        for descriptor in descriptors:
+            os.close(descriptor)
+    os._exit(0)
+
+
+def supervise(child, proxy):
+    """Tell the proxy how the command ended, or end the command if the proxy is killed."""
+    try:
+        if proxy in select.select([proxy, os.pidfd_open(child)], [], [])[0]:
+            os.kill(child, signal.SIGKILL)
+        os.write(proxy, b"%d" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    finally:
+        os._exit(0)
+
+
+def take_the_place_of(proxy, directory, *streams):
+    with open(proxy, "rb", closefd=False) as file:
+        arguments, environment, umask = marshal.load(file)
+    if child := os.fork():
+        for descriptor in streams:
+            os.close(descriptor)
+        supervise(child, proxy)
+    for number, descriptor in enumerate(streams):
+        os.dup2(descriptor, number)
+    os.fchdir(directory)
+    for descriptor in (proxy, directory, *streams):
+        os.close(descriptor)
+    os.umask(umask)
+    os.environb.clear()
+    os.environb.update(environment)
+    sys.argv[1:] = arguments
+
+
+if __name__ == "__main__":
+    for name in PRELOADED:
+        import_module(name)
+    gc.freeze()  # A collection in a child would copy every page.
+    print("ready", flush=True)
+    take_the_place_of(*fork_for_each_request(socket.socket(fileno=int(sys.argv[1]))))
+    runpy.run_module("xce", run_name="__main__", alter_sys=True)

@@ -1,0 +1,52 @@
+"""A forked command must pass for one that has an interpreter of its own."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.processes.cluster import wait_for
+from tests.processes.sandbox import XCE, Sandbox
+
+
+@pytest.fixture
+def box(tmp_path):
+    with Sandbox(tmp_path) as sandbox:
+        yield sandbox
+
+
+def is_forked(result):
+    return tuple(result.args[: len(XCE)]) != XCE
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        (["--version"], 0),
+        (["config", "check", "-"], 1),
+        (["config", "check", "é.toml"], 1),
+        (["jobs"], 1),
+        ([b"\xff"], 2),
+    ],
+)
+def test_both_ways_give_the_same_result(box, arguments, code):
+    (box.root / "é.toml").write_text("[wrong_in_the_file]")
+    box.environment["XCE_CONFIG"] = "named-by-the-variable.toml"
+    forked = box.attempt(*arguments, input="[wrong_in_the_pipe]")
+    fresh = box.execute(*XCE, *arguments, input="[wrong_in_the_pipe]")
+    assert is_forked(forked) and forked.returncode == fresh.returncode == code
+    assert (forked.stdout, forked.stderr) == (fresh.stdout, fresh.stderr)
+
+
+def test_what_a_fork_cannot_show_gets_a_new_interpreter(box):
+    assert not is_forked(box.run("controller", "--help"))
+    assert not is_forked(box.run("--version", stdin=subprocess.DEVNULL))
+    assert not is_forked(box.run("--version", env=box.environment | {"LC_PAPER": "POSIX"}))
+
+
+def test_a_command_that_takes_too_long_is_ended(box):
+    os.mkfifo(box.root / "never")
+    box.run("--version")  # So that the server's start is not what takes too long.
+    with pytest.raises(subprocess.TimeoutExpired):
+        box.attempt("config", "check", "never", timeout=0.5)
+    wait_for(lambda: not box.processes(), "the command to end")
