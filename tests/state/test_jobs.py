@@ -3,18 +3,18 @@ import pytest
 from tests.state.machine import ADMIN, GIB, OTHER_USER, USER, Machine, spec
 from xce.model import limits
 from xce.model.attempts import AttemptId, Ending
-from xce.model.claims import CPU, Claim, Share
+from xce.model.claims import CPU, Account, Claim, Share
 from xce.model.commands import (
     ExpireWorkers,
     Forget,
     GiveUpAttempts,
     PlaceJobs,
     Placement,
+    Seat,
     SubmitJob,
 )
 from xce.model.errors import Status
 from xce.model.jobs import JobAction, JobState
-from xce.state.ledger import Ledger
 
 
 def running(**fields):
@@ -73,18 +73,25 @@ def test_the_ledger_refuses_a_placement_that_does_not_fit_whatever_proposed_it()
     worker = machine.join(cpus=2, memory_bytes=GIB)
     wants = [(1000, GIB), (500, 1), (1000, 0), (1, 0)]
     ids = [machine.submit(millicpus=cpus, memory_bytes=memory) for cpus, memory in wants]
-    machine.do(PlaceJobs(tuple(Placement(AttemptId(each, 1), worker) for each in ids * 2)))
+    seats = (Seat(worker),)
+    machine.do(PlaceJobs(tuple(Placement(AttemptId(each, 1), seats) for each in ids * 2)))
     assert [len(machine.job(each).attempts) for each in ids] == [1, 0, 1, 0]
 
 
 def test_a_claim_is_granted_whole_or_not_at_all():
-    ledger = Ledger()
-    ledger.set_capacity("a", {CPU: 3})
-    assert not ledger.grant(Claim(("job", 1), (Share("a", CPU, 2), Share("a", CPU, 2))))
-    assert not ledger.grant(Claim(("job", 1), (Share("a", CPU, -1),)))
-    assert ledger.grant(Claim(("job", 1), (Share("a", CPU, 1),)))
-    assert not ledger.grant(Claim(("job", 1), (Share("a", CPU, 1),)))
-    assert ledger.free("a", CPU) == 2
+    machine = Machine()
+    machine.join("a", cpus=1)
+    ledger = machine.state.ledger
+
+    def grant(job_id, *amounts):
+        shares = tuple(Share("a", CPU, amount) for amount in amounts)
+        return ledger.grant(Claim(("job", job_id), Account("user", "normal", ""), shares), 0, {})
+
+    assert not grant(1, 600, 600)
+    assert not grant(1, -1)
+    assert grant(1, 400)
+    assert not grant(2, 601)
+    assert ledger.used("a", CPU) == 400
 
 
 def test_a_failure_is_retried_only_as_often_as_the_job_allows():
