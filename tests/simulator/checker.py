@@ -4,14 +4,16 @@ from collections import Counter, defaultdict
 
 from xce.model.attempts import AttemptId, Ending
 from xce.model.claims import CPU, MEMORY, job_owner
-from xce.model.commands import PlaceJobs, decode_command, decode_stamped
+from xce.model.commands import decode_command, decode_stamped
 from xce.model.errors import NoPrimary
-from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobState, OnPartition
+from xce.model.job_ids import is_element
+from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobAction, JobState, OnPartition, Suspension
 from xce.model.messages import Submit, Submitted
 from xce.raft.effects import AppendEntries, RestartAfter
 from xce.raft.messages import EntryKind, Vote, VoteReply
 from xce.state.apply import apply, skip
 from xce.state.image import Image
+from xce.state.orders import orders_of
 from xce.state.tables import State
 
 
@@ -29,6 +31,7 @@ class Checker:
         self._last_job_id = 0
         self._placements = {}  # The job as it was when each attempt was placed.
         self._exit_codes = {}
+        self._retries = Counter()  # By job, since it was last requeued by hand.
         self._votes = {}
         self._progress = {}  # By controller: the commit and applied LSNs that were last checked.
         self._synced = defaultdict(set)  # By incarnation: each (LSN, term) that it ever synced.
@@ -106,18 +109,16 @@ class Checker:
         self.committed.append(entry)
         state = self.state
         time_before, restores = state.now_ms, state.lineage.restores
+        command = None
         if entry.kind is EntryKind.COMMAND:
             apply(state, entry.lsn, entry.payload)
-            if isinstance(decode_command(decode_stamped(entry.payload).command), PlaceJobs):
-                self._check_capacity()
+            command = decode_command(decode_stamped(entry.payload).command)
         else:
             skip(state, entry.lsn)
         assert state.now_ms >= time_before
         if state.lineage.restores != restores:
             self._on_restored()
-        for job in state.changed_jobs:
-            self._check_job(self.jobs.get(job.id), job)
-            self.jobs[job.id] = job
+        self.on_applied(command)
         self.digests[entry.lsn] = Image.of(state).digest()
 
     # The state
@@ -125,61 +126,95 @@ class Checker:
     def _on_restored(self):
         state = self.state
         self.jobs = dict(state.jobs.rows)
+        self._retries.clear()
         self.unsupervised.update(self._placements)  # Whoever releases a job takes that risk.
         assert all(job.state in {*FINAL_STATES, JobState.HELD} for job in self.jobs.values())
         assert not state.ledger.claims
 
-    def _check_capacity(self):
-        state = self.state
-        for job in state.changed_jobs:
-            attempt = AttemptId(job.id, len(job.attempts))
-            assert attempt not in self._placements, f"{attempt} was given out twice"
-            self._placements[attempt] = job
-        for name in {job.attempts[-1].worker for job in state.changed_jobs}:
-            placed = [
-                job.spec
-                for job in state.jobs.rows.values()
-                if job.state in PLACED_STATES and job.attempts[-1].worker == name
-            ]
-            facts = state.workers[name].facts
-            cpus, memory = sum(s.millicpus for s in placed), sum(s.memory_bytes for s in placed)
-            assert cpus <= facts.cpus * 1000 and memory <= facts.memory_bytes, "overdrawn"
-            assert (cpus, memory) == (state.ledger.used(name, CPU), state.ledger.used(name, MEMORY))
+    def on_applied(self, command):
+        is_requeue = getattr(command, "action", None) is JobAction.REQUEUE
+        for job in self.state.changed_jobs:
+            before = self.jobs.get(job.id)
+            if before is None:
+                self._check_new(job)
+            elif is_requeue:
+                self._retries[job.id] = 0
+            else:
+                self._check_change(before, job)
+            self.jobs[job.id] = job
+            if job.attempts and job.attempts[-1:] != (before.attempts[-1:] if before else ()):
+                self._check_attempt(before, job)
 
-    def _check_job(self, before, job):
-        latest = self.state.jobs.rows[job.id]
-        assert (job_owner(job.id) in self.state.ledger.claims) == (latest.state in PLACED_STATES)
-        assert len(job.attempts) - job.earlier_attempts <= job.spec.retries + 1, (
-            "a job ran more often than it allowed"
-        )
-        if before is None:
+    def _check_new(self, job):
+        if not is_element(job.id):
             assert job.id > self._last_job_id, "an id was given out twice"
             name, self._last_job_id = job.spec.name, job.id
             assert not name or self._job_names.setdefault(name, job.id) == job.id, (
                 f"one request made two jobs: {name}"
             )
-            return
+
+    def _check_change(self, before, job):
         assert before.state not in FINAL_STATES, f"job {job.id} changed after its final state"
         ended = [attempt for attempt in before.attempts if attempt.ending is not Ending.NONE]
         assert list(job.attempts[: len(ended)]) == ended, "an accepted result was replaced"
-        for attempt in job.attempts:
-            if attempt.ending is Ending.EXITED:
-                real = self._exit_codes.get(AttemptId(job.id, attempt.number))
-                assert attempt.exit_code == real, "a result is not that of its own attempt"
-        if job.state is JobState.SUCCEEDED:
-            assert job.attempts[-1].exit_code == 0
+        if job.array is None and before.state in PLACED_STATES and job.state is JobState.PENDING:
+            attempt, queue = job.attempts[-1], self.state.site.queues[job.spec.queue]
+            is_free = (
+                orders_of(before).stopping
+                or attempt.ending in (Ending.HOST_FAULT, Ending.PRE_EXEC_FAILED)
+                or attempt.exit_code
+                in queue.requeue_exit_codes + queue.requeue_elsewhere_exit_codes
+                or job.spec.memory_bytes > before.spec.memory_bytes
+            )
+            self._retries[job.id] += not is_free
+            assert is_free or self._retries[job.id] <= job.spec.retries, (
+                "a job ran more often than it allowed"
+            )
+
+    def _check_attempt(self, before, job):
+        attempt, latest = job.attempts[-1], self.state.jobs.rows[job.id]
+        attempt_id = AttemptId(job.id, attempt.number)
+        assert (job_owner(job.id) in self.state.ledger.claims) == (latest.state in PLACED_STATES)
+        if attempt.ending is Ending.EXITED:
+            real = self._exit_codes.get(attempt_id)
+            assert attempt.exit_code == real, "a result is not that of its own attempt"
+        assert job.state is not JobState.SUCCEEDED or attempt.exit_code == 0
+        if not before or before.state not in PLACED_STATES:
+            assert attempt_id not in self._placements, f"{attempt_id} was given out twice"
+            self._placements[attempt_id] = job
+            self.on_placed(job)
+
+    def on_placed(self, job):
+        state = self.state
+        for name in (host.worker for host in job.attempts[-1].hosts):
+            cpus = memory = 0
+            for other in state.jobs.rows.values():
+                is_placed = other.state in PLACED_STATES and other.array is None
+                for host in other.attempts[-1].hosts if is_placed else ():
+                    if host.worker == name:
+                        has_cpus = not orders_of(other).suspension & Suspension.PREEMPTION
+                        cpus += other.spec.millicpus * host.tasks * has_cpus
+                        memory += other.spec.memory_bytes * host.tasks
+            facts = state.workers[name].facts
+            assert cpus <= facts.cpus * 1000 and memory <= facts.memory_bytes, "overdrawn"
+            assert (cpus, memory) == (state.ledger.used(name, CPU), state.ledger.used(name, MEMORY))
 
     # Workers and clients
 
-    def on_spawned(self, worker, attempt):
+    def on_spawned(self, worker, attempt, launch):
         self.starts[attempt] += 1
         assert self.starts[attempt] == 1, f"{attempt} started twice"
-        job = self._placements.get(attempt)
+        own = AttemptId(attempt.job_id, attempt.number)
+        job = self._placements.get(own)
         assert job, f"{attempt} is not committed"
-        assert job.attempts[-1].worker == worker
-        if job.spec.on_partition is OnPartition.STOP and attempt not in self.unsupervised:
+        assert worker in [
+            each.worker for each in job.attempts[-1].hosts[: None if attempt.task else 1]
+        ]
+        if job.spec.on_partition is OnPartition.STOP and own not in self.unsupervised:
             others = {each for each in self.running if each.job_id == job.id} - self.unsupervised
-            assert not others, f"{attempt} overlaps {others}"
+            assert all(each.number == attempt.number for each in others), (
+                f"{attempt} overlaps {others}"
+            )
         self.running.add(attempt)
 
     def on_exited(self, attempt, exit_code):

@@ -19,6 +19,7 @@ TOKENS = {
     "admin": Identity("root", Role.ADMIN),
     "user": Identity("user", Role.USER),
     "worker": Identity("", Role.WORKER),
+    **{name: Identity(name, Role.USER) for name in ("synthesis", "layout", "guest")},
 }
 TOO_LARGE = 1000 * 1000  # Millicpus that no simulated worker has, for a job that must stay pending.
 
@@ -28,10 +29,10 @@ def address_of(name):
 
 
 class SimulatedCluster:
-    def __init__(self, controllers=3, seed=0, trace=None):
+    def __init__(self, controllers=3, seed=0, trace=None, checker=None):
         self.world = World(seed, trace)
         self.network = Network(self.world)
-        self.checker = Checker()
+        self.checker = checker or Checker()
         names = [f"c{number}" for number in range(1, controllers + 1)]
         self.founders = {name: address_of(name) for name in names}
         self.controllers, self.workers, self.clients = {}, {}, []
@@ -59,9 +60,12 @@ class SimulatedCluster:
         self.controllers[name] = SimulatedController(self.world, self.network, self.checker, setup)
         return self.controllers[name]
 
-    def new_worker(self, cpus=2, memory_bytes=2**30, name=None):
+    def new_worker(self, cpus=2, memory_bytes=2**30, name=None, **facts):
         name = name or f"w{len(self.workers) + 1}"
-        credentials, facts = Credentials(name, "worker", CLUSTER_ID), HostFacts(cpus, memory_bytes)
+        credentials, facts = (
+            Credentials(name, "worker", CLUSTER_ID),
+            HostFacts(cpus, memory_bytes, **facts),
+        )
         addresses = tuple(self.founders.values())
         self.workers[name] = SimulatedWorker(
             self.world, self.network, self.checker, credentials, facts, addresses

@@ -35,7 +35,7 @@ def _was_ever_given(answer):
     if isinstance(answer, JobPage):
         return True
     assert answer.status is Status.NOT_FOUND
-    return "is no longer kept" in answer.message
+    return "finished more than" in answer.message
 
 
 def _observations(operation, parked):

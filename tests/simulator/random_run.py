@@ -38,7 +38,7 @@ def run(seed, trace=None):
     workload.check(until=admin.restore_began)
     for job in checker.jobs.values():
         if job.state is JobState.SUCCEEDED:
-            assert checker.starts[AttemptId(job.id, len(job.attempts))] == 1
+            assert checker.starts[AttemptId(job.id, job.attempts[-1].number)] == 1
     assert cluster.finish(cluster.submit(retries=1)).state is JobState.SUCCEEDED
     return cluster, faults.counts
 

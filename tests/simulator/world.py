@@ -14,6 +14,7 @@ class World:
         self.random = Random(seed)
         self.now = 0
         self.steps = 0
+        self.skipped_ms = 0  # By every wall clock at once, to reach a window's edge.
         self._trace = trace
         self._events = []
         self._order = itertools.count()
@@ -68,7 +69,7 @@ class Process:
 
     @property
     def wall_ms(self):
-        return EPOCH_MS + self.world.now + self.wall_offset_ms
+        return EPOCH_MS + self.world.now + self.world.skipped_ms + self.wall_offset_ms
 
     @property
     def is_frozen(self):

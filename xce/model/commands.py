@@ -71,6 +71,7 @@ class Placement(Record):
     seats: tuple[Seat, ...]  # None, for a preempted job.
     reserved: tuple[Share, ...] = ()  # What `rusage` adds to the job's own demands.
     victims: tuple[AttemptId, ...] = ()  # They are suspended, if the job then fits.
+    revision: int = 0  # The job's, as it was planned.
 
 
 class Eviction(Record):
@@ -84,6 +85,7 @@ class PlaceJobs(Record, tag=6):
     placements: tuple[Placement, ...]
     evictions: tuple[Eviction, ...] = ()
     measured: tuple[Share, ...] = ()  # The capacity of what only readings give one for.
+    config_version: int | None = None  # If given, the plan holds only under that one.
 
 
 class FinishAttempts(Record, tag=7):

@@ -164,6 +164,7 @@ class Job(Record):
     checkpoint_request: Checkpoint | None = None  # It stays, answered, for whoever waits for it.
     checkpoint: Checkpoint | None = None  # The latest good one. Later attempts restart from it.
     fingerprint: int = 0  # With a key: a checksum of the spec as it was submitted.
+    revision: int = 0  # How often it has been modified.
 
 
 class Standing(Record):

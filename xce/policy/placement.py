@@ -76,7 +76,12 @@ class Planner:
             return None
         claimed = {s for parts in self.started.values() for part in parts for s in part.amounts}
         measured = (Share(*s, n) for s, n in self.books.measured.items() if s in claimed)
-        return PlaceJobs(tuple(self.placements), tuple(self.evictions), tuple(measured))
+        return PlaceJobs(
+            tuple(self.placements),
+            tuple(self.evictions),
+            tuple(measured),
+            self._state.config.version,
+        )
 
     def wants(self, shape: Shape) -> Wants:
         if (wants := self._wants.get(shape)) is None:
@@ -157,7 +162,9 @@ class Planner:
             placed.append(Seat(WorkerId(host.name, state.workers[host.name].incarnation), tasks))
         millicpus = shape.millicpus * sum(tasks for _, tasks in seats)
         self._standings.charge(state.ledger.past.name_of(shape.account), millicpus)
-        self.placements.append(Placement(attempt, tuple(placed), tuple(reserved), victims))
+        self.placements.append(
+            Placement(attempt, tuple(placed), tuple(reserved), victims, job.revision)
+        )
         self._seats += len(seats) + len(victims)
 
     def _preemption(self, wants: Wants) -> Preemption | None:

@@ -43,6 +43,7 @@ def rest_element(array: Job, index: int, spec: JobSpec) -> Job:
         progress.rest_reason,
         condition=array.condition,
         not_before_ms=array.not_before_ms,
+        revision=array.revision,
     )
 
 

@@ -76,7 +76,8 @@ def modify(state: State, job: Job, command: ActOnJobs, author: Identity) -> None
     ):
         raise Refused(Status.FORBIDDEN, "only an operator may give a running job more time")
     # Having orders is what tells a primary that the worker may need to hear of a change.
-    changed = replace(job, spec=spec, orders=orders_of(job) if is_placed else None)
+    orders = orders_of(job) if is_placed else None
+    changed = replace(job, spec=spec, orders=orders, revision=job.revision + 1)
     if "after" in changes:
         changed = replace(changed, condition=_bound(state, job, command))
     if "begin_ms" in changes or "queue" in changes:

@@ -61,6 +61,8 @@ def yielded_shares(job: Job) -> tuple[Share, ...]:
 
 
 def place_jobs(state: State, command: PlaceJobs, author: Identity) -> Done:
+    if command.config_version not in (None, state.config.version):
+        return Done()
     measured = {(share.pool, share.resource): share.amount for share in command.measured}
     for placement in command.placements:
         if placement.seats:
@@ -85,6 +87,7 @@ def _may_start(state: State, job: Job, placement: Placement) -> bool:
         job.state is JobState.PENDING
         and not (job.array or job.condition or job.not_before_ms)
         and placement.attempt.number == next_attempt(state, job)
+        and placement.revision == job.revision
         and state.is_active(state.site.queues[spec.queue])
         and not (top.array and 0 < top.spec.array_cap <= top.array.count(*PLACED_STATES))
         and spec.minimum_tasks <= sum(seat.tasks for seat in seats) <= spec.maximum_tasks
