@@ -12,8 +12,9 @@ QUICK_SUITE = ("scenarios", "state", "policy", "wal", "worker", "simulator")
 FIRST_FAILING_SEED = """
 import sys
 from tests.simulator.__main__ import try_seed
+from tests.simulator.random_run import run
 for seed in range(int(sys.argv[1])):
-    if problem := try_seed(seed)[1]:
+    if problem := try_seed(run, seed)[1]:
         print(f"seed {seed}: {problem:.120}")
         break
 """

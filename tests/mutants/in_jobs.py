@@ -41,16 +41,16 @@ MUTANTS = [
     ),
     Mutant(
         "superseded-result-accepted",
-        "xce/state/attempts.py",
-        "is_current = attempt.number == result.number",
-        "is_current = True",
+        "xce/state/orders.py",
+        " and job.attempts[-1].number == attempt.number",
+        "",
         "scenarios/test_attempts.py",
     ),
     Mutant(
         "ledger-not-checked",
         "xce/state/ledger.py",
-        " or total > self.free(*key)",
-        "",
+        "if self._used.get(stock, 0) + growth[stock] > capacity:",
+        "if False:",
         "state/test_jobs.py",
     ),
     Mutant(

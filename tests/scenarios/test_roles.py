@@ -21,10 +21,16 @@ MAY_SEND = {
         ("Ping Probe", set(Role)),
         ("Submit ControlJobs WaitJobs ReadOutput", PEOPLE),
         ("ListJobs ListWorkers ListQueues ShowConfig", PEOPLE),
+        ("ExplainJob RunTasks WaitTasks WriteInput", PEOPLE),
+        ("ListHistory SummariseUsage ShowSharing", PEOPLE),
+        ("ControlHosts ControlQueue", {Role.OPERATOR, Role.ADMIN}),
         ("ApplyConfig", {Role.ADMIN}),
         ("AddMember RemoveMember TransferPrimary TakeSnapshot TakeDigest", {Role.ADMIN}),
         ("ReconcileWorkers PruneJobs CreateBackup ListBackups ReadBackup Restore", {Role.ADMIN}),
-        ("Join Heartbeat Report", {Role.WORKER, Role.ADMIN}),
+        (
+            "Join Heartbeat Report ReportLoad ReportUsage ReportCheckpoint",
+            {Role.WORKER, Role.ADMIN},
+        ),
     ]
     for name in names.split()
 }

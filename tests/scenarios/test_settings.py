@@ -4,9 +4,10 @@ import pytest
 
 from tests.scenarios.staging import Tap, files_of, fill_log, noted, started, until_running
 from xce.model.config_keys import SECTIONS
+from xce.model.history_messages import ListHistory
 from xce.model.jobs import JobState
 from xce.model.worker_messages import Heartbeat
-from xce.model.workers import WorkerState
+from xce.model.workers import Gate, WorkerState
 
 
 def time_until(cluster, condition):
@@ -96,6 +97,25 @@ def until_lost(cluster):
     return time_until(cluster, lambda: cluster.job(job_id).state is JobState.LOST)
 
 
+def launches_before_closing(cluster):
+    cluster.workers["w1"].keeper.can_spawn = False
+    job_id = cluster.submit()
+    cluster.until(lambda: cluster.checker.state.workers["w1"].gate is Gate.CLOSED)
+    return len(cluster.job(job_id).attempts)
+
+
+def hours_in_the_history(cluster):
+    cluster.finish(cluster.submit())
+    for hours in range(1, 10):
+        cluster.world.skipped_ms += 3_600_000 + 1000
+        cluster.world.run_for(1000)
+        cluster.submit(hold=True)
+        cluster.world.run_for(2000)
+        if not cluster.client.call(ListHistory()).jobs:
+            return hours
+    return None
+
+
 # How to measure a key's effect, how far off that may be, and what each of two values must give.
 EFFECTS = {
     "heartbeat_interval": (between_heartbeats, 10, {"300ms": 300, "5s": 5000}),
@@ -108,6 +128,8 @@ EFFECTS = {
     "finished_retain": (until_job_forgotten, 510, {"2s": 2500, "9s": 9500}),
     "worker_retain": (until_worker_forgotten, 510, {"2s": 2500, "9s": 9500}),
     "transient_job_timeout": (until_lost, 10, {"2s": 2000, "9s": 9000}),
+    "launch_failure_count": (launches_before_closing, 0, {"1": 1, "4": 4}),
+    "history_retain": (hours_in_the_history, 0, {"2h": 2, "3h": 3}),
 }
 
 

@@ -4,14 +4,16 @@ import gc
 import time
 import traceback
 from collections import Counter
+from functools import partial
 from multiprocessing import Pool
 
 import click
 
-from tests.simulator.random_run import run
+from tests.simulator import random_run
+from tests.simulator.scheduling import random_run as scheduling_run
 
 
-def try_seed(seed):
+def try_seed(run, seed):
     try:
         cluster, faults = run(seed)
     except Exception as error:
@@ -34,6 +36,7 @@ def try_seed(seed):
             for note in each.notes
         ),
     }
+    totals |= {f"seen: {name}": count for name, count in getattr(checker, "seen", {}).items()}
     return seed, "", totals | {f"fault: {name}": count for name, count in faults.items()}
 
 
@@ -42,15 +45,17 @@ def try_seed(seed):
 @click.option("--first", default=0, show_default=True, help="The first of them.")
 @click.option("--processes", type=int, help="How many run at once.  [default: one per CPU]")
 @click.option("--replay", type=int, metavar="SEED", help="Run this seed alone, with its trace.")
-def main(seeds, first, processes, replay):
+@click.option("--scheduling", is_flag=True, help="Run a site that uses all of the scheduler.")
+def main(seeds, first, processes, replay, scheduling):
     """Run whole simulated clusters under random faults."""
+    run = (scheduling_run if scheduling else random_run).run
     if replay is not None:
         run(replay, trace=print)
         return
     gc.set_threshold(100_000)  # A run makes many short-lived objects, and little cyclic garbage.
     began, failures, totals = time.monotonic(), 0, Counter()
     with Pool(processes) as pool:
-        results = pool.imap(try_seed, range(first, first + seeds), 4)
+        results = pool.imap(partial(try_seed, run), range(first, first + seeds), 4)
         for done, (seed, problem, counts) in enumerate(results, 1):
             totals.update(counts)
             if problem:

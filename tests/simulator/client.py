@@ -23,7 +23,7 @@ class Operation:
 class SimulatedClient(Process):
     def __init__(self, world, network, checker, credentials, addresses, timeout_ms):
         super().__init__(world, credentials.name)
-        self.network, self.checker = network, checker
+        self.network, self.checker, self.token = network, checker, credentials.token
         self.core = ClientCore(addresses, credentials, timeout_ms, world.random.getrandbits)
         self.is_up = True
         self.history = []

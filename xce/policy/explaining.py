@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from xce.model.job_ids import array_of, element_id, format_job_id
-from xce.model.jobs import Job, JobState
+from xce.model.jobs import Job, JobState, Suspension
 from xce.model.moments import format_moment
 from xce.model.reasons import Cause, Explanation
 from xce.model.text import quoted
@@ -14,9 +14,12 @@ from xce.policy.forecast import estimated_start
 from xce.policy.line import is_at_cap
 from xce.policy.outlook import Outlook
 from xce.policy.placement import Planner
+from xce.policy.preemption import outgrown
 from xce.policy.wants import Wants
+from xce.policy.wording import describe
 from xce.state.arrays import own_state
 from xce.state.dependencies import is_decided
+from xce.state.orders import orders_of
 from xce.state.shapes import Shape
 from xce.state.tables import State
 from xce.state.verdicts import culprits, position_of
@@ -70,6 +73,9 @@ class Explainer:
     def explain(self, job: Job) -> Explanation:
         if own_state(job) is not JobState.PENDING:
             reason = job.reason or ("its elements wait" if job.state is JobState.PENDING else "")
+            is_preempted = orders_of(job).suspension & Suspension.PREEMPTION
+            if is_preempted and (obstacle := outgrown(self._state, job)):
+                reason += f", and can never resume ({describe(obstacle)}): requeue or cancel it"
             return Explanation(job.id, job.state, _CAUSES.get(job.state, Cause.NONE), reason)
         if job.condition:
             return self._dependency(job)

@@ -13,7 +13,7 @@ from xce.policy.holding import hold_place
 from xce.policy.line import Line, Turn
 from xce.policy.obstacles import Gatekeeper
 from xce.policy.outlook import Outlook
-from xce.policy.preemption import Preemption, Preemptor
+from xce.policy.preemption import Preemption, Preemptor, outgrown
 from xce.policy.ranking import Ranking
 from xce.policy.seating import Seating, Seats
 from xce.policy.wants import Demands, Wants
@@ -215,7 +215,7 @@ class Planner:
             self._update_ranking(self.started[job.id][0])
             self.placements.append(Placement(attempt_id, ()))
             self._seats += len(attempt.hosts)
-        else:
+        elif not outgrown(self._state, job):
             books.promise(job.id, shares)
 
     def _update_ranking(self, booking: Booking) -> None:

@@ -5,16 +5,21 @@ from collections.abc import Iterable
 from itertools import combinations, islice
 from typing import NamedTuple
 
-from xce.model.claims import is_shared
+from msgspec.structs import replace
+
+from xce.model.claims import is_shared, job_owner
 from xce.model.groups import Groups
+from xce.model.jobs import Job
+from xce.model.reasons import Cause
 from xce.model.site import WhenPreempted
 from xce.policy.books import Booking, Books
-from xce.policy.obstacles import Gatekeeper
+from xce.policy.obstacles import Gatekeeper, Obstacle
 from xce.policy.seating import Seating, Seats, Tally
 from xce.policy.wants import Demands, Wants
 from xce.state.ledger import Stock
-from xce.state.placing import YIELDED
+from xce.state.placing import YIELDED, yielded_shares
 from xce.state.site import Host
+from xce.state.tables import State
 
 HOSTS_CONSIDERED = 256  # Of those that have victims, beyond as many as the job has tasks.
 SETS_TRIED = 2000  # For one job, before the search settles for a set from which none can be spared.
@@ -171,6 +176,19 @@ class Preemptor:
         priority = state.jobs.rows[booking.attempt.job_id].spec.priority
         rank = (queue.priority, priority, -booking.started_ms, -booking.attempt.job_id)
         return Victim(booking, gives, is_requeued, rank)
+
+
+def outgrown(state: State, job: Job) -> Obstacle | None:
+    """What a preempted job can never take back, since its host or a limit has shrunk meanwhile."""
+    ledger, shares = state.ledger, yielded_shares(job)
+    for share in shares:
+        if share.amount > (most := ledger.capacity(share.pool, share.resource)):
+            return Obstacle(Cause.TOO_LARGE, "", share.resource, share.amount, most, share.pool)
+    claim = replace(ledger.claims[job_owner(job.id)], shares=shares)
+    for bucket, amount in ledger.quotas.charges(claim).items():
+        if amount > (most := ledger.quotas.allowed(bucket)):
+            return Obstacle(Cause.LIMIT, "", bucket.resource, amount, most, bucket=bucket)
+    return None
 
 
 def _cost(victims: list[Victim]) -> tuple[int, tuple[int, ...]]:
