@@ -1,7 +1,10 @@
 """Scripts as editors save them, and their `#XCE` lines."""
 
+import os
+
 import pytest
 
+from xce.client.job_options import parse_options
 from xce.client.scripts import read_script
 from xce.model import limits
 from xce.model.errors import InvalidInput
@@ -112,3 +115,10 @@ def test_a_script_with_a_payload_keeps_every_byte():
 def test_what_is_no_script_is_refused(source, message):
     with pytest.raises(InvalidInput, match=message):
         read_script(source)
+
+
+def test_an_ascii_locale_reads_utf_8_directives_alike(monkeypatch):
+    monkeypatch.setattr(os, "fsdecode", lambda data: data.decode("ascii", "surrogateescape"))
+    script = read_script("#XCE --name café --label team=café\ntrue".encode())
+    fields = parse_options(script.options)
+    assert (fields["name"], fields["labels"][0].value) == ("café", "café")

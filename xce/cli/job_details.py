@@ -1,12 +1,12 @@
 """How one job looks to people."""
 
-import signal
 from collections.abc import Iterator
 
 from xce.cli.job_tables import command_text, counts_text, elapsed, local, rounded
 from xce.cli.render import pairs_text, print_fields, print_line, print_table
 from xce.client.results import Allocation, Job, Usage
 from xce.client.site_results import Explanation
+from xce.model.signals import signal_name
 from xce.model.text import counted
 from xce.model.units import format_duration, format_size
 
@@ -88,7 +88,8 @@ def _request(job: Job) -> Fields:
     yield "Time limit", format_duration(job.time_limit_ms) if job.time_limit_ms else None
     if job.warn_signal:
         lead = format_duration(job.warn_ms or 0)
-        yield "Warning", f"{_signal_name(job.warn_signal)}, {lead} before the limit"
+        name = signal_name(job.warn_signal) or f"signal {job.warn_signal}"
+        yield "Warning", f"{name}, {lead} before the limit"
     yield "Retries", job.retries or None
     yield "Retry memory", job.retry_mem and f"{job.retry_mem:g} times as much"
     yield "Checkpoint method", job.checkpoint_method
@@ -98,10 +99,6 @@ def _request(job: Job) -> Fields:
 
 def _size(size: int) -> str | None:
     return format_size(size) if size else None
-
-
-def _signal_name(number: int) -> str:
-    return next((each.name for each in signal.Signals if each == number), f"signal {number}")
 
 
 def _allocation(host: Allocation) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import click
 
-from xce.client.values import parse_job_id, parse_job_ids, parse_signal, parse_states
+from xce.client.values import parse_job_id, parse_job_ids, parse_states
 from xce.model.errors import InvalidInput
+from xce.model.signals import parse_signal
 
 
 class Checked(click.ParamType):  # type: ignore[type-arg]  # Not generic in click 8.2.

@@ -17,13 +17,13 @@ from xce.client.values import (
     Pairs,
     check_text,
     parse_pairs,
-    parse_signal,
     parse_whole,
     shown,
 )
 from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.jobs import IndexRange
+from xce.model.signals import parse_signal
 from xce.model.text import quoted
 from xce.model.units import parse_duration
 from xce.model.values import Amount, Label

@@ -1,8 +1,7 @@
-"""Reads the values that callers pass: job ids, states, signals and amounts."""
+"""Reads the values that callers pass: job ids, states, amounts and text."""
 
 import os
 import re
-import signal
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from enum import Enum
@@ -75,20 +74,6 @@ def parse_states(value: str | Iterable[str]) -> tuple[JobState, ...]:
     return tuple(sorted({parse_choice(name, JobState, "a job state") for name in spelled}))
 
 
-def parse_signal(value: str | int) -> int:
-    """A name in any case, with or without SIG, or a number."""
-    text = str(value).strip().upper()
-    named = signal.Signals.__members__.get("SIG" + text.removeprefix("SIG"))
-    if named is not None:
-        return int(named)
-    if re.fullmatch(r"[0-9]{1,2}", text) and 1 <= int(text) < signal.NSIG:
-        return int(text)
-    raise InvalidInput(
-        f"{shown(value)} is not a signal. Give a name such as TERM or SIGUSR1, "
-        f"or a number from 1 to {signal.NSIG - 1}."
-    )
-
-
 def parse_cpus(value: str | int | float) -> int:
     """Thousandths of a CPU, rounded up."""
     if type(value) is int:
@@ -115,19 +100,21 @@ def parse_whole(value: int | str, what: str, lowest: int, highest: int) -> int:
     return value
 
 
-def check_text(value: object, what: str, most_bytes: int = limits.FRAME_BYTES // 64) -> str:
+def check_text(value: object, what: str, most_bytes: int = 128 * limits.KIB) -> str:
     """Text that can be sent. None gives empty text."""
     if value is None:
         return ""
     if not isinstance(value, str):
         raise InvalidInput(f"{what} must be text, not {type(value).__name__}.")
     try:
-        size = len(value.encode())
-    except UnicodeEncodeError:
+        # In an ASCII locale, Python hands over UTF-8 arguments and files as escaped bytes.
+        data = value.encode(errors="surrogateescape")
+        text, size = data.decode(), len(data)
+    except UnicodeError:
         raise InvalidInput(f"{what} {quoted(value)} is not UTF-8. Respell it.") from None
     if size > most_bytes:
         raise InvalidInput(f"{what} has {size} bytes. Shorten it to at most {most_bytes}.")
-    return value
+    return text
 
 
 def parse_pairs(pairs: Pairs, what: str) -> list[tuple[str, str]]:

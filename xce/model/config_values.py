@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.groups import EVERYONE
+from xce.model.signals import parse_signal, signal_name
 from xce.model.site import Members
 from xce.model.text import check_name, printable, quoted
 from xce.model.toml_text import nearest
@@ -200,19 +201,16 @@ def _directory(value: object) -> str:
 
 
 def _signal(value: object) -> int:
-    word = str(value).strip().upper()
-    number = int(signal.Signals.__members__.get("SIG" + word.removeprefix("SIG"), 0))
-    if re.fullmatch(r"[0-9]{1,2}", word):
-        number = int(word)
-    if not 0 < number < signal.NSIG or number in (signal.SIGKILL, signal.SIGSTOP):
+    number = parse_signal(value)
+    if number in (signal.SIGKILL, signal.SIGSTOP):
         raise InvalidInput(
-            f'{quoted(word)} is not a signal that a job can catch. Give one such as "USR1".'
+            f'{quoted(str(value))} is not a signal that a job can catch. Give one such as "USR1".'
         )
     return number
 
 
-def _signal_name(number: int) -> str:
-    return next((each.name[3:] for each in signal.Signals if each == number), str(number))
+def _signal_word(number: int) -> str:
+    return (signal_name(number) or str(number)).removeprefix("SIG")
 
 
 def _listed(items: tuple[object, ...]) -> str:
@@ -231,7 +229,7 @@ DIRECTORY = Kind(_directory, write_text)
 REQUIREMENT = Kind(_requirement, write_text)
 WINDOW = Kind(_window_text, lambda window: write_text(window.text))
 TIME_ZONE = Kind(_time_zone, write_text)
-SIGNAL = Kind(_signal, _signal_name)
+SIGNAL = Kind(_signal, _signal_word)
 MEMBERS = Kind(_members, _listed)
 PROJECTS = Kind(partial(_members, split_items=False), _listed)  # Their names may have blanks.
 PREEMPTED_QUEUES = Kind(_preempted_queues, _listed)

@@ -29,6 +29,6 @@ def config(client: BaseClient) -> Operation[ClusterConfig]:
 
 def apply_config(client: BaseClient, text: str) -> Operation[AppliedConfig]:
     """Put the text of a `cluster.toml` in force. A refused one changes nothing."""
-    check_text(text, "The configuration", limits.CONFIG_BYTES)
+    text = check_text(text, "The configuration", limits.CONFIG_BYTES)
     answer = yield from ask(messages.ApplyConfig(text), messages.ConfigApplied)
     return AppliedConfig(answer.version, answer.checksum, answer.changed)

@@ -16,10 +16,11 @@ from xce.client.operations.jobs import batches
 from xce.client.operations.steps import Operation, ask
 from xce.client.option_values import Moment
 from xce.client.timeouts import Duration
-from xce.client.values import JobId, Pairs, parse_job_ids, parse_signal
+from xce.client.values import JobId, Pairs, parse_job_ids
 from xce.model.errors import InvalidInput, Refusal, Refused, Status
 from xce.model.jobs import ActionOptions, JobAction, JobFilter, JobSpec
 from xce.model.messages import ControlJobs, Controlled
+from xce.model.signals import parse_signal
 
 _REFUSALS_SHOWN = 20
 
