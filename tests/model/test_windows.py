@@ -23,6 +23,20 @@ def test_spellings(text):
     assert parse_window(text, "UTC").periods == (Period(5 * DAY + 1110, DAY + 480),)
 
 
+@pytest.mark.parametrize(
+    ("short", "long"),
+    [
+        ("mon-wed 9-17", "mon:9-mon:17 tue:9-tue:17 wed:9-wed:17"),
+        ("Monday \u2013 TUE: 09:30 - 17:00", "mon:9:30-mon:17 tue:9:30-tue:17"),
+        ("sat-sun 22-6", "sat:22-sun:6 sun:22-mon:6"),
+        ("sat-sun 0-24, wed 9-12", "sat:0-sun:0 sun:0-mon:0 wed:9-wed:12"),
+        ("12-13 sat 9-10 fri 18-1:8:00", "sun-sat 12-13 sat:9-sat:10 fri:18-mon:8"),
+    ],
+)
+def test_days_and_then_hours_open_on_each_of_those_days(short, long):
+    assert parse_window(short, "UTC").periods == parse_window(long, "UTC").periods
+
+
 def test_a_daily_range_is_seven_periods():
     periods = parse_window("20:00-8:00", "UTC").periods
     assert (len(periods), periods[0], periods[6]) == (7, Period(1200, 1920), Period(9840, 480))
@@ -46,7 +60,11 @@ def test_a_window_that_never_closes(text):
         ("§8:1:00-1:1:00", "a day from 0 to 7"),
         ("§fry:1-mon:1", "a day such as mon"),
         ("fri:18-§8:00", "both ends"),
-        ("mon§-fri 9-17", "a time after the day"),
+        ("mon§-fri", "a time after the day"),
+        ("mon§-fri 9", "a time after the day"),
+        ("mon-§fry 9-17", "a day such as mon"),
+        ("mon-fri 9-§25", "an hour from 0 to 24"),
+        ("mon-fri 9-12 §13-17", "the days before them or for every day"),
         pytest.param("1-2 " * 100 + "§1-2", "more than 100", id="many"),
     ],
 )

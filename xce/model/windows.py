@@ -25,18 +25,29 @@ _LAST_SECOND = 253_402_000_000  # Days before the end of 9999, past which there 
 _DAY_NAME = re.compile(r"([A-Za-z]+)\s*:?")
 _NUMBERED_DAY = re.compile(r"([0-9]+)\s*:(?=\s*[0-9]+\s*:)")
 _DASH = re.compile(r"[-\u2013]")
+_CLOCK = r"[0-9]++(?:\s*+:\s*+[0-9]++)?+"
+# Not `fri 18-1:8:00`, whose end has a day.
+_DAYS_AND_HOURS = re.compile(
+    rf"[A-Za-z]++\s*+(?:{_DASH.pattern}\s*+[A-Za-z]++\s*+)?:?\s*+"
+    rf"{_CLOCK}\s*+{_DASH.pattern}\s*+{_CLOCK}(?!\s*+:)"
+)
+_BOTH_ENDS = "give a day at both ends, as in fri:18:30-mon:8:30, or at neither"
 
 
 def parse_window(text: str, time_zone: str) -> Window:
     scanner = Scanner(text, "time window", limits.EXPRESSION_CHARACTERS)
     start = scanner.position
-    periods = _read_range(scanner)
-    ranges = 1
-    while scanner.accept(",") or not scanner.at_end:
+    periods: list[Period] = []
+    ranges, follows_days = 0, False
+    while not ranges or scanner.accept(",") or not scanner.at_end:
         ranges += 1
         if ranges > WINDOW_RANGES:
             scanner.fail(f"it has more than {WINDOW_RANGES} ranges. Join some of them")
-        periods += _read_range(scanner)
+        if scanner.peek(_DAYS_AND_HOURS):
+            periods += _read_days_and_hours(scanner)
+            follows_days = True
+        else:
+            periods += _read_range(scanner, follows_days=follows_days)
     shown = " ".join(text[start : scanner.token_end].split())
     return Window(shown, _zone_name(time_zone), tuple(dict.fromkeys(periods)))
 
@@ -73,7 +84,23 @@ def day_number(name: str) -> int | None:
     return next(days, None) if len(name) >= 3 else None
 
 
-def _read_range(scanner: Scanner) -> list[Period]:
+def _read_days_and_hours(scanner: Scanner) -> list[Period]:
+    """Such as `mon-fri 9-17`, which opens on each of those days."""
+    first_day = last_day = _read_day(scanner)
+    if is_span := scanner.take(_DASH):
+        last_day = _read_day(scanner)
+    opens = _read_minute(scanner)
+    scanner.take(_DASH)
+    position = scanner.position
+    closes = _read_minute(scanner)
+    if closes <= opens and not is_span:  # `fri 18-8` may as well be meant to last until Monday.
+        scanner.fail(_BOTH_ENDS, position)
+    days = range(first_day, first_day + (last_day - first_day) % 7 + 1)
+    return _on_days(days, opens, closes)
+
+
+def _read_range(scanner: Scanner, *, follows_days: bool) -> list[Period]:
+    start = scanner.position
     first_day, opens = _read_time(scanner)
     if not scanner.take(_DASH):
         scanner.expected("'-' and a closing time, as in 20:00-8:00")
@@ -82,31 +109,48 @@ def _read_range(scanner: Scanner) -> list[Period]:
     if first_day is not None and last_day is not None:
         return [Period((first_day * _DAY + opens) % _WEEK, (last_day * _DAY + closes) % _WEEK)]
     if first_day is not None or last_day is not None:
-        scanner.fail("give a day at both ends, as in fri:18:30-mon:8:30, or at neither", position)
+        scanner.fail(_BOTH_ENDS, position)
+    if follows_days:
+        scanner.fail(
+            "these hours could be for the days before them or for every day. Give their days, as "
+            "in mon-fri 13-17 or sun-sat 13-17",
+            start,
+        )
+    return _on_days(range(7), opens, closes)
+
+
+def _on_days(days: range, opens: int, closes: int) -> list[Period]:
     length = (closes - opens) % _DAY or _DAY
-    return [
-        Period((day + opens) % _WEEK, (day + opens + length) % _WEEK)
-        for day in range(0, _WEEK, _DAY)
-    ]
+    starts = (day * _DAY + opens for day in days)
+    return [Period(start % _WEEK, (start + length) % _WEEK) for start in starts]
 
 
 def _read_time(scanner: Scanner) -> tuple[int | None, int]:
     """Return the day, if one is given, and the minute of that day."""
     day = None
-    if name := scanner.peek(_DAY_NAME):
-        day = day_number(name[1])
-        if day is None:
-            scanner.expected("a day such as mon, or an hour of the 24-hour clock")
-        scanner.advance_to(name.end())
+    if scanner.peek(_DAY_NAME):
+        day = _read_day(scanner)
         if scanner.at_end or scanner.peek(_DASH):
-            scanner.expected("a time after the day, as in sat:0:00-mon:0:00")
+            scanner.expected("a time after the day, as in sat:0:00-mon:0:00 or mon-fri 9-17")
     elif number := scanner.take(_NUMBERED_DAY):
         day = scanner.in_range(number, 1, "a day", 0, 7) % 7
+    return day, _read_minute(scanner)
+
+
+def _read_day(scanner: Scanner) -> int:
+    name = scanner.peek(_DAY_NAME)
+    if name is None or (day := day_number(name[1])) is None:
+        scanner.expected("a day such as mon, or an hour of the 24-hour clock")
+    scanner.advance_to(name.end())
+    return day
+
+
+def _read_minute(scanner: Scanner) -> int:
     hour = scanner.whole_number("an hour", 0, 24)
     minute = 0
     if scanner.accept(":"):
         minute = scanner.whole_number("a minute", 0, 59 if hour < 24 else 0)
-    return day, hour * 60 + minute
+    return hour * 60 + minute
 
 
 def _zone_name(written: str) -> str:
