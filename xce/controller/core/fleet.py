@@ -56,6 +56,7 @@ class Fleet:
         self._sessions: dict[str, WorkerSession] = {}
         self._departed: set[str] = set()  # Workers whose connection we saw end.
         self._admitting: Counter[str] = Counter()  # Admissions on their way through the log.
+        self._giving_back: Counter[str] = Counter()  # Likewise, reports of host faults.
 
     @property
     def outlook(self) -> Outlook:
@@ -89,8 +90,13 @@ class Fleet:
         elif any(result.ending is Ending.NONE for result in report.results):
             call.answer(Refusal(Status.INVALID, "each result must say how its attempt ended"))
         else:
+            gives_back = any(result.ending is Ending.HOST_FAULT for result in report.results)
+            if gives_back:
+                self._giving_back[session.name] += 1
 
             def committed(outcome: Outcome) -> None:
+                if gives_back:
+                    self._giving_back -= Counter([session.name])
                 for result in () if isinstance(outcome, Refusal) else report.results:
                     session.on_result_committed(result.attempt)
                 call.answer(outcome)
@@ -115,8 +121,11 @@ class Fleet:
         """Return the tasks whose pids are news."""
         session, started = self._session_of(call.caller), []
         for live in report.usages[: limits.USAGES_PER_REPORT]:
-            if session and (told := session.told(live.attempt)):
-                task = self._state.tasks.of(live.attempt.job_id).get(live.attempt.task)
+            attempt, job = live.attempt, self._state.jobs.rows.get(live.attempt.job_id)
+            if not attempt.number and job and job.attempts:  # The base protocol names none.
+                attempt = replace(attempt, number=job.attempts[-1].number)
+            if session and (told := session.told(attempt)):
+                task = self._state.tasks.of(attempt.job_id).get(attempt.task)
                 started += [task] if task and told.usage is None else []
                 told.usage = replace(live.usage, pids=live.usage.pids[: limits.PIDS_KEPT])
         call.answer(Done() if session else _NOT_JOINED)
@@ -240,6 +249,10 @@ class Fleet:
         name, worker = session.name, self._state.workers.get(session.name)
         is_known = worker and (worker.journal, worker.facts) == (session.journal, session.facts)
         is_current = is_known and self.liveness.is_live(name) and not self._admitting[name]
+        # A host fault may be in no journal, and so missing from the join. Until its report is
+        # committed, we would send the start again, and the job would run here and as a retry.
+        if self._giving_back[name] and not session.is_joined:
+            is_current = False
         if is_current or self._sessions.get(name) is not session:
             self._welcome(call, session)
             return

@@ -190,7 +190,7 @@ class KeeperCore:
             if run.since_ms + START_PATIENCE_MS <= now_ms:
                 self._end_unseen(attempt, Ending.HOST_FAULT, detail, now_ms)
                 # Safe to tell before it is durable: nothing ran, and this keeper never will run
-                # it. A later keeper is sent the start again only if the cluster never heard this.
+                # it. The primary answers a later keeper's join only once this is committed or lost.
                 effects += self._books.release(attempt)
         return effects
 
