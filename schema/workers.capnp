@@ -84,7 +84,7 @@ struct StartAttempt {
   user @6 :Text;
   spec @7 :Jobs.JobSpec;               # A task's has its own command, and no hooks.
   task @8 :UInt32;
-  hosts @9 :List(Attempts.HostSlice);  # The whole allocation, without journals.
+  hosts @9 :List(Attempts.HostSlice);  # The allocation, with only this worker's GPUs.
   rank @10 :UInt32;                    # A task's, among those that were asked for together,
   size @11 :UInt32;                    # of which there were this many.
   queuePreExec @12 :Data;

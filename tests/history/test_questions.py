@@ -68,7 +68,7 @@ def test_pages_give_each_job_once_whichever_bound_ends_them(store, monkeypatch, 
 
 def test_a_page_of_large_jobs_ends_early_and_a_look_up_of_too_many_is_refused(store, monkeypatch):
     store.log(*(job(number, arguments=(b"a" * 800_000,)) for number in range(1, 5)))
-    assert [len(page.jobs) for page in store.pages()] == [3, 1]
+    assert [len(page.jobs) for page in store.pages()] == [2, 2, 0]
     monkeypatch.setattr(lookup, "FOUND_BYTES", 2 * limits.MIB)
     assert "ask for fewer" in store.ask(FindJobs((1, 2, 3))).message
 
@@ -94,6 +94,8 @@ def test_a_million_cancelled_elements_take_one_row_and_each_can_be_found(store):
     assert [(row.jobs, row.succeeded) for row in store.usage()] == [(1_000_000, 1)]
     assert store.usage(filter=JobFilter((CANCELLED,)))[0].jobs == 999_998
     assert store.usage(filter=JobFilter((FAILED,)))[0].jobs == 1
+    (page,) = store.pages(array=5, filter=JobFilter((FAILED,)))
+    assert [view.id for view in page.jobs] == [element_id(5, 2)]
 
     (past,) = store.ask(RecallJobs((), (5,), "ann", (), ()))
     assert past.usual.state is CANCELLED

@@ -220,7 +220,7 @@ async def test_a_peer_that_never_reads_is_dropped(monkeypatch):
 @pytest.mark.parametrize(
     ("data", "words"),
     [
-        (struct.pack("<II", 0, 2**31), "the limit is 8388608"),
+        (struct.pack("<II", 0, 2**31), "the limit is 12582912"),
         (struct.pack("<II", 0, 1) + b"\xff" * 8, "malformed"),
     ],
 )

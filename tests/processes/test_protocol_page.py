@@ -227,6 +227,14 @@ def test_a_worker_joins_and_heartbeats_and_is_given_no_jobs(connect):
     assert worker.ask("get", get={"table": JOBS}).status == FORBIDDEN
 
 
+def test_a_large_request_may_follow_a_nop_without_waiting_for_its_answer(connect):
+    link = connect()
+    nop = Request.new_message(opcode="nop", seq=1, **link.sender)
+    large = Request.new_message(opcode="hello", seq=2, greeting="g" * 300 * 1024)
+    link.socket.sendall(nop.to_bytes() + large.to_bytes())
+    assert [link.receive().reply.status for _ in range(2)] == [0, 0]
+
+
 def test_what_is_not_served_is_named_and_changes_nothing(connect):
     link = connect()
     link.succeed("join", join={"role": "client"})
@@ -251,7 +259,7 @@ def test_a_wrong_token_is_refused_and_the_connection_closed(connect):
     ("is_first", "data"),
     [
         pytest.param(True, struct.pack("<II", 0, 256 * 1024 // 8), id="first frame too large"),
-        pytest.param(False, struct.pack("<II", 0, 8 * 1024 * 1024 // 8), id="too large"),
+        pytest.param(False, struct.pack("<II", 0, 12 * 1024 * 1024 // 8), id="too large"),
         pytest.param(False, struct.pack("<II", 512, 0), id="too many segments"),
         pytest.param(False, struct.pack("<II", 0, 1) + b"\xff" * 8, id="malformed"),
     ],

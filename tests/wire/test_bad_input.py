@@ -114,7 +114,7 @@ def test_a_request_with_too_many_values_is_refused_by_name():
         (Submit(JobSpec(priority=1.5)), "JobSpec.priority cannot be 1.5"),
         (Submit(JobSpec(gpus=-1)), "JobSpec.gpus cannot be -1"),
         (ListJobs(job_ids=(-1,)), "ListJobs message holds a value that is out of range"),
-        (Submit(JobSpec(script=bytes(limits.FRAME_BYTES))), "the limit is 8388608"),
+        (Submit(JobSpec(script=bytes(limits.FRAME_BYTES))), "the limit is 12582912"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -103,7 +103,7 @@ def test_limits_match_the_code():
         "Answers left unread": limits.UNSENT_BYTES_PER_CONNECTION,
         "Connections to a controller": limits.CONNECTIONS,
         "Values in a request's lists": bounds.VALUES_PER_REQUEST,
-        "Values in the lists of a join or a startjob": bounds.VALUES_PER_ALLOCATION,
+        "Values in the lists of a join": bounds.VALUES_PER_JOIN,
         "Open requests on a connection": limits.OPEN_REQUESTS_PER_CONNECTION,
         "Writes from the oldest open one on": limits.WRITE_WINDOW,
         "Job ids in a request": limits.IDS_PER_REQUEST,

@@ -44,10 +44,9 @@ from xce.model.worker_messages import (
     Report,
     ReportLoad,
     ReportUsage,
-    StartAttempt,
 )
 from xce.model.workers import HostFacts, WorkerState
-from xce.wire.bounds import VALUES_PER_ALLOCATION, VALUES_PER_REQUEST
+from xce.wire.bounds import VALUES_PER_JOIN, VALUES_PER_REQUEST
 from xce.wire.codec import decode, encode
 
 WIDE = "𝄞"  # Four bytes in UTF-8.
@@ -74,15 +73,7 @@ LARGEST_SPEC = JobSpec(
     pre_exec=b"p" * limits.HOOK_BYTES,
     post_exec=b"p" * limits.HOOK_BYTES,
 )
-# One GPU for each task, on as many hosts as a job may have.
-GPUS = tuple(range(limits.TASKS // limits.HOSTS_PER_JOB + 1))
 IDS = (2**63,) * limits.IDS_PER_REQUEST
-
-
-def widest_start(host, **changes):
-    spec = replace(LARGEST_SPEC, array=(), after="", **changes)
-    hosts = (HostSlice(host, "", len(GPUS), GPUS),) * limits.HOSTS_PER_JOB
-    return StartAttempt(1, HOST, 1, 1, HOST, spec, hosts=hosts)
 
 
 def test_the_arguments_are_at_both_their_limits():
@@ -100,8 +91,6 @@ def test_the_arguments_are_at_both_their_limits():
             options=ActionOptions(changes=replace(LARGEST_SPEC, arguments=(), array=())),
         ),
         ListJobs(IDS, JobFilter(tuple(JobState) * 1000)),
-        widest_start("h" * 63),
-        widest_start(HOST, script=b"s" * 3 * limits.MIB),
         Join(
             HostFacts(1, 1, labels=LABELS, taints=LABELS, resources=AMOUNTS),
             attempts=(AttemptId(0, 0),) * (limits.TASKS + 1),
@@ -132,8 +121,9 @@ def test_the_largest_list_of_tasks_gets_through():
 
 
 def test_the_larger_allowance_has_its_end_too():
-    hosts = [{"gpus": [0] * VALUES_PER_ALLOCATION}]
-    assert body_of("startjob", startAttempt={"hosts": hosts}) == Unsupported(
+    attempts = [{"jobId": 1}] * (VALUES_PER_JOIN // 3 + 1)
+    join = {"role": "worker", "facts": {"cpus": 1}, "attempts": attempts}
+    assert body_of("join", join=join) == Unsupported(
         "a request with more than 524288 values in its lists"
     )
 

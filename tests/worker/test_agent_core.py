@@ -13,6 +13,7 @@ from xce.model.jobs import JobSpec
 from xce.model.messages import Credentials, Done, Reply, Request
 from xce.model.site import CheckpointMethod
 from xce.model.task_messages import WriteInput
+from xce.model.values import Amount, Label
 from xce.model.worker_messages import (
     AdjustAttempt,
     CheckpointAttempt,
@@ -27,7 +28,8 @@ from xce.model.worker_messages import (
     StopAttempt,
 )
 from xce.model.workers import HostFacts
-from xce.worker.core.agent import AgentCore
+from xce.wire.codec import encode
+from xce.worker.core.agent import ATTEMPTS_IN_A_FIRST_FRAME, AgentCore
 from xce.worker.core.agent_effects import (
     Dial,
     GiveUp,
@@ -52,11 +54,11 @@ def only(kind, effects):
 
 
 class Host:
-    def __init__(self, results=(), learned=()):
-        self.core = AgentCore(CREDENTIALS, FACTS, ("a:1", "b:1", "c:1"), learned, Random(1))
+    def __init__(self, results=(), learned=(), facts=FACTS, running=(A,)):
+        self.core = AgentCore(CREDENTIALS, facts, ("a:1", "b:1", "c:1"), learned, Random(1))
         self.now_ms, self.dials, self.sent, self.warnings = 0, [], [], []
         assert self.core.next_deadline() is None and self.core.on_timer(0) == []
-        self.note(self.core.on_keeper_message(Inventory("j", 5, (A,), results), 0))
+        self.note(self.core.on_keeper_message(Inventory("j", 5, running, results), 0))
 
     def note(self, effects):
         self.dials += [(self.now_ms, dial) for dial in only(Dial, effects)]
@@ -100,6 +102,21 @@ def test_it_joins_with_the_whole_inventory_and_then_reports():
     assert host.last(Report).body == Report((RESULT,))
     assert host.answer(Report, Done()) == [RetainOutput((B,), 60_000), ToKeeper(Forget((B,)))]
     assert not host.core.holds(B) and host.core.runs(A)
+
+
+@pytest.mark.parametrize("count", [ATTEMPTS_IN_A_FIRST_FRAME, 20_000])
+def test_its_first_frame_is_within_the_limit_however_much_it_holds(count):
+    name = "n" * limits.NAME_CHARACTERS
+    labels = (Label(name, "𝄞" * limits.LABEL_CHARACTERS),) * limits.LABELS
+    amounts = (Amount(name, 1),) * limits.LABELS
+    facts = replace(FACTS, labels=labels, taints=labels, resources=amounts)
+    attempts = tuple(AttemptId(1, 1, task) for task in range(count))
+    host = Host(facts=facts, running=attempts)
+    host.join()
+    assert host.sent[0].credentials == CREDENTIALS
+    assert len(encode(host.sent[0])) <= limits.FIRST_FRAME_BYTES
+    assert host.last(Join).body.attempts == attempts
+    assert host.core.has_joined
 
 
 def test_the_lease_counts_from_when_the_heartbeat_was_sent():

@@ -17,6 +17,7 @@ from xce.model.errors import Refusal, Status
 from xce.model.history_messages import HistoryPage, ListHistory
 from xce.model.job_ids import is_element
 from xce.model.jobs import JobFilter
+from xce.model.page_sizes import job_bytes
 from xce.model.views import JobView
 from xce.state.describing import rest_view
 from xce.state.filtering import matcher
@@ -26,8 +27,8 @@ DECODED_PER_PAGE = 2000
 
 _Number = Annotated[int, msgspec.Meta(ge=NOT_AN_ELEMENT, le=LARGEST)]
 Key = tuple[_Number, _Number, _Number]  # When it finished, the job and the element.
-# With the size of its row. One with no view only marks how far the search has come.
-Candidate = tuple[Key, JobView | None, int]
+# One with no view only marks how far the search has come.
+Candidate = tuple[Key, JobView | None]
 
 
 def list_jobs(connection: Connection, query: ListHistory) -> HistoryPage | Refusal:
@@ -36,18 +37,24 @@ def list_jobs(connection: Connection, query: ListHistory) -> HistoryPage | Refus
     except msgspec.DecodeError:
         return Refusal(Status.INVALID, "the cursor is not a page's `next`: start again without one")
     wanted, (since_ms, until_ms) = plain(query.filter), time_range(query.since_ms, query.until_ms)
+    matches, most = matcher(wanted), min(query.limit or limits.JOBS_PER_PAGE, limits.JOBS_PER_PAGE)
+
+    def is_listed(view: JobView) -> bool:
+        return since_ms <= view.finished_ms < until_ms and matches(view)
+
     if query.array:
         array = None if is_element(query.array) else load(connection, query.array)
+        if array and array.array and not is_listed(rest_view(array, 0)):
+            array = None  # The elements without rows are all alike, so none of them is listed.
         candidates = _elements(connection, query.array, array, after[2] if after else -1)
     else:
         candidates = _latest(connection, wanted, since_ms, after or (until_ms, 0, 0))
-    matches, most = matcher(wanted), min(query.limit or limits.JOBS_PER_PAGE, limits.JOBS_PER_PAGE)
     found: list[JobView] = []
     size = 0
-    for count, (key, view, row_size) in enumerate(candidates, 1):
-        if view and since_ms <= view.finished_ms < until_ms and matches(view):
+    for count, (key, view) in enumerate(candidates, 1):
+        if view and is_listed(view):
             found.append(view)
-            size += row_size
+            size += job_bytes(view)
         if not view or len(found) == most or size > limits.PAGE_BYTES or count == DECODED_PER_PAGE:
             return HistoryPage(tuple(found), msgspec.msgpack.encode(key))
     return HistoryPage(tuple(found))
@@ -74,9 +81,9 @@ def _latest(
         f"SELECT {key}, checksum, view {source}{clause} ORDER BY {order}",
         (*before, *(edge or first), *values),
     ):
-        yield (finished_ms, job, element), decode_view(checksum, view), len(view)
+        yield (finished_ms, job, element), decode_view(checksum, view)
     if edge:
-        yield edge, None, 0
+        yield edge, None
 
 
 def _elements(
@@ -87,12 +94,11 @@ def _elements(
         (min(array_id, LARGEST), after),
     )
     rest = islice(rest_indexes(array, after), DECODED_PER_PAGE) if array else ()
-    rest_size = len(msgspec.msgpack.encode(array))
     # The merge is stable, so an element's own row comes before its place in the rest.
     both = merge(stored, ((index, 0, None) for index in rest), key=itemgetter(0))
     for index, same in groupby(both, itemgetter(0)):
         _, checksum, view = next(same)
         if view is not None:
-            yield (0, 0, index), decode_view(checksum, view), len(view)
+            yield (0, 0, index), decode_view(checksum, view)
         elif array:
-            yield (0, 0, index), rest_view(array, index), rest_size
+            yield (0, 0, index), rest_view(array, index)

@@ -3,7 +3,7 @@
 KIB = 1024
 MIB = 1024 * KIB
 
-FRAME_BYTES = 8 * MIB
+FRAME_BYTES = 12 * MIB  # Above the largest start, and a full page with the largest job after it.
 # Until a connection has shown a token or a certificate. A first frame may be a whole submit.
 FIRST_FRAME_BYTES = 256 * KIB
 ENTRY_BYTES = 7 * MIB  # Above the largest job, and with room to spare in a frame.
@@ -68,7 +68,9 @@ JOBS = 10_000_000  # Held by the cluster, finished ones included.
 IDS_PER_REQUEST = 1000
 JOBS_PER_PAGE = 250
 WORKERS_PER_PAGE = 1000
-PAGE_BYTES = 2 * MIB  # A page ends early once its jobs' text passes this.
+PAGE_BYTES = 2 * MIB  # A page ends with the row that passes this.
+EARLIER_HOSTS_SHOWN = 1000  # In a job's view: the hosts and GPUs of all attempts but the latest.
+GPUS_SHOWN = 100_000  # Of its latest attempt.
 RESULTS_PER_REPORT = 500
 OUTPUT_CHUNK_BYTES = 256 * KIB
 LONG_POLL_MS = 60_000

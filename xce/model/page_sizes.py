@@ -1,4 +1,4 @@
-"""The most bytes that a row takes in a frame, so that a page can end before it outgrows one.
+"""The most bytes that a row or a start takes in a frame, known without encoding the frame.
 
 MessagePack measures a row's text quickly. It counts twice, since the base protocol repeats some.
 Each item of a list then adds its struct, its pointers and the padding of its text.
@@ -6,12 +6,15 @@ Each item of a list then adds its struct, its pointers and the padding of its te
 
 import msgspec
 
+from xce.model.jobs import JobSpec
 from xce.model.views import JobView, WorkerView
+from xce.model.worker_messages import StartAttempt
 
 _pack = msgspec.msgpack.Encoder().encode
 
 _JOB = 3072  # With its command line for display.
 _WORKER = 256
+_START = 4096  # This also stands for the time to encode it.
 _ARGUMENT = 24
 _RANGE = 16
 _ITEM = 56  # A label, an amount, an event or a pool.
@@ -23,10 +26,7 @@ _VALUE = 144  # A reading or a resource, in both its forms.
 
 
 def job_bytes(job: JobView) -> int:
-    spec = job.spec
-    lists = (spec.resources, spec.tolerations, spec.labels, job.events)
-    size = _JOB + 2 * len(_pack(job)) + _ARGUMENT * len(spec.arguments)
-    size += _ITEM * sum(map(len, lists)) + _RANGE * len(spec.array)
+    size = _JOB + 2 * len(_pack(job)) + _list_bytes(job.spec) + _ITEM * len(job.events)
     for attempt in job.attempts:
         size += _ATTEMPT + _NUMBER * len(attempt.usage.pids)
         for host in attempt.hosts:
@@ -41,3 +41,14 @@ def worker_bytes(worker: WorkerView) -> int:
     items = sum(map(len, (facts.labels, facts.taints, facts.resources, worker.pools)))
     values = sum(map(len, (worker.resources, worker.values, worker.load, worker.problems)))
     return _WORKER + 2 * len(_pack(worker)) + _ITEM * items + _VALUE * values
+
+
+def start_bytes(start: StartAttempt) -> int:
+    """A start has no base form, so its text counts once."""
+    hosts = sum(_HOST + _NUMBER * len(host.gpus) for host in start.hosts)
+    return _START + len(_pack(start)) + _list_bytes(start.spec) + hosts
+
+
+def _list_bytes(spec: JobSpec) -> int:
+    items = len(spec.resources) + len(spec.tolerations) + len(spec.labels)
+    return _ARGUMENT * len(spec.arguments) + _ITEM * items + _RANGE * len(spec.array)

@@ -9,7 +9,7 @@ from xce.model.workers import HostFacts
 
 
 class Join(Record):
-    """A worker's first request on each connection, answered by `Contact`.
+    """A worker's opening request on each connection, answered by `Contact`.
 
     Its name is the one in the connection's credentials. After the answer, the primary sends a
     start for each attempt of this journal that `attempts` lacks, and a stop for each one listed
@@ -59,7 +59,7 @@ class StartAttempt(Record):
     user: str
     spec: JobSpec  # With its script and environment. A task's has its own command, and no hooks.
     task: int = 0
-    hosts: tuple[HostSlice, ...] = ()  # The whole allocation, without journals.
+    hosts: tuple[HostSlice, ...] = ()  # The allocation, without journals or other hosts' GPUs.
     rank: int = 0  # A task's, among those that were asked for together,
     size: int = 0  # of which there were this many.
     queue_pre_exec: bytes = b""

@@ -1,6 +1,9 @@
 """A job as others see it."""
 
-from xce.model.attempts import NO_EXIT_CODE, Ending
+from msgspec.structs import replace
+
+from xce.model import limits
+from xce.model.attempts import NO_EXIT_CODE, Attempt, Ending
 from xce.model.job_ids import element_id
 from xce.model.jobs import Job, JobState, PastJob, Standing
 from xce.model.views import JobView
@@ -20,12 +23,26 @@ def view_of(job: Job) -> JobView:
         job.reason,
         job.submitted_ms,
         job.finished_ms,
-        job.attempts,
+        _within_a_frame(job.attempts) if job.attempts else (),
         array=job.array,
         events=job.events,
         checkpoint_request=job.checkpoint_request,
         checkpoint=job.checkpoint,
     )
+
+
+def _within_a_frame(attempts: tuple[Attempt, ...]) -> tuple[Attempt, ...]:
+    """Each attempt keeps its first host whole. The oldest are the first to lose the others."""
+    *earlier, latest = attempts
+    if sum(len(host.gpus) for host in latest.hosts) > limits.GPUS_SHOWN:
+        others = (replace(host, gpus=()) for host in latest.hosts[1:])
+        latest = replace(latest, hosts=(latest.hosts[0], *others))
+    shown, room = [latest], limits.EARLIER_HOSTS_SHOWN
+    for attempt in reversed(earlier):
+        if room >= 0:
+            room -= sum(1 + len(host.gpus) for host in attempt.hosts)
+        shown.append(attempt if room >= 0 else replace(attempt, hosts=attempt.hosts[:1]))
+    return tuple(reversed(shown))
 
 
 def rest_view(array: JobView, index: int) -> JobView:

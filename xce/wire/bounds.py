@@ -5,8 +5,7 @@ from xce.wire.frames import WORD_BYTES, BadFrame
 NESTING_DEPTH = 16
 # In all the lists of one request together. A record counts once for each of its fields.
 VALUES_PER_REQUEST = 128 * 1024
-# A join may list every task of a job, and a start lists every host and GPU of one.
-VALUES_PER_ALLOCATION = 512 * 1024
+VALUES_PER_JOIN = 512 * 1024  # It may list every task of a job.
 
 
 class NotServed(Exception):

@@ -14,7 +14,7 @@ from xce.wire.adapters import address_of, host_and_port
 from xce.wire.base_requests import BASE_FORMS, SHARED_FORMS
 from xce.wire.bounds import (
     NESTING_DEPTH,
-    VALUES_PER_ALLOCATION,
+    VALUES_PER_JOIN,
     VALUES_PER_REQUEST,
     Allowance,
     NotServed,
@@ -33,9 +33,8 @@ _REPLY_SEQ, _REPLY_OPCODE, _STATUS, _EXTENSION = fields_at(
     "reply", "seq", "opcode", "status", "extension"
 )
 _CREDENTIALS = plan_for(Credentials, _FROM.schema)
-_REPLY_NUMBER = OPCODES["reply"]
+_REPLY_NUMBER, _JOIN_NUMBER = OPCODES["reply"], OPCODES["join"]
 _OPCODE_NAMES = {number: name for name, number in OPCODES.items()}
-_VALUE_CAPS = {OPCODES[name]: VALUES_PER_ALLOCATION for name in ("join", "startjob")}
 
 
 def _routes(listed: tuple[bindings.Binding, ...], origin: Schema) -> dict[type, list[Route]]:
@@ -107,7 +106,7 @@ def decode(data: bytes) -> Frame:
         seq, opcode = root._get_by_field(_SEQ), root._get_by_field(_OPCODE).raw
         if opcode == _REPLY_NUMBER:
             return _read_reply(root._get_by_field(_REPLY), seq, Allowance(size, cap=None))
-        cap = _VALUE_CAPS.get(opcode, VALUES_PER_REQUEST)
+        cap = VALUES_PER_JOIN if opcode == _JOIN_NUMBER else VALUES_PER_REQUEST
         return _read_request(root, seq, opcode, Allowance(size, cap))
     except (capnp.KjException, RuntimeError, ValueError, msgspec.DecodeError) as error:
         raise BadFrame(f"the frame is malformed ({_summary(error)})") from None

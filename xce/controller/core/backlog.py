@@ -7,13 +7,13 @@ from collections import OrderedDict, deque
 from collections.abc import Callable
 
 from xce.controller.core.callers import Call
-from xce.controller.core.job_queries import text_size
 from xce.model.limits import JOBS_PER_PAGE
 from xce.model.messages import JobPage
+from xce.model.page_sizes import job_bytes
 
 # In jobs. A page takes about 10 ms.
 COST_PER_TURN = JOBS_PER_PAGE
-BYTES_PER_COST = 4096
+BYTES_PER_COST = 8192
 
 
 class Backlog:
@@ -47,5 +47,5 @@ class Backlog:
 
 def _cost(answer: object) -> int:
     jobs = answer.jobs if isinstance(answer, JobPage) else ()
-    size = sum(map(text_size, jobs))
+    size = sum(map(job_bytes, jobs))
     return 1 + sum(1 + len(job.attempts) // 4 for job in jobs) + size // BYTES_PER_COST

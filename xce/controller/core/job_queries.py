@@ -11,11 +11,13 @@ from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.job_ids import array_of, element_id, index_of, listing_order
 from xce.model.jobs import PLACED_STATES, Job, JobState
 from xce.model.messages import JobPage, ListJobs
+from xce.model.page_sizes import job_bytes
 from xce.model.reasons import Explanation
 from xce.model.validation import check_filter
 from xce.model.views import JobView
 from xce.policy.explaining import Explainer, is_in_line, waiting_part
 from xce.policy.outlook import Outlook
+from xce.state.arrays import element_spec, rest_element
 from xce.state.describing import view_of
 from xce.state.filtering import matcher
 from xce.state.lookup import no_such_job
@@ -41,7 +43,7 @@ class JobViewer:
     def page(self, jobs: Iterable[Job | JobView], limit: int = limits.JOBS_PER_PAGE) -> JobPage:
         """A view is from the history, and is passed on as it is."""
         state, size, is_cut = self._state, 0, False
-        taken: list[tuple[Job | JobView, Job | None]] = []
+        taken: list[tuple[Job | JobView, JobView, Job | None]] = []
         shapes: set[Shape] = set()
         for job in jobs:
             is_costly = len(shapes) * len(state.workers) > HOST_CHECKS_PER_PAGE
@@ -50,12 +52,13 @@ class JobViewer:
             part = waiting_part(state, job) if isinstance(job, Job) else None
             if part and is_in_line(part):
                 shapes.add(Shape.of(part))
-            taken.append((job, part))
-            size += text_size(job)
-        explainer = Explainer(state, self._outlook, (part for _, part in taken if part))
+            view = view_of(job) if isinstance(job, Job) else job
+            taken.append((job, view, part))
+            size += job_bytes(view)
+        explainer = Explainer(state, self._outlook, (part for _, _, part in taken if part))
         views = tuple(
-            job if isinstance(job, JobView) else self._view(job, part or job, explainer)
-            for job, part in taken
+            self._completed(view, job, part or job, explainer) if isinstance(job, Job) else view
+            for job, view, part in taken
         )
         return JobPage(views, views[-1].id if is_cut else 0, len(state.jobs.rows))
 
@@ -65,37 +68,15 @@ class JobViewer:
         explanation = explainer.estimate(part, explainer.explain(part))
         return replace(explanation, job_id=job.id, state=job.state)
 
-    def _view(self, job: Job, part: Job, explainer: Explainer) -> JobView:
-        view = view_of(job)
+    def _completed(self, view: JobView, job: Job, part: Job, explainer: Explainer) -> JobView:
         if part.state in _EXPLAINED:
             explanation = explainer.explain(part)
             view = replace(view, reason=explanation.reason, cause=explanation.cause)
         is_running = job.state in PLACED_STATES and job.array is None
         if is_running and self._usage_of and (usage := self._usage_of(job)):
-            attempts = (*job.attempts[:-1], replace(job.attempts[-1], usage=usage))
+            attempts = (*view.attempts[:-1], replace(view.attempts[-1], usage=usage))
             view = replace(view, attempts=attempts)
         return view
-
-
-def text_size(job: Job | JobView) -> int:
-    """Roughly what the job takes in a frame. The frame's limit leaves room for the error."""
-    spec = job.spec
-    texts = (
-        *spec.arguments,
-        spec.directory,
-        spec.output,
-        spec.error,
-        spec.pre_exec,
-        spec.post_exec,
-    )
-    words = (spec.name, spec.key, spec.require, spec.after, spec.description, job.reason)
-    characters = sum(map(len, words)) + 8 * len(spec.array)
-    characters += 100 * (len(spec.labels) + len(spec.tolerations) + len(spec.resources))
-    characters += sum(len(event.text) + 32 for event in job.events)
-    for attempt in job.attempts:
-        characters += len(attempt.reason) + 2 * len(attempt.usage.pids) + 32
-        characters += (len(attempt.worker) // 4 + 32) * len(attempt.hosts)
-    return sum(map(len, texts)) + 16 * len(texts) + 4 * characters
 
 
 def check_count(job_ids: Collection[int]) -> Refusal | None:
@@ -132,13 +113,15 @@ def list_jobs(
         check_filter(query.filter)
     except InvalidInput as error:
         return Refusal(Status.INVALID, str(error))
+    matches = matcher(query.filter)
     if query.array:
         array = state.jobs.find(query.array)
         if array is None:
             return no_such_job(state, query.array)
         if array.array is None:
             return Refusal(Status.INVALID, "that job is not an array: see `xce show`")
-        candidates, most = _elements(state, array, query.after), ELEMENTS_SCANNED_PER_PAGE
+        candidates = _elements(state, array, query.after, matches)
+        most = ELEMENTS_SCANNED_PER_PAGE
     else:
         candidates = _rows(state, query.after, with_elements=bool(query.filter.worker))
         most = JOBS_SCANNED_PER_PAGE
@@ -149,7 +132,7 @@ def list_jobs(
             scanned.append(job)
             yield job
 
-    page = viewer.page(filter(matcher(query.filter), scan()), limit)
+    page = viewer.page(filter(matches, scan()), limit)
     is_cut_short = not page.next and len(scanned) == most
     return replace(page, next=scanned[-1].id if is_cut_short else page.next, stale=query.stale)
 
@@ -164,8 +147,15 @@ def _rows(state: State, after: int, *, with_elements: bool) -> Iterator[Job]:
             yield from map(jobs.rows.__getitem__, elements)
 
 
-def _elements(state: State, array: Job, after: int) -> Iterator[Job]:
-    indexes = state.jobs.indexes(array.id)
+def _elements(
+    state: State, array: Job, after: int, matches: Callable[[Job], bool]
+) -> Iterator[Job]:
+    jobs, indexes = state.jobs, state.jobs.indexes(array.id)
+    # A filter can't tell the elements without rows apart, so one answers for them all.
+    if not matches(rest_element(array, indexes[0], element_spec(array.spec))):
+        later = jobs.elements[array.id].irange(element_id(array.id, index_of(after) + 1))
+        yield from map(jobs.rows.__getitem__, later)
+        return
     for position in range(indexes.first_position_after(index_of(after)), len(indexes)):
-        if element := state.jobs.find(element_id(array.id, indexes[position])):
+        if element := jobs.find(element_id(array.id, indexes[position])):
             yield element

@@ -6,6 +6,7 @@ from xce.model import limits
 from xce.model.claims import CPU, GPU, MEMORY, SLOTS, shared_pool
 from xce.model.jobs import PLACED_STATES, JobState
 from xce.model.messages import ListQueues, ListWorkers, QueueList, WorkerPage
+from xce.model.page_sizes import worker_bytes
 from xce.model.reasons import Cause
 from xce.model.site import Queue, ResourceKind
 from xce.model.site_messages import Sharing
@@ -20,9 +21,6 @@ from xce.state.quotas import Bucket
 from xce.state.site import UNLIMITED_SLOTS
 from xce.state.tables import State
 
-# A page of workers ends early once it holds this many values, which is what encoding it costs.
-VALUES_PER_PAGE = 10_000
-_VALUES_PER_WORKER = 10
 _OWN_RESOURCES = (CPU, MEMORY, GPU, SLOTS)
 
 
@@ -34,9 +32,8 @@ def list_workers(state: State, query: ListWorkers, outlook: Outlook) -> WorkerPa
     views: list[WorkerView] = []
     for name in names[: limits.WORKERS_PER_PAGE]:
         views.append(view := _worker_view(state.workers[name], books, gatekeeper))
-        lists = (view.load, view.values, view.resources, view.facts.labels, view.facts.taints)
-        size += _VALUES_PER_WORKER + sum(map(len, lists)) + len(view.problems)
-        if size >= VALUES_PER_PAGE:
+        size += worker_bytes(view)
+        if size > limits.PAGE_BYTES:
             break
     last = views[-1].name if len(names) > len(views) else ""
     return WorkerPage(tuple(views), last, len(state.workers), query.stale)

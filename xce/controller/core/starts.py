@@ -8,12 +8,15 @@ from xce.model.site import SIGNAL_METHOD
 from xce.model.worker_messages import StartAttempt
 from xce.state.tables import State
 
-_START_OVERHEAD_BYTES = 4096  # Stands for its paths and names, and for the time to encode it.
-
 
 def start_of(state: State, job: Job, task: Task | None, term: int, journal: str) -> StartAttempt:
     blobs, attempt, spec = state.blobs, job.attempts[-1], job.spec
-    hosts = tuple(HostSlice(each.worker, "", each.tasks, each.gpus) for each in attempt.hosts)
+    # Other hosts' GPUs are of no use to the worker, and could outgrow a frame.
+    here = task.worker if task else attempt.worker
+    hosts = tuple(
+        HostSlice(each.worker, "", each.tasks, each.gpus if each.worker == here else ())
+        for each in attempt.hosts
+    )
     if task:
         spec = replace(
             spec,
@@ -59,10 +62,3 @@ def start_of(state: State, job: Job, task: Task | None, term: int, journal: str)
         method=state.site.methods.get(method),
         restart=job.checkpoint,
     )
-
-
-def size_of(start: StartAttempt) -> int:
-    spec = start.spec
-    arguments = sum(map(len, spec.arguments)) + 16 * len(spec.arguments)
-    hosts = 64 * len(start.hosts)
-    return _START_OVERHEAD_BYTES + len(spec.script) + len(spec.environment) + arguments + hosts

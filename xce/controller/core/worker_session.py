@@ -6,12 +6,13 @@ from msgspec.structs import replace
 
 from xce.controller.core.callers import Call, Caller
 from xce.controller.core.effects import Send
-from xce.controller.core.starts import size_of, start_of
+from xce.controller.core.starts import start_of
 from xce.model.attempts import AttemptId, AttemptResult, Usage, void
 from xce.model.errors import Refusal, Status
 from xce.model.jobs import Job
 from xce.model.limits import KILL_GRACE_MS, MIB, OUTPUT_CHUNK_BYTES, PIDS_KEPT, REASON_CHARACTERS
 from xce.model.messages import Output, Ping, ReadOutput, Reply, Request
+from xce.model.page_sizes import start_bytes
 from xce.model.site import CheckpointMethod
 from xce.model.task_messages import InputTaken, WriteInput
 from xce.model.worker_messages import (
@@ -188,7 +189,7 @@ class WorkerSession:
         start, told = start_of(state, job, task, self._term, self.journal), self._hold(attempt)
         told.adjustment = (False, start.spec.time_limit_ms)
         self._send(start)
-        self._unconfirmed_bytes += size_of(start)
+        self._unconfirmed_bytes += start_bytes(start)
         if self._unconfirmed_bytes >= UNCONFIRMED_START_BYTES:
             self._send(Ping())
             self._ping_seq = self._last_seq

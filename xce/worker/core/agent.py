@@ -44,6 +44,7 @@ from xce.worker.core.orders import Order
 from xce.worker.core.supervision import NEVER
 from xce.worker.core.variables import Devices
 
+ATTEMPTS_IN_A_FIRST_FRAME = 1000  # Which has a small limit, and holds the host's facts too.
 PROBE_INTERVAL_MS = 60_000
 QUIET_OUTAGE_MS = 1000  # An ordinary failover is over before it is worth a warning.
 ELSEWHERE = frozenset({Status.NOT_PRIMARY, Status.FENCED, Status.OUTCOME_UNKNOWN})
@@ -128,7 +129,12 @@ class AgentCore:
             self._facts, self._held.journal, tuple(sorted(self._held.attempts)), self._founding
         )
         patience_ms = self._finder.patience_with(link.address)
-        return [link.ask_for_contact(join, now_ms, patience_ms, self._credentials)]
+        if len(join.attempts) <= ATTEMPTS_IN_A_FIRST_FRAME:
+            return [link.ask_for_contact(join, now_ms, patience_ms, self._credentials)]
+        return [
+            link.send(Ping(), self._credentials),
+            link.ask_for_contact(join, now_ms, patience_ms),
+        ]
 
     def on_closed(
         self, link_id: int, reason: str, now_ms: int, untrusted: bool = False
