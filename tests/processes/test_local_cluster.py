@@ -52,6 +52,12 @@ def test_up_is_ready_at_once_and_starts_only_what_is_missing(box):
     assert {name for name, pid in pids(directory).items() if pid != before[name]} == {primary, "w2"}
     assert "is healthy" in box.run("ctrlstatus").stdout
 
+    box.run("cluster", "remove", primary)
+    said = box.run("up", "--dir", directory).stderr
+    assert "already up: 2 controllers and 2 workers" in said
+    box.run(*said.partition("To take it back: xce ")[2].splitlines()[0].split())
+    assert "already up: 3 controllers" in box.run("up", "--dir", directory).stderr
+
     box.run("down")
     assert box.processes() == []
     assert box.attempt("status").returncode == 2

@@ -108,13 +108,18 @@ def down(directory: Path | None, kill_jobs: bool) -> None:
 
 
 def _announce(cluster: "LocalCluster", started: list[str], was_up: bool) -> None:
-    size = f"3 controllers and {counted(len(cluster.worker_names()), 'worker')}"
+    controllers = counted(len(cluster.members), "controller")
+    size = f"{controllers} and {counted(len(cluster.worker_names()), 'worker')}"
     if not was_up:
         print_notice(f"The cluster in {cluster.directory} is ready: {size}.")
     elif started:
         print_notice(f"The cluster in {cluster.directory} is ready: started {', '.join(started)}.")
     else:
         print_notice(f"The cluster in {cluster.directory} is already up: {size}.")
+    for name, address in cluster.removed().items():
+        print_notice(
+            f"{name} runs, but is not a member. To take it back: xce cluster add {name}={address}"
+        )
     try:
         remember_local_directory(cluster.directory)
         found = os.path.samefile(find_client_file(None), cluster.client_file)

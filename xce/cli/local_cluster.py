@@ -19,6 +19,7 @@ from xce.cli.local_processes import POLL_SECONDS, Daemon, start_daemon, stop_dae
 from xce.client.blocking import Client
 from xce.client.health import HEALTHY
 from xce.model.errors import InvalidInput, NoPrimary, XceError
+from xce.net.settings import load_controller_settings
 from xce.net.text_files import replace_file
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ class LocalCluster:
         self.directory = directory.resolve()
         self.client_file = self.directory / "client.toml"
         self.logs = self.directory / "logs"
+        self.members: list[str] = []  # The controllers, once `start` has returned.
         self._children: list[Popen[bytes]] = []
         self._log_offsets: dict[str, int] = {}
 
@@ -58,6 +60,12 @@ class LocalCluster:
 
     def worker_names(self) -> list[str]:
         return _worker_names(self._read())
+
+    def removed(self) -> dict[str, str]:
+        """The address of each of its controllers that `xce cluster remove` has taken out."""
+        founders = load_controller_settings(self.directory / "controller.toml").controllers
+        gone = set(CONTROLLERS) - set(self.members)
+        return {name: address for name, address in founders.items() if name in gone}
 
     def start(
         self,
@@ -205,6 +213,7 @@ class LocalCluster:
         status = client.status()
         if status.health != HEALTHY:
             return "a controller" if status.primary else "a primary"
+        self.members = [each.name or each.address for each in status.controllers]
         try:
             listed = {worker.name for worker in client.workers() if worker.state == "ok"}
         except NoPrimary:
