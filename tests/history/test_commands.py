@@ -68,6 +68,8 @@ def test_forgotten_jobs_outlast_a_failover_damage_and_a_replaced_controller(new_
     assert (cluster.data(damaged) / "history-damaged-1").is_dir()
 
     assert cluster.json("show", bad)["exit_code"] == client.wait(bad).exit_code == 3
+    assert [job["id"] for job in cluster.json("wait", good, bad, code=1)] == [good, bad]
+    assert cluster.json("why", bad)["state"] == "failed"
     assert client.show(f"{array}.999999").state == "cancelled"
     follower = client.submit(["true"], after=f"done(first) && exit({bad}, 3)")
     assert client.wait(follower).state == "succeeded"

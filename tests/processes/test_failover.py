@@ -76,8 +76,8 @@ def test_a_controller_behind_the_trimmed_log_catches_up_by_a_snapshot_of_many_ch
     cluster = new_cluster().start(workers=0, settings='[persist]\nsnapshot_wal_size = "256K"')
     client, (behind, other) = cluster.client(), cluster.standbys()
     cluster.kill(behind)
-    # A primary keeps the log for a follower that it has heard from lately, so go on until it stops.
     ids, first_segment = [], min((cluster.data(other) / "wal").iterdir())
+    # A new primary has never heard from the dead standby, and so keeps no log for it.
     old_primary = cluster.primary()
     cluster.kill(old_primary)
     cluster.start_controller(old_primary)

@@ -19,8 +19,24 @@ from xce.client.operations.control import Changes
 from xce.client.results import Result
 from xce.model.attempts import Ending
 from xce.model.reasons import Cause
+from xce.net import settings
 
 DOCS = Path(__file__).parents[2] / "docs"
+# By the module that defines a command: the pages that describe it.
+REFERENCES = {
+    module: pages
+    for pages, modules in {
+        "commands options": "jobs logs control job_sets inventory site_control",
+        "options jobs parallel": "submit run",
+        "parallel": "launch",
+        "history": "history",
+        "configuration": "status config demo local init daemons",
+        "operations": "cluster wal",
+        "operations commands": "backup",
+    }.items()
+    for module in modules.split()
+}
+ROLE_KEYS = (settings._CONNECTION_KEYS, settings._CONTROLLER_KEYS)
 
 
 def page(name):
@@ -52,17 +68,26 @@ def test_the_page_of_options_follows_the_code():
     assert variables == {name.decode() for name in inheritance._PARENT_VARIABLES}
 
 
-def test_every_command_and_flag_is_documented():
-    modules = ("jobs", "logs", "control", "job_sets", "inventory", "site_control")
-    text = page("commands") + page("options")
-    for name, entry in COMMANDS.items():
-        if entry.module.removeprefix("xce.cli.") not in modules:
-            continue
-        loaded = getattr(import_module(entry.module), entry.attribute)
-        for verb, command in getattr(loaded, "commands", {"": loaded}).items():
-            assert f"`xce {name} {verb}".rstrip() in text
-            for flag in (flag for option in command.params for flag in option.opts):
-                assert not flag.startswith("--") or re.search(rf"`{flag}[ `]", text), flag
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_and_flag_is_documented(name):
+    entry = COMMANDS[name]
+    pages = REFERENCES[entry.module.removeprefix("xce.cli.")]
+    text, is_in_tables = "".join(map(page, pages.split())), pages == "commands options"
+    # The other pages may show one in an example, and leave the common flags to commands.md.
+    opening, closing = ("`", "[ `]") if is_in_tables else ("", r"(?![\w-])")
+    common = set() if is_in_tables else {"--config", "--timeout", "--json"}
+    loaded = getattr(import_module(entry.module), entry.attribute)
+    for verb, command in getattr(loaded, "commands", {"": loaded}).items():
+        assert f"{opening}xce {name} {verb}".rstrip() in text
+        flags = {flag for option in command.params for flag in option.opts if flag[:2] == "--"}
+        assert {flag for flag in flags if not re.search(opening + flag + closing, text)} <= common
+
+
+def test_every_key_of_the_role_files_is_documented():
+    tables = page("configuration").partition("### client.toml")[2].partition("\n## ")[0]
+    for text, keys in zip(tables.split("### controller.toml"), ROLE_KEYS, strict=True):
+        cells = "".join(re.findall(r"(?m)^\| (`.*?) \|", text))
+        assert set(re.findall(r"`\[?(\w+)", cells)) == set(keys)
 
 
 def test_every_method_keyword_and_field_is_documented():
