@@ -122,3 +122,10 @@ def test_an_ascii_locale_reads_utf_8_directives_alike(monkeypatch):
     script = read_script("#XCE --name café --label team=café\ntrue".encode())
     fields = parse_options(script.options)
     assert (fields["name"], fields["labels"][0].value) == ("café", "café")
+
+
+@pytest.mark.parametrize("option", ["--output “out”", "--name=\u2018a b\u2019", "--env A=„b“"])
+def test_curly_quotes_around_a_value_are_refused_and_those_inside_it_are_kept(option):
+    with pytest.raises(InvalidInput, match="Line 1: A value starts with a curly quote"):
+        read_script(f"#XCE {option}\ntrue".encode())
+    assert read_script(f"#XCE --name '{option}'\ntrue".encode()).options == {"name": option}

@@ -21,6 +21,9 @@ _NO_BREAK_SPACE = b"\xc2\xa0"
 _DASH = rb"(?:-|\xe2\x80[\x90-\x95])"  # Word processors turn hyphens into dashes.
 # After "# " it takes an option to make one, since a comment may well begin with the word.
 _DIRECTIVE = re.compile(rb"(?i)\s*#(?:xce(?=[\s:-]|$):?|\s+xce:?(?=\s*%b\S))(.*)" % _DASH)
+# They curl quotes too, which would then end up in the value.
+_CURLED_QUOTE = re.compile(rb"(?:[\w-]*=)*\xe2\x80[\x98-\x9f]")
+_OPTION_CHARACTERS = 128  # More than `--option=NAME=` takes.
 _FLAGS = ("hold", "clean_env")
 _KEYWORDS = {flag_of(keyword)[2:]: keyword for keyword in (*OPTIONS, "env", "clean_env")}
 
@@ -95,7 +98,11 @@ def _words(line: bytes) -> deque[str]:
     words: deque[str] = deque()
     try:
         # As in a shell, `#` starts a comment only where a word could start.
-        while text[stream.tell() :].lstrip(lexer.whitespace)[:1] not in ("", "#"):
+        while (rest := text[stream.tell() :].lstrip(lexer.whitespace))[:1] not in ("", "#"):
+            if _CURLED_QUOTE.match(os.fsencode(rest[:_OPTION_CHARACTERS])):
+                raise InvalidInput(
+                    "A value starts with a curly quote. Use a straight one, ' or \"."
+                )
             words.append(lexer.get_token() or "")
     except ValueError:
         raise InvalidInput("A quote or a backslash is left open. Close it.") from None
