@@ -54,6 +54,13 @@ MUTANTS = [
         "state/test_jobs.py",
     ),
     Mutant(
+        "plan-outlives-a-modify",
+        "xce/state/placing.py",
+        "placement.revision == job.revision",
+        "True",
+        "scenarios/test_scheduling.py",
+    ),
+    Mutant(
         "no-grace-after-failover",
         "xce/controller/core/scheduler.py",
         "fleet.liveness.on_worker_changed(worker, now)",

@@ -20,9 +20,9 @@ MUTANTS = [
         ),
         (
             "gpu-given-twice",
-            "model/claims.py",
-            'f"gpu:{position}"',
-            '"slots"',
+            "state/placing.py",
+            "for host in hosts for each in host.gpus]",
+            "for host in hosts for each in ()]",
         ),
         (
             "dependency-ignored",
@@ -35,12 +35,6 @@ MUTANTS = [
             "policy/obstacles.py",
             ', ("dispatch", queue.dispatch_window)',
             ",",
-        ),
-        (
-            "plan-outlives-a-modify",
-            "state/placing.py",
-            "placement.revision == job.revision",
-            "True",
         ),
         (
             "freed-room-goes-unnoticed",

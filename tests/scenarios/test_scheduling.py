@@ -1,0 +1,96 @@
+"""What the scheduler does to real keepers' processes, and across failovers."""
+
+import pytest
+
+from tests.scenarios.staging import commands, started, until_running
+from xce.model.attempts import AttemptId
+from xce.model.commands import PlaceJobs
+from xce.model.jobs import ActionOptions, JobAction, JobSpec, JobState
+from xce.model.messages import ApplyConfig, ControlJobs, ExplainJob
+from xce.model.reasons import Cause
+
+QUEUES = """
+[queues.normal]
+default = true
+[queues.urgent]
+priority = 50
+preempts = ["normal"]
+[queues.elsewhere]
+hosts = ["w9"]
+"""
+
+
+def process_of(cluster, job_id):
+    return cluster.workers["w1"].keeper.processes[AttemptId(job_id, 1)]
+
+
+def fail_over(cluster):
+    old = cluster.primary
+    old.crash()
+    cluster.elect(besides=old)
+    old.start()
+
+
+@pytest.mark.parametrize("change", ["modify", "config"])
+def test_a_plan_that_a_change_has_overtaken_starts_nothing(change):
+    cluster = started(workers=1, settings=QUEUES)
+    job_id = cluster.submit(hold=True)
+    options = ActionOptions(changes=JobSpec(queue="elsewhere"), changed=("queue",))
+    request = {
+        "modify": ControlJobs(JobAction.MODIFY, (job_id,), options=options),
+        "config": ApplyConfig(QUEUES.replace("default = true", 'default = true\nhosts = ["w9"]')),
+    }[change]
+    for node in cluster.controllers.values():
+        node.sync_ms = (30, 30)
+    cluster.client.begin(ControlJobs(JobAction.RELEASE, (job_id,)))
+    cluster.world.run_for(15)
+    cluster.client.call(request)
+    cluster.until(lambda: commands(cluster, PlaceJobs))
+    assert cluster.client.call(ExplainJob(job_id)).cause is Cause.HOST_NOT_ALLOWED
+    assert not cluster.job(job_id).attempts
+
+
+def test_a_victim_stands_still_through_a_failover_and_its_time_limit_with_it():
+    cluster = started(workers=1, settings=QUEUES)
+    victim = until_running(cluster, cluster.submit(900, millicpus=2000, time_limit_ms=1000))
+    urgent = until_running(cluster, cluster.submit(5000, queue="urgent"))
+    fail_over(cluster)
+    cluster.world.run_for(2000)
+    assert process_of(cluster, victim).resumed_at is None
+    assert cluster.finish(victim).state is JobState.SUCCEEDED
+    assert cluster.job(victim).finished_ms > cluster.job(urgent).finished_ms > 0
+
+
+def test_a_victim_whose_host_has_shrunk_says_so_and_keeps_nobody_out():
+    cluster = started(workers=1, settings=QUEUES)
+    victim = until_running(cluster, cluster.submit(10**6, minimum_tasks=2, maximum_tasks=2))
+    urgent = until_running(cluster, cluster.submit(1000, queue="urgent"))
+    cluster.client.call(ApplyConfig(QUEUES + "[hosts.w1]\nslots = 1"))
+    cluster.finish(urgent)
+    assert cluster.finish(cluster.submit()).state is JobState.SUCCEEDED
+    reason = cluster.client.call(ExplainJob(victim)).reason
+    assert "can never resume (2 slots wanted, at most 1 on one)" in reason
+
+
+def test_a_stream_of_small_jobs_does_not_starve_a_wide_one_across_a_failover():
+    cluster = started(workers=1)
+    small = [cluster.submit(300), cluster.submit(450)]
+    wide = cluster.submit(millicpus=2000)
+    small += [cluster.submit(300) for _ in range(6)]
+    fail_over(cluster)
+    began_ms = cluster.finish(wide).attempts[0].started_ms
+    assert [cluster.finish(each).attempts[0].started_ms < began_ms for each in small] == (
+        [True] * 2 + [False] * 6
+    )
+
+
+def test_the_warning_comes_once_and_before_the_time_limit_though_the_primary_changes():
+    cluster = started(workers=1)
+    job_id = cluster.submit(10**6, time_limit_ms=3000, warning_signal=12, warning_ms=1000)
+    until_running(cluster, job_id)
+    began, signals = cluster.world.now, cluster.workers["w1"].keeper.signals
+    cluster.until(lambda: signals)
+    assert cluster.world.now - began == pytest.approx(2000, abs=2)
+    fail_over(cluster)
+    assert cluster.finish(job_id).reason == "reached its time limit"
+    assert signals == [(AttemptId(job_id, 1), 12)]
