@@ -51,7 +51,8 @@ def act(state: State, job: Job, command: ActOnJobs, author: Identity) -> int:
         raise Refused(Status.CONFLICT, f"job {shown} has already finished ({ended_as})")
     elif command.action is JobAction.MODIFY:
         modify(state, job, command, author)
-        return max(1, job.array.rest_count) if job.array else 1
+        if job.array and now_in not in (JobState.PENDING, JobState.HELD):
+            return int(options.changed == ("array_cap",))  # Its elements count for themselves.
     elif now_in is None or now_in in FINAL_STATES:
         raise unsuited(job, "none of its elements is in a state for that")
     elif now_in in PLACED_STATES:
@@ -144,6 +145,10 @@ def _requeue(state: State, job: Job, options: ActionOptions, user: str) -> None:
     if options.hold:
         then, why = JobState.HELD, f"requeued and held by {user}"
     checkpoint = None if options.fresh else job.checkpoint
+    if (method := job.spec.checkpoint_method) and method not in state.site.methods:
+        raise unsuited(job, f"its checkpoint method {method} is gone, so submit it anew")
+    if checkpoint and checkpoint.method not in state.site.methods:
+        raise unsuited(job, f"its checkpoint's method {checkpoint.method} is gone, so add --fresh")
     job = replace(job, retries_used=0, setbacks=0, avoids=(), checkpoint=checkpoint)
     if now_in in PLACED_STATES:
         grace_ms = stopping.grace_ms if stopping else limits.KILL_GRACE_MS

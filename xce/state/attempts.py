@@ -18,7 +18,7 @@ from xce.model.jobs import FINAL_STATES, Job, JobState
 from xce.model.messages import Done
 from xce.model.units import format_size
 from xce.state.gates import count_launch
-from xce.state.orders import current, noted, orders_of, with_orders, with_suspension
+from xce.state.orders import current, noted, orders_of, with_ended, with_orders, with_suspension
 from xce.state.placing import may_run_again
 from xce.state.tables import State
 
@@ -96,12 +96,7 @@ def end_attempt(state: State, job: Job, result: AttemptResult) -> None:
     attempt = _ended(state, job, result)
     state.ledger.release(job_owner(job.id), now_ms)
     state.remove_tasks(job.id)
-    request = job.checkpoint_request
-    if request and not request.finished_ms:
-        request = replace(request, finished_ms=now_ms, problem="the attempt ended first")
-    job = replace(
-        job, attempts=(*job.attempts[:-1], attempt), orders=None, checkpoint_request=request
-    )
+    job = with_ended(job, attempt, now_ms)
     if stopping and not (stopping.unless_done and result.ending is Ending.EXITED):
         reason = "" if stopping.then is JobState.PENDING else stopping.why
         job = replace(job, state=stopping.then, reason=reason)
@@ -115,14 +110,13 @@ def end_attempt(state: State, job: Job, result: AttemptResult) -> None:
 
 def _ended(state: State, job: Job, result: AttemptResult) -> Attempt:
     attempt, usage = job.attempts[-1], result.usage
-    ran_until = attempt.started_ms + result.run_ms if result.run_ms > 0 else state.now_ms
     if of_tasks := [task.result.usage for task in state.tasks.of(job.id).values() if task.result]:
         usage = replace(
             usage,
             cpu_ms=min(usage.cpu_ms + sum(each.cpu_ms for each in of_tasks), _MOST),
             peak_memory_bytes=max(each.peak_memory_bytes for each in (usage, *of_tasks)),
         )
-    finished_ms = min(ran_until, state.now_ms)
+    finished_ms = _ran_until(state, job, result)
     return replace(
         attempt,
         finished_ms=finished_ms,
@@ -134,6 +128,19 @@ def _ended(state: State, job: Job, result: AttemptResult) -> Attempt:
         usage=usage,
         post_exit_code=result.post_exit_code,
     )
+
+
+def _ran_until(state: State, job: Job, result: AttemptResult) -> int:
+    if result.run_ms <= 0:
+        return state.now_ms
+    attempt = job.attempts[-1]
+    until_ms = attempt.started_ms + result.run_ms
+    # That sum lacks the time that the start took to arrive, so it may precede what ended the
+    # attempt. But one whose worker has been away since may really have ended earlier.
+    event_ms = job.events[-1].at_ms if job.events else 0
+    if result.ending is Ending.STOPPED or state.workers[attempt.worker].since_ms <= event_ms:
+        until_ms = max(until_ms, event_ms)
+    return min(until_ms, state.now_ms)
 
 
 def _after(state: State, job: Job, attempt: Attempt) -> Job:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from xce.model import limits
-from xce.model.attempts import Ending
+from xce.model.attempts import Attempt, Ending
 from xce.model.conditions import AllOf, AnyOf, Condition, Not
 from xce.model.errors import InvalidInput
 from xce.model.index_ranges import Indexes
@@ -11,7 +11,7 @@ from xce.model.job_ids import array_of, index_of, is_element
 from xce.model.jobs import FINAL_STATES, PLACED_STATES, Job, JobState
 from xce.model.validation import check_spec
 from xce.state.arrays import untouched, with_progress, with_state
-from xce.state.orders import orders_of
+from xce.state.orders import orders_of, with_ended
 from xce.state.tables import State
 
 
@@ -45,24 +45,41 @@ def load_held(tables: State, job: Job, now_ms: int) -> None:
         rest = replace(rest, rest_finished_ms=progress.rest_finished_ms)
         tables.load_job(with_progress(job, rest, now_ms))
     else:
-        tables.put_job(_held(job, now_ms))
+        tables.put_job(_held(job, tables.now_ms, now_ms))
 
 
 def _reason(state: JobState) -> str:
     return f"held by a restore: it was {state.name.lower()} in the backup, and may have run since"
 
 
-def _held(job: Job, now_ms: int) -> Job:
-    stopping, attempts = orders_of(job).stopping, job.attempts
+def _held(job: Job, backup_ms: int, now_ms: int) -> Job:
+    stopping, reason = orders_of(job).stopping, _reason(job.state)
     if job.state in PLACED_STATES:
-        why = "it was running when the backup was made"
-        lost = replace(attempts[-1], ending=Ending.LOST, finished_ms=now_ms, reason=why)
-        attempts = (*attempts[:-1], lost)
-    reason = _reason(job.state)
-    job = replace(job, attempts=attempts, orders=None, retries_used=0, checkpoint_request=None)
+        job = with_ended(job, _lost(job, backup_ms), backup_ms)
+    job = replace(job, orders=None, retries_used=0)
     if stopping and stopping.then is JobState.CANCELLED:
         return with_state(job, JobState.CANCELLED, stopping.why, now_ms)
     return with_state(job, JobState.HELD, reason, now_ms)
+
+
+def _lost(job: Job, backup_ms: int) -> Attempt:
+    """It is charged only up to the backup, however much later that is restored."""
+    attempt, orders = job.attempts[-1], orders_of(job)
+    require(0 <= attempt.started_ms <= backup_ms and 0 <= orders.suspended_since_ms <= backup_ms)
+    paused_ms = backup_ms - orders.suspended_since_ms if orders.suspension else 0
+    return replace(
+        attempt,
+        ending=Ending.LOST,
+        finished_ms=backup_ms,
+        reason="it was running when the backup was made",
+        suspended_ms=min(attempt.suspended_ms + paused_ms, backup_ms - attempt.started_ms),
+    )
+
+
+def check_complete(tables: State) -> None:
+    """An element that never came is held in its array's queue, which must exist."""
+    for (queue, job_state), count in tables.jobs.counts.items():
+        require(not count or job_state in FINAL_STATES or queue in tables.site.queues)
 
 
 def _check(tables: State, job: Job) -> None:

@@ -22,6 +22,10 @@ class Blobs:
             self.record(blob_id, content)
         return blob_id
 
+    def could_record(self, blob_id: int, content: bytes) -> bool:
+        is_new = blob_id not in self.contents and content not in self._ids
+        return is_new and 0 < blob_id <= self.last_id
+
     def record(self, blob_id: int, content: bytes) -> None:
         self.contents[blob_id], self._ids[content] = content, blob_id
 

@@ -39,6 +39,9 @@ def put_in_force(state: State, version: int, text: str, settings: Settings) -> N
     checksum = hashlib.sha256(text.encode()).hexdigest()
     old_queues = state.site.queues
     state.set_config(Config(version, checksum, text, settings, lease_until_ms))
+    if gone := old_queues.keys() - state.site.queues.keys():
+        starts = state.jobs.last_start_ms
+        state.jobs.last_start_ms = {key: ms for key, ms in starts.items() if key[0] not in gone}
     for name, switch in list(state.switches.items()):
         old, new = old_queues.get(name), state.site.queues.get(name)
         if old is None or new is None:

@@ -61,6 +61,12 @@ class PastUseRows(Record, tag="past_use"):
     rows: Sequence[PastUse]
 
 
+class StartRows(Record, tag="starts"):
+    """When each queue last started a job on each worker. The job may be long forgotten."""
+
+    rows: Sequence[tuple[tuple[str, str], int]]
+
+
 class ClientRows(Record, tag="clients"):
     rows: Sequence[KnownClient]
 
@@ -76,7 +82,15 @@ class StagedNext(Record, tag="staged"):
 
 
 _Rows = (
-    BlobRows | WorkerRows | JobRows | ClaimRows | TaskRows | PastUseRows | ClientRows | ResultRows
+    BlobRows
+    | WorkerRows
+    | JobRows
+    | ClaimRows
+    | TaskRows
+    | PastUseRows
+    | StartRows
+    | ClientRows
+    | ResultRows
 )
 Block = Counters | _Rows | StagedNext
 _decoder: msgspec.msgpack.Decoder[Block] = msgspec.msgpack.Decoder(Block)
@@ -105,6 +119,7 @@ class Image:
             ClaimRows(list(state.ledger.claims.values())),
             TaskRows(list(state.tasks)),
             PastUseRows(list(state.ledger.past.rows.values())),
+            StartRows(list(state.jobs.last_start_ms.items())),
             ClientRows(list(clients.known.values())),
             ResultRows(list(clients.results.values())),
         )
@@ -210,6 +225,8 @@ def load_block(state: State, block: Counters | _Rows) -> None:
                 state.put_task(task)
         case PastUseRows():
             state.ledger.past.rows.update((row.name, row) for row in block.rows)
+        case StartRows():
+            state.jobs.last_start_ms.update(block.rows)
         case ClientRows():
             state.clients.known.update((client.id, client) for client in block.rows)
         case ResultRows():

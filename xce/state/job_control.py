@@ -12,6 +12,7 @@ from xce.model.job_ids import array_of, is_element, listing_order
 from xce.model.jobs import Job, JobFilter
 from xce.model.messages import Controlled, JobRefusal
 from xce.state.actions import act, check_action
+from xce.state.arrays import own_state
 from xce.state.filtering import matcher
 from xce.state.lookup import find_own_job, is_operator
 from xce.state.tables import State
@@ -34,14 +35,14 @@ def act_on_jobs(state: State, command: ActOnJobs, author: Identity) -> Controlle
     if command.filter.user not in ("", author.user) and not is_operator(author):
         return Refusal(Status.FORBIDDEN, "only an operator may act on other users' jobs")
     walk.filtered(replace(command.filter, user=command.filter.user or author.user))
-    if walk.objection and not walk.count:
+    if walk.objection and not walk.rows_changed:
         return walk.objection
     return Controlled((), walk.count, walk.next)
 
 
 class _Walk:
     def __init__(self, state: State, command: ActOnJobs, author: Identity) -> None:
-        self.count = self.next = 0
+        self.count = self.rows_changed = self.next = 0
         self.objection: Refusal | None = None  # To the action itself, not to a job's state.
         self._state, self._command, self._author = state, command, author
         self._cost = 0
@@ -51,18 +52,18 @@ class _Walk:
         refused, after = [], self._command.after
         named = set(self._command.job_ids)
         for job_id in sorted(named, key=listing_order):
-            is_resumed = job_id == array_of(after)
+            is_resumed = bool(after) and job_id == array_of(after)
             is_covered = is_element(job_id) and array_of(job_id) in named
-            if is_covered or (listing_order(job_id) <= listing_order(after) and not is_resumed):
+            if is_covered or (self._is_behind(job_id) and not is_resumed):
                 continue
             job = find_own_job(self._state, job_id, self._author)
-            count, self._passed_over, self.objection = self.count, None, None
+            changed, self._passed_over, self.objection = self.rows_changed, None, None
             if not isinstance(job, Refusal):
                 self._visit(job, lambda _: True)
             refusal = job if isinstance(job, Refusal) else self.objection or self._passed_over
             # Of an array that spans slices, some element in another slice may suit the action.
             is_whole = not is_resumed and not (self.next and job_id in self._state.jobs.elements)
-            if refusal and count == self.count and (is_whole or self.objection):
+            if refusal and changed == self.rows_changed and (is_whole or self.objection):
                 refused.append(JobRefusal(job_id, refusal))
             if self.next:
                 break
@@ -78,11 +79,18 @@ class _Walk:
             if self.next:
                 return
 
+    def _is_behind(self, job_id: int) -> bool:
+        """Whether an earlier slice has dealt with it."""
+        after = self._command.after
+        return bool(after) and listing_order(job_id) <= listing_order(after)
+
     def _visit(self, job: Job, matches: Callable[[Job], bool]) -> None:
         after = self._command.after
-        if listing_order(job.id) > listing_order(after):
+        if not self._is_behind(job.id):
             # An array's own row stands for the elements that have none.
-            is_wanted = matches(replace(job, state=job.array.rest) if job.array else job)
+            is_wanted = matches(
+                replace(job, state=own_state(job) or job.state) if job.array else job
+            )
             if self._spend(job.id, self._try(job) if is_wanted else 1):
                 return
         for element in self._elements(job, after if array_of(after) == job.id else 0):
@@ -101,6 +109,7 @@ class _Walk:
         """Return the cost."""
         try:
             self.count += act(self._state, job, self._command, self._author)
+            self.rows_changed += 1
         except InvalidInput as error:
             self.objection = self.objection or Refusal(Status.INVALID, str(error))
         except Refused as error:

@@ -18,11 +18,15 @@ Key = TypeVar("Key")
 
 
 class JobTable:
-    """Only `rows` and `last_id` are stored. `apply` must not rely on a set's or dict's order."""
+    """Only `rows`, `last_id` and `last_start_ms` are stored.
+
+    `apply` must not rely on the order of any other set or dict.
+    """
 
     def __init__(self) -> None:
         self.rows: dict[int, Job] = {}
         self.last_id = 0
+        self.last_start_ms: dict[tuple[str, str], int] = {}  # By queue and worker.
         self.ids: SortedList[int] = SortedList()  # Without elements,
         self.elements: dict[int, SortedList[int]] = {}  # which are here, by array.
         self.pending: dict[Shape, SortedList[int]] = {}  # The turns of those that could start now.
@@ -32,7 +36,6 @@ class JobTable:
         self.pins: dict[int, set[int]] = {}  # and by its array, which is kept for them.
         self.suspended: set[int] = set()
         self.placed_in: dict[str, set[int]] = {}  # By queue.
-        self.last_start_ms: dict[tuple[str, str], int] = {}  # By queue and worker.
         self.finished: OrderedDict[int, None] = OrderedDict()  # Earliest first, without elements.
         self.keys: dict[tuple[str, str], int] = {}  # By user and idempotency key.
         self.counts: Counter[tuple[str, JobState]] = Counter()  # By queue and state.
@@ -66,7 +69,7 @@ class JobTable:
         """Elements that have no row are found too, and an array that is half forgotten is not."""
         top = self.rows.get(array_of(job_id))
         if top is None or top.array is None:
-            return None if is_element(job_id) else top
+            return self.rows.get(job_id)
         if len(self.elements[top.id]) + top.array.rest_count != top.array.size:
             return None
         if job := self.rows.get(job_id):
@@ -149,8 +152,6 @@ class JobTable:
                 self.suspended.add(job.id)
             for host in attempt.hosts:
                 self._placed.setdefault(host.worker, set()).add(job.id)
-                if self.last_start_ms.get((queue, host.worker), -1) < attempt.started_ms:
-                    self.last_start_ms[queue, host.worker] = attempt.started_ms
         elif state is JobState.PENDING and not job.condition and not job.not_before_ms:
             shape = Shape.of(job)
             if (line := self.pending.get(shape)) is None:

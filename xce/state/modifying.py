@@ -7,7 +7,7 @@ from xce.model.conditions import Condition
 from xce.model.errors import InvalidInput, Refusal, Refused, Status
 from xce.model.identity import Identity
 from xce.model.job_ids import array_of, is_element
-from xce.model.jobs import PLACED_STATES, ActionOptions, Job, JobSpec
+from xce.model.jobs import PLACED_STATES, ActionOptions, Job, JobSpec, JobState
 from xce.model.text import quoted
 from xce.model.validation import check_spec
 from xce.state.dependencies import Binder
@@ -63,7 +63,9 @@ def modify(state: State, job: Job, command: ActOnJobs, author: Identity) -> None
         changes.pop("array_cap", None)
         if not changes:
             raise unsuited(job, "only a whole array has a running cap")
-    is_placed = job.state in PLACED_STATES and job.array is None
+    # An array of which nothing waits is refused what each of its elements would be.
+    is_waiting = job.array and job.array.count(JobState.PENDING, JobState.HELD)
+    is_placed = job.state in PLACED_STATES and not is_waiting
     if is_placed and (fixed := [field for field in changes if field in UNTIL_PLACED]):
         raise unsuited(job, f"its {_NAMES[fixed[0]]} can change only while it waits")
     spec = _checked(state, job, replace(job.spec, **changes), author)
@@ -76,7 +78,7 @@ def modify(state: State, job: Job, command: ActOnJobs, author: Identity) -> None
     ):
         raise Refused(Status.FORBIDDEN, "only an operator may give a running job more time")
     # Having orders is what tells a primary that the worker may need to hear of a change.
-    orders = orders_of(job) if is_placed else None
+    orders = orders_of(job) if is_placed and not job.array else None
     changed = replace(job, spec=spec, orders=orders, revision=job.revision + 1)
     if "after" in changes:
         changed = replace(changed, condition=_bound(state, job, command))

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from xce.model import limits
-from xce.model.attempts import AttemptId
+from xce.model.attempts import Attempt, AttemptId
 from xce.model.jobs import (
     NO_ORDERS,
     PLACED_STATES,
@@ -71,6 +71,15 @@ def with_suspension(state: State, job: Job, suspension: int) -> Job:
         job = replace(job, attempts=(*job.attempts[:-1], attempt))
     orders = replace(orders, suspension=int(suspension), suspended_since_ms=since_ms)
     return with_orders(state, job, orders)
+
+
+def with_ended(job: Job, attempt: Attempt, now_ms: int) -> Job:
+    """Record how the current attempt ended, and drop all that stood for it."""
+    request = job.checkpoint_request
+    if request and not request.finished_ms:
+        request = replace(request, finished_ms=now_ms, problem="the attempt ended first")
+    attempts = (*job.attempts[:-1], attempt)
+    return replace(job, attempts=attempts, orders=None, checkpoint_request=request)
 
 
 def stop(state: State, job: Job, stopping: Stopping, user: str, event: str) -> None:

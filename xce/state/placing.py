@@ -100,16 +100,18 @@ def _start(state: State, placement: Placement, measured: Mapping[Stock, int]) ->
     if job is None or not _may_start(state, job, placement):
         return
     workers = [state.find_worker(seat.worker) for seat in placement.seats]
-    victims = [current(state, victim) for victim in dict.fromkeys(placement.victims)]
+    victims = [current(state, victim) for victim in placement.victims]
     if not all(each and takes_jobs(each) for each in workers) or not all(map(_can_yield, victims)):
         return
     site, shape = state.site, Shape.of(job)
     seats = [(site.hosts[seat.worker.name], seat.tasks) for seat in placement.seats]
-    shares = [*shares_for(site, seats, shape.demands()), *placement.reserved]
+    shares = shares_for(site, seats, shape.demands())
+    # A GPU is held by index until the attempt ends, so its count must not lapse before.
+    shares += [replace(s, until_ms=0) if s.resource == GPU else s for s in placement.reserved]
     hosts = _slices(state, seats, shares)
     shares += [Share(host.worker, gpu_device(each), 1) for host in hosts for each in host.gpus]
     claim = Claim(job_owner(job.id), shape.account, tuple(shares), hosts[0].worker)
-    suspended = [victim for victim in victims if victim]
+    suspended = {victim.id: victim for victim in victims if victim}.values()
     reduced = [without_cpus(state.ledger.claims[job_owner(each.id)]) for each in suspended]
     if not state.ledger.grant(claim, state.now_ms, measured, reduced):
         return
@@ -125,6 +127,8 @@ def _start(state: State, placement: Placement, measured: Mapping[Stock, int]) ->
         millicpus=job.spec.millicpus * sum(tasks for _, tasks in seats),
         memory_bytes=sum([share.amount for share in shares if share.resource == MEMORY]),
     )
+    for host in hosts:
+        state.jobs.last_start_ms[job.spec.queue, host.worker] = state.now_ms
     attempts = (*job.attempts[1 - limits.ATTEMPTS_KEPT :], attempt)
     state.put_job(replace(job, state=JobState.RUNNING, reason="", attempts=attempts))
 

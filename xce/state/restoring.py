@@ -12,10 +12,10 @@ from xce.model.backups import Lineage, RestoreStep, Staging
 from xce.model.commands import AwaitRestore, StepRestore
 from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.identity import Identity
-from xce.model.job_ids import LAST_JOB_ID, is_element
+from xce.model.job_ids import LAST_JOB_ID, format_job_id, is_element
 from xce.model.jobs import JobState
 from xce.model.messages import Done
-from xce.state.backup_jobs import load_held, require
+from xce.state.backup_jobs import check_complete, load_held, require
 from xce.state.configuration import has_sound_queues, put_in_force
 from xce.state.image import BlobRows, Counters, JobRows, decode_block, load_block
 from xce.state.tables import Staged, State
@@ -90,6 +90,8 @@ def _add_block(state: State, staged: Staged, command: StepRestore) -> Refusal | 
     try:
         if command.block or not command.position:
             _load(state, staged.tables, command.block, is_first=command.position == 0)
+        else:
+            check_complete(staged.tables)
     except (InvalidInput, msgspec.DecodeError, UnicodeError, RecursionError):
         state.staged = None
         return Refusal(
@@ -113,8 +115,9 @@ def _load(state: State, tables: State, data: bytes, *, is_first: bool) -> None:
         require(0 <= block.last_job_id < LAST_JOB_ID // 2 and 0 <= block.last_blob_id < 2**62)
         load_block(tables, block)
     elif isinstance(block, BlobRows):
-        require(all(0 < blob_id <= tables.blobs.last_id for blob_id, _ in block.rows))
-        load_block(tables, block)
+        for blob_id, content in block.rows:
+            require(tables.blobs.could_record(blob_id, content))
+            tables.blobs.record(blob_id, content)
     elif isinstance(block, JobRows):
         for job in block.rows:
             load_held(tables, job, state.now_ms)
@@ -129,7 +132,8 @@ def _drop(staged: Staged, job_ids: tuple[int, ...]) -> Refusal | None:
     tables, wanted = staged.tables, dict.fromkeys(job_ids)
     for job_id in wanted:
         if job_id not in tables.jobs.rows or is_element(job_id):
-            problem = f"the staged backup has no job {job_id}: `xce backup query` lists its jobs"
+            shown = format_job_id(job_id)
+            problem = f"the staged backup has no job {shown}: `xce backup query` lists its jobs"
             return Refusal(Status.NOT_FOUND, problem)
     for job_id in wanted:
         for each in (*tables.jobs.elements.get(job_id, ()), job_id):

@@ -23,7 +23,7 @@ from xce.state.tables import State
 _NAMES_SHOWN = 20
 # What a shell passes on by itself, and a time such as "+1h", may differ between two runs of one
 # command.
-_INCIDENTAL = frozenset({"environment", "umask", "origin", "begin_ms", "queue"})
+_INCIDENTAL = frozenset({"environment", "umask", "origin", "begin_ms"})
 
 
 def submit_job(state: State, command: SubmitJob, author: Identity) -> Submitted | Refusal:
@@ -45,8 +45,7 @@ def _submit(state: State, command: SubmitJob, author: Identity) -> int:
     check_spec(spec)
     fingerprint = _fingerprint(spec) if spec.key else 0
     if spec.key and (job_id := jobs.keys.get((author.user, spec.key))):
-        earlier = jobs.rows[job_id]
-        if earlier.fingerprint == fingerprint and spec.queue in ("", earlier.spec.queue):
+        if jobs.rows[job_id].fingerprint == fingerprint:
             return job_id
         raise Refused(
             Status.CONFLICT,
