@@ -89,7 +89,9 @@ class Machine:
         )
         before = self.job(job_id)
         attempt = AttemptId(job_id, next_attempt(self.state, before))
-        placement = Placement(attempt, seats, reserved, tuple(map(self.attempt, victims)))
+        placement = Placement(
+            attempt, seats, reserved, tuple(map(self.attempt, victims)), before.revision
+        )
         self.do(PlaceJobs((placement,), measured=measured))
         return self.job(job_id).attempts != before.attempts
 

@@ -1,26 +1,48 @@
+"""What must hold after any log. `XCE_STATE_SEEDS=500` tries more logs."""
+
 import os
 import subprocess
 import sys
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from random import Random
 
 import msgspec
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from sortedcontainers import SortedList
 
+from tests.state import invariants
 from tests.state.commands import random_payloads
-from xce.model.claims import job_owner
-from xce.model.commands import THE_CLUSTER, Stamped
+from tests.state.machine import Machine
+from xce.model.attempts import Ending
+from xce.model.claims import is_shared
+from xce.model.commands import THE_CLUSTER, Command, Stamped, decode_command, decode_stamped
+from xce.model.conditions import Settled, is_paired, leaves_of
 from xce.model.errors import Refusal
-from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobState
+from xce.model.job_ids import is_element
+from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobAction, JobState, Suspension
 from xce.state.apply import apply
-from xce.state.image import Image, NewerState, restore
+from xce.state.image import ClientRows, Image, NewerState, ResultRows, restore
 from xce.state.tables import State
 
-quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
-logs = st.builds(random_payloads, st.builds(Random, st.integers()), st.integers(1, 250))
+SEEDS = range(int(os.environ.get("XCE_STATE_SEEDS", "12")))
+ENTRIES = 700
+# What is worked out on demand, and then remembered.
+CACHES = {
+    "_indexes",
+    "_element_specs",
+    "_known",
+    "_applying",
+    "_totals",
+    "_totals_as_of",
+    "changes",
+}
+
+
+@cache
+def log(seed):
+    return random_payloads(Random(seed), ENTRIES)
 
 
 def replay(payloads, state=None):
@@ -33,67 +55,172 @@ def everything_in(value):
     """Every attribute, indexes too, so that a table that a snapshot forgets can't go unnoticed."""
     if isinstance(value, Counter):
         return +value
+    if isinstance(value, SortedList):
+        return list(value)
     if isinstance(value, dict):
-        return dict(value)
-    if type(value).__module__.startswith("xce.state"):
-        return {
-            name: everything_in(each)
-            for name, each in vars(value).items()
-            if not name.startswith("changed_")
-        }
+        return {key: everything_in(each) for key, each in value.items()}
+    if type(value).__module__.startswith("xce.") and not isinstance(value, msgspec.Struct | int):
+        names = getattr(value, "__slots__", None) or vars(value)
+        kept = (name for name in names if not name.startswith("changed_") and name not in CACHES)
+        return {name: everything_in(getattr(value, name)) for name in kept}
     return value
 
 
-@quick
-@given(logs)
-def test_any_command_gets_an_outcome_and_keeps_the_tables_consistent(payloads):
-    state, final = State(), {}
-    for payload in payloads:
-        jobs_before, restores = dict(state.jobs.rows), state.lineage.restores
+def lasting(state):
+    """Without what every entry changes: its place, its time, and the memory of its answer."""
+    counters, *tables = Image.of(state).parts
+    kept = [table for table in tables if not isinstance(table, ClientRows | ResultRows)]
+    return msgspec.structs.replace(counters, lsn=0, now_ms=0), kept
+
+
+def command_in(payload):
+    return decode_command(decode_stamped(payload).command)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_index_equals_what_the_rows_give(seed):
+    state = State()
+    for payload in log(seed):
+        if not isinstance(apply(state, state.lsn + 1, payload), Refusal):
+            invariants.check_everything(state)
+    invariants.check_everything(state)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_refusal_leaves_no_trace(seed):
+    state = State()
+    for payload in log(seed):
+        before = lasting(state)
         outcome = apply(state, state.lsn + 1, payload)
-        jobs = state.jobs.rows
-        if state.lineage.restores != restores:
-            final = {}
-        if isinstance(outcome, Refusal):
-            assert jobs == jobs_before
-        placed = [job for job in jobs.values() if job.state in PLACED_STATES]
-        assert set(state.ledger.claims) == {job_owner(job.id) for job in placed}
-        assert all(job.attempts[-1].worker in state.workers for job in placed)
-        pending = sorted(job_id for ids in state.jobs.pending.values() for job_id in ids)
-        assert pending == [job.id for job in jobs.values() if job.state is JobState.PENDING]
-        for job in jobs.values():
-            if job.state in FINAL_STATES:
-                assert final.setdefault(job.id, job) == job
-            else:
-                assert job.id not in final
-                assert job.spec.queue in state.queues
+        if isinstance(outcome, Refusal) and "nothing is staged" not in outcome.message:
+            assert lasting(state) == before
+            assert state.changed_jobs == state.changed_tasks == state.changed_workers == []
 
 
-@quick
-@given(logs, st.floats(0, 1))
-def test_a_snapshot_and_the_rest_of_the_log_equal_a_full_replay(payloads, share):
-    cut = int(len(payloads) * share)
-    whole, outcomes = replay(payloads)
-    live = replay(payloads[:cut])[0]
-    image = Image.of(live)
-    replay(payloads[cut:], live)  # Encoding comes later, while the state moves on.
-    restored, later_outcomes = replay(payloads[cut:], restore(image.blocks()))
-    assert later_outcomes == outcomes[cut:]
-    assert Image.of(restored).digest() == Image.of(whole).digest()
-    assert everything_in(restored) == everything_in(whole)
-
-
-def test_the_random_commands_reach_every_state_that_a_job_can_have():
-    state, seen = State(), set()
-    for payload in random_payloads(Random(1), 3000):
+@pytest.mark.parametrize("seed", SEEDS)
+def test_nothing_is_granted_beyond_a_capacity_a_limit_or_a_cap(seed):
+    state = State()
+    for payload in log(seed):
+        stocks, counts = invariants.stocks_used(state), invariants.limits_used(state)
+        settings, rows = state.config.settings, dict(state.jobs.rows)
         apply(state, state.lsn + 1, payload)
-        seen |= {job.state for job in state.changed_jobs}
-    assert seen == set(JobState) - {JobState.SUSPENDED}
-    assert state.lineage.restores > 3
+        for stock, used in invariants.stocks_used(state).items():
+            assert used <= stocks[stock] or used <= invariants.capacity(state, *stock)
+        for key, used in invariants.limits_used(state).items():
+            has_grown = used > counts[key] and settings is state.config.settings
+            assert not has_grown or used <= invariants.allowance(state, *key[:2])
+        for array in (job for job in state.changed_jobs if job.array and job.id in rows):
+            most = max(array.spec.array_cap, rows[array.id].array.count(*PLACED_STATES))
+            assert not array.spec.array_cap or array.array.count(*PLACED_STATES) <= most
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_only_a_requeue_changes_a_finished_job(seed):
+    state = State()
+    for payload in log(seed):
+        rows = dict(state.jobs.rows)
+        apply(state, state.lsn + 1, payload)
+        for job in state.changed_jobs:
+            if job.id in rows and rows[job.id].state in FINAL_STATES:
+                assert command_in(payload).action is JobAction.REQUEUE
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_state_from_a_snapshot_equals_the_original_and_goes_on_alike(seed):
+    random, payloads, live, restored = Random(seed), log(seed), State(), State()
+    while live.lsn < len(payloads):
+        image, stretch = Image.of(live), payloads[live.lsn : live.lsn + random.randint(1, 40)]
+        restored = restore(image.blocks())
+        assert everything_in(restored) == everything_in(live)
+        digest, outcomes = image.digest(), replay(stretch, live)[1]
+        # Encoding comes later, while the state moves on.
+        assert image.digest() == digest == Image.of(restored).digest()
+        assert replay(stretch, restored)[1] == outcomes
+        assert Image.of(restored).digest() == Image.of(live).digest()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_backup_restores_whole_with_all_that_was_unfinished_held(seed):
+    source = Machine()
+    for start in range(0, ENTRIES, 100):
+        replay(log(seed)[start : start + 100], source.state)
+        target = Machine()
+        target.time_ms = source.state.now_ms
+        assert target.stage(*source.back_up()).jobs == len(source.state.jobs.rows)
+        target.commit()
+        invariants.check_everything(target.state)
+        assert target.state.config.settings == source.state.config.settings
+        assert list(target.state.jobs.rows) == list(source.state.jobs.rows)
+        for job in source.state.jobs.rows.values():
+            found = target.state.jobs.rows[job.id]
+            for blob in (job.script, job.environment):
+                assert target.state.blobs.get(blob) == source.state.blobs.get(blob)
+            kept = ("user", "spec", "script", "condition", "events", "checkpoint", "fingerprint")
+            assert all(getattr(found, name) == getattr(job, name) for name in kept)
+            assert len(found.attempts) == len(job.attempts)
+            stopping = job.orders and job.orders.stopping
+            if job.state in FINAL_STATES:
+                assert found == job
+            elif stopping and stopping.then is JobState.CANCELLED:
+                assert found.state is JobState.CANCELLED
+            elif not job.array:
+                assert found.state is JobState.HELD
+
+
+def depths_of(state):
+    """Names for the hard-to-reach things that the latest entry did."""
+    for job in state.changed_jobs:
+        hosts = job.attempts[-1].hosts if job.attempts else ()
+        claim = state.ledger.claims.get(("job", job.id))
+        leaves = leaves_of(job.condition) if job.condition else ()
+        yield ("element" if is_element(job.id) else "array" if job.array else "job", job.state)
+        yield from (attempt.ending for attempt in job.attempts)
+        yield from (str(each) for each in Suspension if job.orders and job.orders.suspension & each)
+        yield from (event.text.split(" for job")[0].split(" w")[0] for event in job.events[-1:])
+        depths = {
+            "several hosts": len(hosts) > 1,
+            "second GPU": any(1 in host.gpus for host in hosts),
+            "licence": claim and any(is_shared(share.pool) for share in claim.shares),
+            "paired": job.condition and is_paired(job.condition),
+            "forgotten target": any(isinstance(leaf, Settled) for leaf in leaves),
+            "never holds": "can never hold" in job.reason,
+            "outlived by tasks": job.orders and job.orders.result,
+            "setback": job.setbacks,
+            "avoids": job.avoids,
+            "ran after a restore": job.attempts and job.attempts[-1].number > 1000,
+        }
+        yield from (name for name, is_reached in depths.items() if is_reached)
+    yield from ("closed by faults" for w in state.changed_gates if "launches" in w.gate_reason)
+    yield from ("under a limit" for _ in state.ledger.quotas.used)
+
+
+def test_the_random_commands_reach_deep_states():
+    seen, effective, refused = set(), set(), 0
+    for seed in SEEDS:
+        state = State()
+        for payload in log(seed):
+            before = lasting(state)
+            refused += isinstance(apply(state, state.lsn + 1, payload), Refusal)
+            seen.update(map(repr, depths_of(state)))
+            if lasting(state) != before:
+                effective.add(type(command_in(payload)).__name__)
+    wanted = [
+        *((kind, each) for kind in ("job", "array", "element") for each in JobState),
+        *Ending,
+        *map(str, Suspension),
+        *["several hosts", "second GPU", "licence", "under a limit", "closed by faults"],
+        *["paired", "forgotten target", "never holds", "outlived by tasks", "setback", "avoids"],
+        *["ran after a restore", "resumed after preemption", "requeued", "requeued to drain"],
+        *["retried", "checkpointed", "checkpointed, and told to stop", "modified queue"],
+    ]
+    assert set(map(repr, wanted)) - seen == set()
+    # No later version exists to raise the state to.
+    assert {kind.__name__ for kind in Command.__args__} - effective == {"Mark", "RaiseVersion"}
+    assert 0.1 < refused / (len(SEEDS) * ENTRIES) < 0.4
 
 
 def test_processes_with_different_hash_seeds_reach_the_same_digest(tmp_path):
-    payloads = random_payloads(Random(2), 2000)
+    payloads = log(0)
     (tmp_path / "log").write_bytes(msgspec.msgpack.encode(payloads))
     program = """
 import sys, msgspec
@@ -108,12 +235,12 @@ print(Image.of(state).digest())
 """
     digests = {
         subprocess.check_output(
-            [sys.executable, "-c", program, tmp_path / "log", str(300 + seed)],
+            [sys.executable, "-c", program, tmp_path / "log", str(100 + seed)],
             env=os.environ | {"PYTHONHASHSEED": str(seed)},
             cwd=Path(__file__).parents[2],
             text=True,
         ).strip()
-        for seed in (1, 2, 3)
+        for seed in (1, 2)
     }
     assert digests == {Image.of(replay(payloads)[0]).digest()}
 

@@ -1,0 +1,199 @@
+"""Works out from the stored rows alone what each index must hold, and compares."""
+
+from collections import Counter, defaultdict
+
+from tests.state.proposals import METERED
+from xce.model.claims import CPU, GPU, JOBS, MEMORY, SLOTS, is_shared, job_owner, shared_pool
+from xce.model.conditions import terms_of
+from xce.model.index_ranges import Indexes
+from xce.model.job_ids import array_of, element_id, is_element
+from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobState, Suspension
+from xce.model.workers import WorkerState
+from xce.state.shapes import Shape, job_of
+
+_WAITING = (JobState.PENDING, JobState.HELD)
+
+
+def check_everything(state):
+    for tables in (state, *([state.staged.tables] if state.staged else [])):
+        _check_waiting(tables.jobs)
+        _check_listings(tables.jobs)
+        _check_arrays(tables.jobs)
+    _check_placed(state)
+    _check_ledger(state)
+    _check_blobs(state)
+    for job in state.jobs.rows.values():
+        assert bool(job.finished_ms) == (job.state in FINAL_STATES) or not state.now_ms
+        assert job.state in FINAL_STATES or job.array or job.spec.queue in state.site.queues
+        for attempt in job.attempts[:-1] if job.state in PLACED_STATES else job.attempts:
+            assert attempt.ending and attempt.finished_ms >= attempt.started_ms
+            assert 0 <= attempt.suspended_ms <= attempt.finished_ms - attempt.started_ms
+
+
+def _check_waiting(jobs):
+    pending, delayed, blocked = defaultdict(set), [], set()
+    dependents, pins = defaultdict(set), defaultdict(set)
+    for job in jobs.rows.values():
+        state = job.array.rest if job.array else job.state
+        if state not in _WAITING or (job.array and not job.array.rest_count):
+            continue
+        if job.not_before_ms:
+            delayed.append((job.not_before_ms, job.id))
+        if job.condition:
+            blocked.add(job.id)
+            for term in terms_of(job.condition):
+                dependents[term.job_id].add(job.id)
+                pins[array_of(term.job_id)].add(job.id)
+        elif state is JobState.PENDING and not job.not_before_ms:
+            pending[Shape.of(job)].add(job.id)
+    assert {shape: set(map(job_of, line)) for shape, line in jobs.pending.items()} == pending
+    assert sum(map(len, jobs.pending.values())) == sum(map(len, pending.values()))
+    assert list(jobs.delayed) == sorted(delayed)
+    assert (jobs.blocked, jobs.dependents, jobs.pins) == (blocked, dependents, pins)
+
+
+def _check_listings(jobs):
+    tops = [job for job in jobs.rows.values() if not is_element(job.id)]
+    assert list(jobs.ids) == sorted(job.id for job in tops)
+    assert set(jobs.finished) == {job.id for job in tops if job.state in FINAL_STATES}
+    assert jobs.keys == {(job.user, job.spec.key): job.id for job in tops if job.spec.key}
+    names = sorted((job.user, job.spec.name, job.id) for job in tops if job.spec.name)
+    assert list(jobs._names) == names
+    counts = Counter()
+    for job in jobs.rows.values():
+        state, count = (job.array.rest, job.array.rest_count) if job.array else (job.state, 1)
+        counts[job.spec.queue, state] += count
+    assert jobs.counts == counts
+
+
+def _check_arrays(jobs):
+    elements = {job.id: [] for job in jobs.rows.values() if job.array}
+    for job_id in sorted(filter(is_element, jobs.rows)):
+        elements[array_of(job_id)].append(job_id)
+    assert {array_id: list(ids) for array_id, ids in jobs.elements.items()} == elements
+    for array_id, ids in elements.items():
+        array = jobs.rows[array_id]
+        progress = array.array
+        if len(ids) + progress.rest_count < progress.size:  # It is partly forgotten.
+            assert array.state in FINAL_STATES and jobs.find(array_id) is None
+            continue
+        states = [jobs.rows[each].state for each in ids] + [progress.rest] * progress.rest_count
+        assert len(states) == progress.size
+        assert progress.counts == tuple(map(states.count, JobState))
+        assert array.state in states
+        assert (array.state in FINAL_STATES) == (set(states) <= FINAL_STATES)
+        assert (array.state is JobState.SUCCEEDED) == (set(states) == {JobState.SUCCEEDED})
+        passed = list(Indexes(array.spec.array))[: progress.cursor] if progress.cursor else ()
+        assert all(element_id(array_id, index) in jobs.rows for index in passed)
+
+
+def _placed(state):
+    return [j for j in state.jobs.rows.values() if j.state in PLACED_STATES and not j.array]
+
+
+def _check_placed(state):
+    jobs, placed = state.jobs, _placed(state)
+    assert set(state.ledger.claims) == {job_owner(job.id) for job in placed}
+    by_queue, by_worker, gpus, suspended = defaultdict(set), defaultdict(list), [], set()
+    for job in placed:
+        hosts, suspension = job.attempts[-1].hosts, job.orders.suspension if job.orders else 0
+        held = Counter()
+        for share in state.ledger.claims[job_owner(job.id)].shares:
+            held[share.pool, share.resource] += share.amount
+        by_queue[job.spec.queue].add(job.id)
+        suspended |= {job.id} if suspension else set()
+        for host in hosts:
+            by_worker[host.worker].append(job.id)
+            gpus += [(host.worker, position) for position in host.gpus]
+            tasks = 0 if suspension & Suspension.PREEMPTION else host.tasks
+            assert held[host.worker, CPU] == job.spec.millicpus * tasks
+            assert held[host.worker, SLOTS] == tasks
+            assert held[host.worker, MEMORY] >= job.spec.memory_bytes * host.tasks
+            assert held[host.worker, GPU] == len(host.gpus) >= job.spec.gpus * host.tasks
+            assert host.journal == state.workers[host.worker].journal
+        is_silent = any(state.workers[each.worker].state is not WorkerState.OK for each in hosts)
+        heard = JobState.SUSPENDED if suspension else JobState.RUNNING
+        assert job.state is (JobState.UNKNOWN if is_silent else heard)
+        assert not job.condition and not job.not_before_ms
+        assert not (job.orders and job.orders.result) or state.tasks.has_live(job.id)
+    assert len(gpus) == len(set(gpus)), "a GPU was given twice"
+    assert (jobs.placed_in, jobs.suspended) == (by_queue, suspended)
+    assert all(jobs.placed_on(name) == sorted(by_worker[name]) for name in state.workers)
+    assert all(job_owner(task.job_id) in state.ledger.claims for task in state.tasks)
+    for job in placed:
+        live = [task for task in state.tasks.of(job.id).values() if task.result is None]
+        assert state.tasks.live(job.id) == live
+
+
+def _check_blobs(state):
+    users = Counter(task.environment for task in state.tasks)
+    users.update(blob for job in state.jobs.rows.values() for blob in (job.script, job.environment))
+    del users[0]
+    assert state.blobs._users == users and set(state.blobs.contents) == set(users)
+    assert state.blobs._ids == {content: each for each, content in state.blobs.contents.items()}
+
+
+def _check_ledger(state):
+    ledger, holders, running, lapses = state.ledger, defaultdict(set), Counter(), []
+    for owner, claim in ledger.claims.items():
+        by_project = state.config.settings.fair_share.by_project
+        name = claim.account.project if by_project else claim.account.user
+        for share in claim.shares:
+            holders[share.pool].add(owner)
+            running[name] += share.amount * (share.resource == CPU)
+            lapses += [(share.until_ms, owner)] * bool(share.until_ms)
+    assert {stock: ledger.used(*stock) for stock in ledger.in_use()} == stocks_used(state)
+    assert (ledger._holders, list(ledger.lapses)) == (holders, sorted(lapses))
+    assert ledger.past.running == +running
+    assert ledger.quotas.used == limits_used(state)
+
+
+def stocks_used(state):
+    used = Counter()
+    for claim in state.ledger.claims.values():
+        for share in claim.shares:
+            used[share.pool, share.resource] += share.amount
+    return used
+
+
+def limits_used(state):
+    """For limits whose lists hold plain names, as those of `sites` do."""
+    used = Counter()
+    for limit in state.config.settings.limits:
+        per = (limit.per_user, limit.per_queue, limit.per_project, limit.per_host)
+        lists = (limit.users, limit.queues, limit.projects, limit.hosts)
+        capped = {cap.resource for cap in limit.caps}
+        for claim in state.ledger.claims.values():
+            account, scopes = claim.account, set()
+            for share in claim.shares:
+                host = claim.host if is_shared(share.pool) else share.pool
+                names = (account.user, account.queue, account.project, host)
+                if all(not each or name in each for name, each in zip(names, lists, strict=True)):
+                    scope = tuple(n if apart else None for n, apart in zip(names, per, strict=True))
+                    if share.resource in capped:
+                        used[limit.name, share.resource, *scope] += share.amount
+                    if share.resource == SLOTS and JOBS in capped:
+                        scopes.add(scope)
+            used.update((limit.name, JOBS, *scope) for scope in scopes)
+    return used
+
+
+def capacity(state, pool, resource):
+    settings = state.config.settings
+    for each in settings.resources:
+        for instance in each.instances:
+            if (pool, resource) == (shared_pool(each.name, instance.name), each.name):
+                return METERED.amount if each.script else instance.value.number
+    facts = state.workers[pool].facts
+    slots = next((rule.slots for rule in settings.hosts if rule.hosts == pool), 2**40)
+    amounts = {CPU: facts.cpus * 1000, MEMORY: facts.memory_bytes, GPU: facts.gpus, SLOTS: slots}
+    amounts |= {f"gpu:{position}": 1 for position in range(facts.gpus)}
+    return (amounts | {each.name: each.amount for each in facts.resources}).get(resource, 0)
+
+
+def allowance(state, name, resource):
+    """For percentages of the whole cluster."""
+    (limit,) = (each for each in state.config.settings.limits if each.name == name)
+    (cap,) = (each for each in limit.caps if each.resource == resource)
+    total = sum(capacity(state, worker, resource) for worker in state.workers)
+    return total * cap.percent / 100 if cap.percent else cap.amount
