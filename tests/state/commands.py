@@ -4,7 +4,7 @@ from random import Random
 
 from tests.state.machine import ADMIN, OTHER_USER, USER
 from tests.state.proposals import Proposals
-from tests.state.requests import Requests
+from tests.state.user_commands import UserCommands
 from xce.model import commands
 from xce.model.identity import RequestId
 from xce.state.apply import apply
@@ -29,7 +29,7 @@ _WEIGHTS = {
 def random_payloads(random: Random, count: int):
     """Valid and invalid alike. It follows the state only to aim most of them at what exists."""
     state, payloads = State(), []
-    makers = Requests(random, state).makers() | Proposals(random, state).makers()
+    makers = UserCommands(random, state).makers() | Proposals(random, state).makers()
     assert set(makers) == set(commands.Command.__args__), "every command must be generated"
     kinds, weights = list(makers), [_WEIGHTS.get(kind, 1) for kind in makers]
     opening = [commands.SetConfig, *[commands.AdmitWorker] * 3]

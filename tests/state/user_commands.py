@@ -37,7 +37,7 @@ _SUITED = {
 _ACTIONS = [*JobAction, *[JobAction.MODIFY, JobAction.RELEASE, JobAction.CHECKPOINT] * 2]
 
 
-class Requests(Dice):
+class UserCommands(Dice):
     _blocks = ()  # Of the backup that is being staged.
 
     def makers(self):
