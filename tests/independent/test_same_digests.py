@@ -8,10 +8,13 @@ import pytest
 from tests.independent.engine import Engine
 from tests.simulator import random_run
 from tests.simulator.cluster import SimulatedCluster
+from tests.simulator.scheduling import random_run as scheduling_run
 from tests.state.commands import random_payloads
-from xce.model.commands import SubmitJob, decode_command, decode_stamped
+from xce.model.messages import Submitted
 from xce.raft.messages import EntryKind
+from xce.state.apply import apply, skip
 from xce.state.image import Image
+from xce.state.tables import State
 
 
 def log_and_digests(cluster):
@@ -50,7 +53,7 @@ def compare(payloads, expected):
 def random_commands():
     """Valid and invalid ones, which XCE commits under three primaries in turn."""
     cluster = SimulatedCluster(seed=1).start(settings='[persist]\nsnapshot_wal_size = "4K"')
-    cluster.checker._check_job = lambda before, job: None  # No worker ran these attempts.
+    cluster.checker.on_applied = lambda command: None  # No worker ran these attempts.
     payloads = random_payloads(Random(1), 450)
     for start in range(0, len(payloads), 150):
         deposed = cluster.primary
@@ -66,11 +69,16 @@ def random_commands():
     return committed, digests
 
 
-def test_the_log_of_a_faulty_run_gives_the_same_digest():
-    cluster, faults = random_run.run(seed=1)
-    payloads, digests = log_and_digests(cluster)
-    assert sum(faults.values()) and len(payloads) > 100
-    compare(payloads, digests)
+@pytest.mark.parametrize("run", [random_run.run, scheduling_run.run], ids=["plain", "scheduling"])
+def test_the_log_of_a_faulty_run_gives_the_same_digest(run):
+    """Any change to the simulator changes what a seed does, so take the first that does enough."""
+    runs = (run(seed) for seed in range(20))
+    cluster = next(
+        cluster
+        for cluster, faults in runs
+        if sum(faults.values()) and len(cluster.checker.committed) > 100
+    )
+    compare(*log_and_digests(cluster))
 
 
 def test_random_commands_give_the_same_digest(random_commands):
@@ -79,14 +87,12 @@ def test_random_commands_give_the_same_digest(random_commands):
 
 def test_the_comparison_fails_if_a_command_is_left_out(random_commands):
     payloads, digests = random_commands
-    first_submit = next(
-        payload
-        for payload in filter(None, payloads)
-        if isinstance(command := decode_command(decode_stamped(payload).command), SubmitJob)
-        and command.spec.arguments
-        and not command.spec.queue
-        and decode_stamped(payload).request is None
-    )
+    state = State()
+    outcomes = [
+        apply(state, lsn, payload) if payload else skip(state, lsn)
+        for lsn, payload in enumerate(payloads, 1)
+    ]
+    first_submit = payloads[outcomes.index(Submitted(1))]
     # Its LSN is kept, or that alone would change the digest.
     with pytest.raises(AssertionError, match="digests differ"):
         compare([None if each is first_submit else each for each in payloads], digests)

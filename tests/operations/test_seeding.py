@@ -66,7 +66,7 @@ def test_seeding_is_explicit_and_workers_wait_for_it_and_no_id_comes_twice(disas
     assert cluster.job(disaster.running).state is JobState.HELD
     assert cluster.finish(cluster.submit()).state is JobState.SUCCEEDED
     cluster.client.call(ControlJobs(JobAction.RELEASE, (disaster.running,)))
-    cluster.until(lambda: AttemptId(disaster.running, 2) in keeper.processes)
+    cluster.until(lambda: AttemptId(disaster.running, 1001) in keeper.processes)
 
     disaster.worker.crash(keeper=True)
     disaster.worker.start()
@@ -79,8 +79,8 @@ def test_a_result_from_the_lost_cluster_is_never_taken_for_that_of_a_new_attempt
     cluster.world.run_for(500)
     disaster.commit()
     cluster.client.call(ControlJobs(JobAction.RELEASE, (job_id,)))
-    cluster.until(lambda: AttemptId(job_id, 2) in keeper.processes)
-    keeper._exit(AttemptId(job_id, 2), 0, 0)
+    cluster.until(lambda: AttemptId(job_id, 1001) in keeper.processes)
+    keeper._exit(keeper.processes[AttemptId(job_id, 1001)], 0, 0)
     assert cluster.finish(job_id).state is JobState.SUCCEEDED
 
     disaster.found_again(awaits_restore=True)

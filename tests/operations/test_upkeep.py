@@ -78,7 +78,8 @@ def test_restoring_one_backup_twice_never_gives_an_attempt_number_twice(cluster)
             lambda: (staged := cluster.checker.state.staged) and staged.staging.is_complete
         )
         assert cluster.client.call(admin.Restore(RestoreStep.COMMIT)).held == 1
-    assert cluster.checker.starts == {AttemptId(job_id, number): 1 for number in range(1, 7)}
+    numbers = (1, 2, 1001, 1002, 2001, 2002)
+    assert cluster.checker.starts == {AttemptId(job_id, number): 1 for number in numbers}
 
 
 def test_a_removal_that_would_leave_a_majority_with_a_full_disk_is_refused(cluster):
