@@ -261,6 +261,7 @@ def test_kinds_and_instances_of_a_resource(text, kind, instances):
         ("[limits.a]\nslots = 1\nper = 'usr'", "nearest is 'user'"),
         ("[limits.a]\nslots = 1\nqueues = '!norml'", "nearest is 'normal'"),
         ("[resources.vcs]\n[limits.a]\nresources.vsc = 1", "nearest known name is 'vcs'"),
+        ("[resources.vcs]\nscript = 'x'\n[limits.a]\nresources.vcs = '5%'", "no fixed total"),
         ("[limits.a]\nresources.gpu = 1", "keys of the limit"),
         ("[fair_share.weights]\na = 1\nb = 0", "out of range"),
         ("[fair_share]\nweights.a.b = 1", "needs quotes"),

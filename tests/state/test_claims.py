@@ -173,3 +173,12 @@ def test_a_plan_is_void_once_its_job_or_the_configuration_has_changed():
         machine.do(PlaceJobs((placement,), config_version=version))
         states.append(machine.job(1).state)
     assert states == [JobState.PENDING, JobState.PENDING, JobState.RUNNING]
+
+
+def test_a_new_half_life_does_not_reprice_the_past():
+    machine = two_hosts('[fair_share]\nhalf_life = "1s"')
+    machine.start(machine.submit())
+    machine.time_ms += 1_000_000
+    machine.configure('[resources.licence]\nshared = 2\n[fair_share]\nhalf_life = "7d"')
+    state = machine.state
+    assert state.ledger.past.amount("user", state.now_ms) == pytest.approx(1443, abs=1)

@@ -36,7 +36,11 @@ def check_references(settings: Settings, document: Table) -> None:
         for cap in limit.caps:
             if cap.resource not in BUILT_IN_CAPS:
                 with document.blaming("limits", limit.name, "resources", cap.resource):
-                    _numeric(cap.resource, resources)
+                    if _numeric(cap.resource, resources).script and cap.percent:
+                        raise InvalidInput(
+                            "a script gives this resource, so it has no fixed total to take a "
+                            "percentage of. Give a number."
+                        )
 
 
 def _check_nesting(groups: tuple[Group, ...], header: str, document: Table) -> None:

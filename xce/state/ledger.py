@@ -48,6 +48,9 @@ class Ledger:
             for claim in self.claims.values():
                 past.bring_up_to(past.name_of(claim.account), now_ms)
                 past.count(past.name_of(claim.account), _millicpus(claim))
+        elif rules.half_life_ms != past.rules.half_life_ms:
+            for name in list(past.rows):
+                past.bring_up_to(name, now_ms)
         past.rules = rules
 
     def capacity(self, pool: str, resource: str) -> int:

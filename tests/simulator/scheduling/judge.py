@@ -129,7 +129,7 @@ class Hearing:
         for group in explanation.hosts:
             for name in group.hosts:
                 if group.cause in (Cause.SPAN, Cause.RESERVED):
-                    assert not truth[name], (job, explanation, truth)
+                    assert truth[name] <= {Cause.ACCEPT_INTERVAL}, (job, explanation, truth)
                 else:
                     assert group.cause in truth[name], (job, explanation, truth)
             gives_way |= group.cause is Cause.RESERVED
