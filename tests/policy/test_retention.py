@@ -1,42 +1,61 @@
-from tests.state.machine import USER, Machine, spec
+from tests.policy.rig import START, Rig
 from xce.model.commands import ExpireWorkers, Forget, SubmitJob
 from xce.model.identity import RequestId
-from xce.model.jobs import JobAction
+from xce.model.jobs import JobAction, JobSpec
 from xce.model.limits import CLIENT_IDLE_MS
+from xce.model.workers import Gate
 from xce.policy import retention
 from xce.policy.retention import IdleLine, forgettable
 
 
 def test_a_job_is_kept_for_finished_retain_after_it_ends():
-    machine = Machine('[persist]\nfinished_retain = "10s"')
-    machine.submit()
-    ended = machine.submit()
-    machine.time_ms = 5000
-    machine.act(JobAction.CANCEL, ended)
-    assert forgettable(machine.state, 14_999) is None
-    assert forgettable(machine.state, 15_000) == Forget((ended,))
+    rig = Rig('[persist]\nfinished_retain = "10s"')
+    rig.submit()
+    ended = rig.submit()
+    rig.advance("5s")
+    rig.act(JobAction.CANCEL, ended)
+    assert forgettable(rig.state, START + 14_999) is None
+    assert forgettable(rig.state, START + 15_000) == Forget((ended,))
 
 
 def test_an_unavailable_worker_is_kept_for_worker_retain_and_while_it_has_jobs():
-    machine = Machine('[persist]\nworker_retain = "10s"')
-    busy = machine.join("busy")
-    machine.submit()
-    machine.place()
-    idle = machine.join("idle")
-    machine.join("live")
-    machine.do(ExpireWorkers((busy, idle)))
-    assert forgettable(machine.state, 10_999) is None
-    assert forgettable(machine.state, 11_000) == Forget(workers=(idle,))
+    rig = Rig('[persist]\nworker_retain = "10s"')
+    busy = rig.join("busy")
+    rig.submit()
+    rig.plan()
+    idle = rig.join("idle")
+    rig.join("live")
+    rig.do(ExpireWorkers((busy, idle)))
+    assert forgettable(rig.state, START + 9_999) is None
+    assert forgettable(rig.state, START + 10_000) == Forget(workers=(idle,))
+
+
+def test_a_closed_worker_is_kept_so_that_it_comes_back_closed():
+    rig = Rig('[persist]\nworker_retain = "10s"', a=1)
+    rig.gate(Gate.CLOSED, "a")
+    rig.expire("a")
+    assert forgettable(rig.state, START + 10**9) is None
+
+
+def test_a_job_is_kept_while_another_depends_on_it():
+    rig = Rig('[persist]\nfinished_retain = "10s"', a=4)
+    first, second = rig.run(), rig.run()
+    waiting = rig.submit(after=f"{first} && {second}")
+    rig.finish(first)
+    assert forgettable(rig.state, START + 10_000) is None
+    rig.finish(second)
+    assert rig.starts() == [waiting]
+    assert forgettable(rig.state, START + 10_000) == Forget((first, second))
 
 
 def test_clients_go_when_idle_or_when_there_are_too_many_longest_idle_first(monkeypatch):
-    machine = Machine()
+    rig = Rig()
     for sequence, client in enumerate([1, 2, 3, 1], 1):
-        machine.do(SubmitJob(spec()), USER, RequestId(client, sequence, 0, 1))
-    assert forgettable(machine.state, 10**15) is None, "the wall clock has no say"
-    assert forgettable(machine.state, 1000, idle_lsn=3).clients == (2, 3)
+        rig.do(SubmitJob(JobSpec((b"true",))), request=RequestId(client, sequence, 0, 1))
+    assert forgettable(rig.state, 10**15) is None, "the wall clock has no say"
+    assert forgettable(rig.state, START, idle_lsn=4).clients == (2, 3)
     monkeypatch.setattr(retention, "REMEMBERED_CLIENTS", 2)
-    assert forgettable(machine.state, 1000).clients == (2,)
+    assert forgettable(rig.state, START).clients == (2,)
 
 
 def test_writes_count_as_idle_once_this_primary_has_watched_them_age():

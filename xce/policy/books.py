@@ -1,6 +1,7 @@
 """The ledger as a plan would leave it. Nothing here changes the state."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,12 +11,11 @@ from xce.model.job_ids import array_of
 from xce.model.jobs import JobState, Suspension
 from xce.model.values import Value
 from xce.policy.outlook import Outlook, sensor_name
+from xce.policy.run_times import UNKNOWN_END, RunTimes
 from xce.state.ledger import Stock, amounts_of
 from xce.state.orders import is_ending, orders_of
 from xce.state.quotas import Bucket
 from xce.state.tables import State
-
-UNKNOWN_END = 2**62
 
 
 @dataclass(slots=True, eq=False)
@@ -38,6 +38,7 @@ class Hold(NamedTuple):
     job_id: int
     start_ms: int
     spare: int  # What others may take beyond that time.
+    counts_on: frozenset[int]  # The jobs that it takes to be gone by then.
 
 
 class Books:
@@ -50,6 +51,9 @@ class Books:
         self.measured: dict[Stock, int] = {}  # Those that have been looked at.
         self.started_in_array: Counter[int] = Counter()
         self.last_start_ms: dict[tuple[str, str], int] = {}
+        self.expected_on: set[tuple[str, str]] = set()  # By queue and host, as `last_start_ms`.
+        self.run_times = RunTimes()
+        self._expected: list[Claim] = []
         self._ledger, self._site = state.ledger, state.site
         self._taken: dict[Stock, int] = {}
         self._charged: Counter[Bucket] = Counter()
@@ -78,8 +82,17 @@ class Books:
     def available(self, pool: str, resource: str, until_ms: int) -> int:
         """To a job that will be gone by then. One that is gone before a hold begins is backfill."""
         free = self.unpromised(pool, resource)
-        hold = self.holds.get((pool, resource)) if self.holds else None
-        return min(free, hold.spare) if hold and not _is_gone_by(hold, until_ms) else free
+        hold = self.hold_against((pool, resource), until_ms) if self.holds else None
+        return min(free, hold.spare) if hold else free
+
+    def hold_against(self, stock: Stock, until_ms: int) -> Hold | None:
+        hold = self.holds.get(stock)
+        return None if hold is None or until_ms <= hold.start_ms < UNKNOWN_END else hold
+
+    def holds_beside(self, job_id: int, stocks: Iterable[Stock]) -> list[Stock]:
+        """Those that are held without counting on this job's end, which so adds to the spare."""
+        holds = self.holds
+        return [each for each in stocks if each in holds and job_id not in holds[each].counts_on]
 
     def used_under(self, bucket: Bucket) -> int:
         return self._ledger.quotas.used.get(bucket, 0) + self._charged[bucket]
@@ -89,6 +102,10 @@ class Books:
         return [
             each for each in (*held, *self._planned.get(pool, ())) if each not in self._released
         ]
+
+    def parts_of(self, booking: Booking) -> list[Booking]:
+        """All that its job still holds. The job must have started before the plan."""
+        return [each for each in self.of_owner(booking.claim.owner) if each not in self._released]
 
     def of_owner(self, owner: Owner) -> list[Booking]:
         if owner not in self._of_owner:
@@ -100,11 +117,10 @@ class Books:
                 ends_ms = self.now_ms
             elif job.spec.time_limit_ms and job.state is JobState.RUNNING:
                 ends_ms = attempt.started_ms + attempt.suspended_ms + job.spec.time_limit_ms
+                window = self._site.queues[job.spec.queue].run_window
+                ends_ms = self.run_times.end_ms(window, self.now_ms, ends_ms - self.now_ms)
             parts = self._of_owner[owner] = _split(
-                AttemptId(job.id, attempt.number),
-                claim,
-                attempt.started_ms,
-                max(ends_ms, self.now_ms),
+                AttemptId(job.id, attempt.number), claim, attempt.started_ms, ends_ms
             )
             is_steady = job.state is not JobState.UNKNOWN and not is_ending(job)
             for part in parts:
@@ -118,12 +134,12 @@ class Books:
             self._count(part.claim, 1)
             for pool in {pool for pool, _ in part.amounts}:
                 self._planned.setdefault(pool, []).append(part)
-            for stock, amount in part.amounts.items() if self.holds else ():
-                if (hold := self.holds.get(stock)) and not _is_gone_by(hold, ends_ms):
-                    self.holds[stock] = hold._replace(spare=hold.spare - amount)
+            self._take_spare(part.amounts, ends_ms)
         return parts
 
     def release(self, booking: Booking) -> None:
+        if booking in self._released:
+            return
         self._released.add(booking)
         self._count(booking.claim, -1)
         if booking.is_main:
@@ -136,18 +152,46 @@ class Books:
         booking.claim, booking.amounts = left, amounts_of(left)
         booking.ends_ms, booking.can_yield = UNKNOWN_END, False
 
-    def promise(self, job_id: int, shares: list[Share] | tuple[Share, ...]) -> None:
-        for share in shares:
-            self.promised[share.pool, share.resource] += share.amount
-            self.promised_to.setdefault((share.pool, share.resource), job_id)
+    def promise(self, job_id: int, amounts: Mapping[Stock, int]) -> None:
+        self.promised.update(amounts)
+        for stock in amounts:
+            self.promised_to.setdefault(stock, job_id)
+
+    def expect(self, claim: Claim, ends_ms: int) -> None:
+        """Count a job that waits for its victims as started, lest more are taken than can help."""
+        self._expected.append(claim)
+        self._count_expected(claim, 1)
+        self.expected_on.update((claim.account.queue, share.pool) for share in claim.shares)
+        self._take_spare(amounts_of(claim), ends_ms)
+
+    def add_spare(self, job_id: int, amounts: Mapping[Stock, int]) -> None:
+        """The job gives these up."""
+        for stock in self.holds_beside(job_id, amounts):
+            hold = self.holds[stock]
+            self.holds[stock] = hold._replace(spare=hold.spare + amounts[stock])
 
     def forget_holds(self) -> None:
         self.holds, self.promised, self.promised_to = {}, Counter(), {}
+        for claim in self._expected:
+            self._count_expected(claim, -1)
+        self._expected, self.expected_on = [], set()
+
+    def _take_spare(self, amounts: Mapping[Stock, int], ends_ms: int) -> None:
+        for stock, amount in amounts.items() if self.holds else ():
+            if hold := self.hold_against(stock, ends_ms):
+                self.holds[stock] = hold._replace(spare=hold.spare - amount)
 
     def _count(self, claim: Claim, sign: int) -> None:
         for share in claim.shares:
             stock = (share.pool, share.resource)
             self._taken[stock] = self._taken.get(stock, 0) + sign * share.amount
+        self._charge(claim, sign)
+
+    def _count_expected(self, claim: Claim, sign: int) -> None:
+        self.started_in_array[array_of(claim.owner[1])] += sign
+        self._charge(claim, sign)
+
+    def _charge(self, claim: Claim, sign: int) -> None:
         for bucket, amount in self._ledger.quotas.charges(claim).items():
             self._charged[bucket] += sign * amount
 
@@ -162,10 +206,6 @@ class Books:
         name = pool.split(":", 2)[2]
         instance = next(each for each in site.resources[resource].instances if each.name == name)
         return readings.shared(sensor_name(resource, instance))
-
-
-def _is_gone_by(hold: Hold, ends_ms: int) -> bool:
-    return ends_ms <= hold.start_ms < UNKNOWN_END
 
 
 def _split(attempt: AttemptId, claim: Claim, started_ms: int, ends_ms: int) -> list[Booking]:

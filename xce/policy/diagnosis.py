@@ -1,8 +1,10 @@
 """Why the planner has just passed a job over, by the checks that it used."""
 
+from collections.abc import Collection, Iterator
 from itertools import islice
 
-from xce.model.claims import Claim
+from xce.model import limits
+from xce.model.claims import Claim, is_shared
 from xce.model.job_ids import format_job_id
 from xce.model.jobs import JobState
 from xce.model.reasons import Cause, Explanation, HostReason
@@ -26,6 +28,7 @@ _LEADS = {
     Cause.LIMIT: "held back by a limit",
     Cause.TOO_LARGE: "no worker is large enough",
 }
+_BARRED = (Cause.SELECT, Cause.TAINT, Cause.HOST_NOT_ALLOWED)
 _UNBOUNDED = 2**62
 
 
@@ -36,16 +39,25 @@ def diagnose(planner: Planner, wants: Wants) -> Explanation:
     hosts = list(books.state.site.hosts.values())
     if not hosts:
         return _waits(Cause.NO_WORKERS, "no worker has joined")
-    seating = planner.seating(wants, wants.alternatives[0])
-    whole = _when_empty(books, gatekeeper, wants, wants.alternatives[0])
+    wholes = [_when_empty(books, gatekeeper, wants, demands) for demands in wants.alternatives]
+    possible = _first_possible(gatekeeper, wholes, hosts)
+    whole = possible or wholes[0]
+    seating = planner.seating(wants, whole.demands)
     obstacles = {host.name: _obstacle(planner, seating, whole, host) for host in hosts}
     groups = grouped(obstacles)
     reasons = tuple(reason for reason, _ in groups)
     nearest, obstacle = groups[0]
+    if not possible and (never := _never_together(gatekeeper, whole, hosts)):
+        lead = _LEADS[Cause.LIMIT] if never.bucket else "the workers are too few or too small"
+        return _waits(never.cause, f"{lead}: {describe(never)}", reasons, never)
     if obstacle.cause is Cause.SPAN and obstacle.available:
         roomy = [host for host in hosts if obstacles[host.name].cause is Cause.SPAN]
         return _too_few(planner, seating, roomy, groups)
-    if obstacle.cause in _LEADS:
+    if obstacle.cause is Cause.TOO_LARGE and is_shared(obstacle.pool):
+        text = f"there are too few: {describe(obstacle)}"
+    elif obstacle.cause is Cause.TOO_LARGE and any(each.cause in _BARRED for each in reasons):
+        text = f"no worker that it may use is large enough: {describe(obstacle)}"
+    elif obstacle.cause in _LEADS:
         text = f"{_LEADS[obstacle.cause]}: {describe(obstacle)}"
     elif obstacle.cause is Cause.HOST_UNAVAILABLE and len(groups) == 1:
         text = "no worker is available"
@@ -61,20 +73,40 @@ def why_never(state: State, outlook: Outlook, shape: Shape) -> str:
     if not hosts:
         return "no worker has joined"
     wholes = [_when_empty(books, gatekeeper, wants, demands) for demands in wants.alternatives]
-    allowed = (host for host in hosts if not gatekeeper.lasting(wants, host))
-    if not wholes or wholes[0].seat(allowed):
+    if not wholes or _first_possible(gatekeeper, wholes, hosts):
         return ""
-    candidates = [host for host in hosts if not gatekeeper.lasting(wants, host)]
-    if any(whole.seat(candidates) for whole in wholes[1:]):
-        return ""
+    if never := _never_together(gatekeeper, wholes[0], hosts):
+        return describe(never)
     rooms = {host.name: gatekeeper.lasting(wants, host) or wholes[0].room(host) for host in hosts}
     obstacles = {name: _lasting(room) for name, room in rooms.items() if isinstance(room, Obstacle)}
-    if len(obstacles) == len(rooms):
-        return "; ".join(on_hosts(reason) for reason, _ in grouped(obstacles)[:3])
-    if limit := wholes[0].limit_across(candidates):
-        return describe(limit)
-    most = Tally(wholes[0], candidates).most
-    return f"{counted(shape.minimum_tasks, 'task')} wanted, and its hosts hold at most {most}"
+    return "; ".join(on_hosts(reason) for reason, _ in grouped(obstacles)[:3])
+
+
+def _first_possible(
+    gatekeeper: Gatekeeper, wholes: list[Seating], hosts: Collection[Host]
+) -> Seating | None:
+    def allowed() -> Iterator[Host]:
+        return (host for host in hosts if not gatekeeper.lasting(wholes[0].wants, host))
+
+    for whole in wholes:
+        if whole.seat(allowed()) or whole.seat(Tally(whole, allowed()).roomiest_first()):
+            return whole
+    return None
+
+
+def _never_together(
+    gatekeeper: Gatekeeper, whole: Seating, hosts: Collection[Host]
+) -> Obstacle | None:
+    """For a job that can never be seated. `None` if no host could take even a part of it."""
+    allowed = [host for host in hosts if not gatekeeper.lasting(whole.wants, host)]
+    most, wanted = Tally(whole, allowed).most, whole.wants.shape.minimum_tasks
+    if not most:
+        return None
+    text = f"its hosts hold at most {most}"
+    if most >= wanted and len(allowed) > limits.HOSTS_PER_JOB:
+        text = f"a job may span {limits.HOSTS_PER_JOB} hosts at most"
+    too_large = Obstacle(Cause.TOO_LARGE, f"{counted(wanted, 'task')} wanted, and {text}")
+    return whole.limit_across(allowed) or too_large
 
 
 def _when_empty(books: Books, gatekeeper: Gatekeeper, wants: Wants, demands: Demands) -> Seating:
@@ -98,7 +130,7 @@ def _obstacle(planner: Planner, seating: Seating, whole: Seating, host: Host) ->
     books, gatekeeper, wants = planner.books, planner.gatekeeper, seating.wants
     if obstacle := gatekeeper.lasting(wants, host):
         return obstacle
-    if isinstance(never := whole.room(host), Obstacle) and len(wants.alternatives) == 1:
+    if isinstance(never := whole.room(host), Obstacle):
         return _lasting(never)
     if obstacle := gatekeeper.passing(wants, host):
         return obstacle
@@ -125,8 +157,6 @@ def _too_few(
     if limit := seating.limit_across(roomy):
         text = f"{_LEADS[Cause.LIMIT]}: {describe(limit)}"
         return _waits(Cause.LIMIT, text, reasons, limit, _blockers(books, limit))
-    if never := why_never(books.state, books.outlook, wants.shape):
-        return _waits(Cause.TOO_LARGE, f"the workers are too few or too small: {never}", reasons)
     most = Tally(seating, roomy).most
     text = (
         f"waiting for resources: {wants.shape.minimum_tasks} tasks wanted, room for at most {most}"

@@ -3,9 +3,10 @@
 import heapq
 from itertools import count, islice
 
-from xce.policy.books import UNKNOWN_END, Booking
+from xce.policy.books import Booking
 from xce.policy.outlook import Outlook
 from xce.policy.placement import Planner
+from xce.policy.run_times import UNKNOWN_END
 from xce.state.tables import State
 
 # A forecast runs on the controller's loop, so it gives up beyond these.
@@ -22,7 +23,7 @@ def estimated_start(state: State, outlook: Outlook, job_id: int) -> int:
     books, ends = planner.books, list[tuple[int, int, Booking]]()
     bookings = [each for owner in state.ledger.claims for each in books.of_owner(owner)]
     for _ in range(PASSES):
-        known = len(planner.started)
+        known, evicted = len(planner.started), len(planner.evicted)
         planner.gatekeeper.wake_ms = UNKNOWN_END
         is_cut_short = planner.run(watched=state.jobs.pending)
         if job_id in planner.started or job_id in planner.preempting:
@@ -32,7 +33,7 @@ def estimated_start(state: State, outlook: Outlook, job_id: int) -> int:
         bookings += [
             each for parts in islice(planner.started.values(), known, None) for each in parts
         ]
-        for booking in bookings:
+        for booking in bookings + planner.evicted[evicted:]:
             heapq.heappush(ends, (booking.ends_ms, next(order), booking))
         bookings = []
         if not is_cut_short:

@@ -5,10 +5,12 @@ end them in time, and they may always use what the job will not need.
 """
 
 from collections import Counter
+from itertools import islice
 
-from xce.policy.books import UNKNOWN_END, Booking, Books, Hold
+from xce.policy.books import Booking, Books, Hold
 from xce.policy.obstacles import Gatekeeper
-from xce.policy.seating import Seating, Tally
+from xce.policy.run_times import UNKNOWN_END
+from xce.policy.seating import Seating, Seats, Tally
 from xce.policy.wants import Demands, Wants
 from xce.state.ledger import Stock
 from xce.state.placing import shares_for
@@ -19,14 +21,14 @@ HOSTS_CONSIDERED = 256
 
 
 def hold_place(
-    books: Books, gatekeeper: Gatekeeper, wants: Wants, job_id: int, hosts: list[Host]
+    books: Books, gatekeeper: Gatekeeper, wants: Wants, job_id: int, admitted: list[Host]
 ) -> bool:
-    """`hosts` are those that nothing but a lack of room keeps it from, the emptiest first."""
+    """`admitted` has the hosts that only a lack of room keeps it from, the emptiest first."""
     held = {pool for pool, _ in books.holds}
-    hosts = [host for host in hosts if host.name not in held]
-    hosts = hosts[: HOSTS_CONSIDERED + wants.shape.minimum_tasks]
     for demands in wants.alternatives:
         whole = Seating(books, gatekeeper, wants, demands, books.capacity)
+        usable = (host for host in admitted if host.name not in held and whole.takes(host))
+        hosts = list(islice(usable, HOSTS_CONSIDERED + wants.shape.minimum_tasks))
         if (seats := whole.seat(hosts)) is None:
             continue
         short = {
@@ -36,14 +38,17 @@ def hold_place(
         }
         if short:  # Hosts would stand idle while it waits for a licence, so they come afterwards.
             return held.isdisjoint(pool for pool, _ in short) and _keep(books, job_id, short)
-        if needed := _first_free(books, gatekeeper, wants, demands, hosts):
-            return _keep(books, job_id, {s: n for s, n in needed.items() if s[0] not in held})
+        if seats := _first_free(books, gatekeeper, wants, demands, hosts):
+            shares = shares_for(books.state.site, seats, demands.per_task | demands.shared)
+            needed = {(s.pool, s.resource): s.amount for s in shares if s.pool not in held}
+            earliest_ms = max(gatekeeper.pause_ends_ms(wants, host) for host, _ in seats)
+            return _keep(books, job_id, needed, earliest_ms)
     return False
 
 
 def _first_free(
     books: Books, gatekeeper: Gatekeeper, wants: Wants, demands: Demands, hosts: list[Host]
-) -> dict[Stock, int]:
+) -> Seats:
     freed: Counter[Stock] = Counter()
 
     def free(pool: str, resource: str) -> int:
@@ -68,15 +73,14 @@ def _first_free(
         if missing > 0:
             seats.append((host, max(min(tasks, missing), min(tasks, seating.step))))
             missing -= tasks
-    shares = shares_for(books.state.site, seats, demands.per_task | demands.shared)
-    return {(share.pool, share.resource): share.amount for share in shares}
+    return seats
 
 
-def _keep(books: Books, job_id: int, needed: dict[Stock, int]) -> bool:
+def _keep(books: Books, job_id: int, needed: dict[Stock, int], earliest_ms: int = 0) -> bool:
     """Count only on the jobs that have to end, or those that refill a host would starve it."""
     left = {stock: books.unpromised(*stock) - amount for stock, amount in needed.items()}
     counted: set[Booking] = set()
-    start_ms = books.now_ms
+    start_ms = max(books.now_ms, earliest_ms)
     bookings = dict.fromkeys(each for pool, _ in needed for each in books.on(pool))
     in_order = sorted(bookings, key=_ending)
     for booking in in_order:
@@ -88,8 +92,10 @@ def _keep(books: Books, job_id: int, needed: dict[Stock, int]) -> bool:
         return False
     for booking in in_order:
         if booking.ends_ms <= start_ms < UNKNOWN_END and booking not in counted:
+            counted.add(booking)
             _credit(left, booking)
-    books.holds.update({stock: Hold(job_id, start_ms, spare) for stock, spare in left.items()})
+    gone = frozenset(booking.attempt.job_id for booking in counted)
+    books.holds.update({stock: Hold(job_id, start_ms, left[stock], gone) for stock in left})
     return True
 
 

@@ -10,9 +10,9 @@ from xce.model.requirements import Clause
 from xce.model.selection import holds
 from xce.model.site import Queue, Threshold, Window
 from xce.model.values import LOAD_INDICES, Value
-from xce.model.windows import is_open, next_change
 from xce.model.workers import Gate, WorkerState
-from xce.policy.books import UNKNOWN_END, Books
+from xce.policy.books import Books
+from xce.policy.run_times import UNKNOWN_END
 from xce.policy.wants import Wants
 from xce.state.quotas import Bucket
 from xce.state.site import Host, Site
@@ -57,7 +57,6 @@ class Gatekeeper:
         self.wake_ms = UNKNOWN_END  # The earliest time at which one of its answers may change.
         self.used_readings = False
         self._books, self._state, self._site = books, books.state, books.state.site
-        self._windows: dict[tuple[Window, int], bool] = {}
 
     def value(self, host: Host, name: str) -> Value | None:
         """As `select`, `order` and thresholds see it. Of what jobs claim, the rest."""
@@ -79,12 +78,10 @@ class Gatekeeper:
     def is_shut(self, window: Window | None) -> bool:
         if window is None:
             return False
-        now_ms = self._books.now_ms
-        if (window, now_ms) not in self._windows:
-            self._windows[window, now_ms] = is_open(window, now_ms)
-        if not self._windows[window, now_ms]:
-            self.wake_ms = min(self.wake_ms, next_change(window, now_ms) or UNKNOWN_END)
-        return not self._windows[window, now_ms]
+        is_open, until_ms = self._books.run_times.spell(window, self._books.now_ms)
+        if not is_open:
+            self.wake_ms = min(self.wake_ms, until_ms)
+        return not is_open
 
     def for_job(self, wants: Wants) -> Obstacle | None:
         if not wants.alternatives:
@@ -165,15 +162,21 @@ class Gatekeeper:
         return None
 
     def pausing(self, wants: Wants, host: Host) -> Obstacle | None:
+        if (ends_ms := self.pause_ends_ms(wants, host)) <= self._books.now_ms:
+            return None
+        self.wake_ms = min(self.wake_ms, ends_ms)
+        text = f"within the accept interval of queue {wants.queue.name}"
+        return Obstacle(Cause.ACCEPT_INTERVAL, text)
+
+    def pause_ends_ms(self, wants: Wants, host: Host) -> int:
         queue, books = wants.queue, self._books
         if not queue.accept_interval_ms:
-            return None
+            return 0
         key = (queue.name, host.name)
+        if key in books.expected_on:
+            return books.now_ms + queue.accept_interval_ms
         last_ms = books.last_start_ms.get(key, self._state.jobs.last_start_ms.get(key))
-        if last_ms is None or last_ms + queue.accept_interval_ms <= books.now_ms:
-            return None
-        self.wake_ms = min(self.wake_ms, last_ms + queue.accept_interval_ms)
-        return Obstacle(Cause.ACCEPT_INTERVAL, f"within the accept interval of queue {queue.name}")
+        return 0 if last_ms is None else last_ms + queue.accept_interval_ms
 
     def _varies(self, clause: Clause, host: Host) -> bool:
         return any(

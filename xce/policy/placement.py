@@ -1,13 +1,14 @@
 """Which waiting job goes to which hosts. `why` runs this same pass, and watches it."""
 
+from collections import Counter
 from collections.abc import Callable, Container
 from functools import partial
 
 from xce.model.attempts import AttemptId
-from xce.model.claims import CPU, Claim, Share, job_owner
+from xce.model.claims import Claim, Share, job_owner
 from xce.model.commands import Eviction, PlaceJobs, Placement, Seat, WorkerId
 from xce.model.job_ids import array_of
-from xce.policy.books import UNKNOWN_END, Booking, Books
+from xce.policy.books import Booking, Books
 from xce.policy.fair_share import Standings
 from xce.policy.holding import hold_place
 from xce.policy.line import Line, Turn
@@ -15,6 +16,7 @@ from xce.policy.obstacles import Gatekeeper
 from xce.policy.outlook import Outlook
 from xce.policy.preemption import Preemption, Preemptor, outgrown
 from xce.policy.ranking import Ranking
+from xce.policy.run_times import UNKNOWN_END
 from xce.policy.seating import Seating, Seats
 from xce.policy.wants import Demands, Wants
 from xce.state.ledger import amounts_of
@@ -36,6 +38,7 @@ class Planner:
         self.evictions: list[Eviction] = []
         self.started: dict[int, list[Booking]] = {}
         self.preempting: dict[int, list[int]] = {}  # By job, those that it waits to see gone.
+        self.evicted: list[Booking] = []
         self.turns = 0
         self._state, self._standings = state, Standings(state, outlook.now_ms)
         self._may_preempt = any(queue.preempts for queue in state.site.queues.values())
@@ -89,8 +92,9 @@ class Planner:
         return wants
 
     def until_ms(self, wants: Wants) -> int:
-        limit_ms = wants.shape.time_limit_ms
-        return self.books.now_ms + limit_ms if limit_ms else UNKNOWN_END
+        if not (limit_ms := wants.shape.time_limit_ms):
+            return UNKNOWN_END
+        return self.books.run_times.end_ms(wants.queue.run_window, self.books.now_ms, limit_ms)
 
     def seating(self, wants: Wants, demands: Demands) -> Seating:
         free = partial(self.books.available, until_ms=self.until_ms(wants))
@@ -173,24 +177,36 @@ class Planner:
 
     def _preempt(self, line: Line, wants: Wants, job_id: int, preemption: Preemption) -> None:
         demands, seats, victims, can_start = preemption
-        if can_start:
-            for victim in victims:
-                before = victim.booking.amounts
-                self.books.reduce(victim.booking, without_cpus(victim.booking.claim))
-                for pool, _ in before:
-                    self.ranking.update(pool)
-                line.add_preempted(victim.booking.attempt.job_id)
-            self._start(wants, job_id, demands, seats, tuple(v.booking.attempt for v in victims))
+        for victim in victims:
+            if not victim.is_requeued:
+                self.books.add_spare(victim.booking.attempt.job_id, victim.gives)
+        if not can_start:
+            self._make_room(wants, job_id, preemption)
             return
-        # Those that are to be suspended run on until the others have gone.
+        for victim in victims:
+            self.books.reduce(victim.booking, without_cpus(victim.booking.claim))
+            for pool, _ in victim.gives:
+                self.ranking.update(pool)
+            line.add_preempted(victim.booking.attempt.job_id)
+        self._start(wants, job_id, demands, seats, tuple(v.booking.attempt for v in victims))
+
+    def _make_room(self, wants: Wants, job_id: int, preemption: Preemption) -> None:
+        """Those that are to be suspended run on until the others have gone."""
+        demands, seats, victims, _ = preemption
+        shares = shares_for(self._state.site, seats, demands.per_task | demands.shared)
+        claim = Claim(job_owner(job_id), wants.shape.account, tuple(shares), seats[0][0].name)
+        needed = Counter(amounts_of(claim))
         for victim in victims:
             victim.booking.can_yield = False
-            victim.booking.is_leaving = victim.is_requeued
-            if victim.is_requeued:
-                self.evictions.append(Eviction(victim.booking.attempt, job_id))
-        shares = shares_for(self._state.site, seats, demands.per_task | demands.shared)
-        self.books.promise(job_id, shares)
-        self.books.started_in_array[array_of(job_id)] += 1
+            if not victim.is_requeued:
+                needed -= Counter(victim.gives)
+                continue
+            self.evictions.append(Eviction(victim.booking.attempt, job_id))
+            for part in self.books.parts_of(victim.booking):
+                part.is_leaving, part.ends_ms = True, self.books.now_ms
+                self.evicted.append(part)
+        self.books.promise(job_id, needed)
+        self.books.expect(claim, self.until_ms(wants))
         pools = {share.pool for share in shares}
         leaving = (
             each for pool in sorted(pools) for each in self.books.on(pool) if each.is_leaving
@@ -209,16 +225,18 @@ class Planner:
         ):
             return
         self._hold_places()
-        if all(books.available(*s, UNKNOWN_END) >= n for s, n in amounts_of(claim).items()):
+        # A job that waits for this one's memory or licences would otherwise wait for ever.
+        is_awaited = any(job.id in hold.counts_on for hold in books.holds.values())
+        free = books.unpromised if is_awaited else partial(books.available, until_ms=UNKNOWN_END)
+        if all(free(*stock) >= amount for stock, amount in amounts_of(claim).items()):
             attempt_id = AttemptId(job.id, attempt.number)
             self.started[job.id] = books.book(attempt_id, claim, UNKNOWN_END)
             self._update_ranking(self.started[job.id][0])
             self.placements.append(Placement(attempt_id, ()))
             self._seats += len(attempt.hosts)
         elif not outgrown(self._state, job):
-            books.promise(job.id, shares)
+            books.promise(job.id, amounts_of(claim))
 
     def _update_ranking(self, booking: Booking) -> None:
-        for pool, resource in booking.amounts:
-            if resource == CPU:
-                self.ranking.update(pool)
+        for pool in {pool for pool, _ in booking.amounts}:
+            self.ranking.update(pool)

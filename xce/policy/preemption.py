@@ -48,13 +48,20 @@ class Preemptor:
         self._until_ms = until_ms
         self._leaving: Counter[Stock] = Counter()
         self._given: Counter[Stock] = Counter()
+        # The parts of those two that no held place has counted on.
+        self._leaving_spare: Counter[Stock] = Counter()
+        self._given_spare: Counter[Stock] = Counter()
         self._victims: dict[str, list[Victim]] = {}
         self._known: dict[Booking, Victim | None] = {}
         self._sets_left = SETS_TRIED
 
     def choose(self, hosts: Iterable[Host]) -> Preemption | None:
-        kept, contested = [], 0
-        for host in hosts:
+        kept, contested, books, wants = [], 0, self._books, self._wants
+        wholes = [
+            Seating(books, self._gatekeeper, wants, demands, books.capacity)
+            for demands in wants.alternatives
+        ]
+        for host in (host for host in hosts if any(whole.takes(host) for whole in wholes)):
             kept.append(host)
             contested += bool(self._victims_on(host.name))
             if contested >= HOSTS_CONSIDERED + self._wants.shape.minimum_tasks:
@@ -83,11 +90,16 @@ class Preemptor:
         return Preemption(demands, later, best, seats is not None) if later else None
 
     def _seating(self, demands: Demands, *, counts_leaving: bool) -> Seating:
-        books, given, leaving = self._books, self._given, self._leaving
+        books = self._books
 
         def free(pool: str, resource: str) -> int:
-            gone = given[pool, resource] + (leaving[pool, resource] if counts_leaving else 0)
-            return books.available(pool, resource, self._until_ms) + gone
+            stock = (pool, resource)
+            gone = self._given[stock] + counts_leaving * self._leaving[stock]
+            amount = books.unpromised(pool, resource) + gone
+            if hold := books.hold_against(stock, self._until_ms):
+                spared = self._given_spare[stock] + self._leaving_spare[stock]
+                return min(amount, hold.spare + spared)
+            return amount
 
         return Seating(books, self._gatekeeper, self._wants, demands, free)
 
@@ -149,6 +161,8 @@ class Preemptor:
         for victim in victims:
             for stock, amount in victim.gives.items():
                 self._given[stock] += sign * amount
+            for stock in self._books.holds_beside(victim.booking.attempt.job_id, victim.gives):
+                self._given_spare[stock] += sign * victim.gives[stock]
 
     def _victims_on(self, pool: str) -> list[Victim]:
         if pool not in self._victims:
@@ -156,7 +170,10 @@ class Preemptor:
             for booking in bookings:
                 if booking not in self._known:
                     self._known[booking] = self._as_victim(booking)
-                    self._leaving.update(booking.amounts if booking.is_leaving else {})
+                    leaving = booking.amounts if booking.is_leaving else {}
+                    self._leaving.update(leaving)
+                    for stock in self._books.holds_beside(booking.attempt.job_id, leaving):
+                        self._leaving_spare[stock] += leaving[stock]
             victims = (self._known[booking] for booking in bookings)
             self._victims[pool] = [victim for victim in victims if victim]
         return self._victims[pool]
@@ -172,7 +189,9 @@ class Preemptor:
         ):
             return None
         is_requeued = queue.when_preempted is WhenPreempted.REQUEUE
-        gives = {s: n for s, n in booking.amounts.items() if is_requeued or s[1] in YIELDED}
+        gives: Counter[Stock] = Counter()
+        for part in self._books.parts_of(booking):
+            gives.update({s: n for s, n in part.amounts.items() if is_requeued or s[1] in YIELDED})
         priority = state.jobs.rows[booking.attempt.job_id].spec.priority
         rank = (queue.priority, priority, -booking.started_ms, -booking.attempt.job_id)
         return Victim(booking, gives, is_requeued, rank)

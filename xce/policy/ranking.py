@@ -6,10 +6,14 @@ from sortedcontainers import SortedList
 
 from xce.model.claims import CPU
 from xce.model.requirements import SortKey
+from xce.model.select_text import number_in
 from xce.policy.books import Books
 from xce.policy.obstacles import Gatekeeper, high_is_good
 from xce.policy.wants import Wants
 from xce.state.site import Host
+
+_Order = tuple[SortKey, ...]
+_Standing = tuple[list[tuple[bool, float]], int, str]
 
 
 class Ranking:
@@ -17,7 +21,7 @@ class Ranking:
 
     def __init__(self, books: Books, gatekeeper: Gatekeeper) -> None:
         self._books, self._gatekeeper, self._site = books, gatekeeper, books.state.site
-        self._orders: dict[tuple[SortKey, ...], list[str]] = {}
+        self._orders: dict[_Order, tuple[SortedList[_Standing], dict[str, _Standing]]] = {}
         self._free = {
             name: books.unclaimed(name, CPU)
             for name in books.outlook.reachable
@@ -35,6 +39,10 @@ class Ranking:
             self._free[name] = free = self._books.unclaimed(name, CPU)
             if free > 0:
                 self._open.add((-free, name))
+            for order, (ranked, standings) in self._orders.items():
+                ranked.remove(standings[name])
+                standings[name] = self._standing(order, name)
+                ranked.add(standings[name])
 
     def with_cpus(self, wants: Wants) -> Iterator[Host]:
         """Those that have the CPUs for one task, and that nothing else keeps the job from."""
@@ -69,18 +77,16 @@ class Ranking:
                 )
             )
         if order not in self._orders:
-            names = sorted(self._free, key=lambda name: (-self._free[name], name))
-            for key in reversed(order):
-                names = self._sorted(names, key)
-            self._orders[order] = names
-        return (name for name in self._orders[order] if self._free[name] >= millicpus)
+            standings = {name: self._standing(order, name) for name in self._free}
+            self._orders[order] = SortedList(standings.values()), standings
+        return (name for _, _, name in self._orders[order][0] if self._free[name] >= millicpus)
 
-    def _sorted(self, names: list[str], key: SortKey) -> list[str]:
+    def _standing(self, order: _Order, name: str) -> _Standing:
+        return [self._badness(key, name) for key in order], -self._free[name], name
+
+    def _badness(self, key: SortKey, name: str) -> tuple[bool, float]:
         """Hosts that have no such number come last."""
         sign = -1 if high_is_good(self._site, key.name) != key.worst_first else 1
-
-        def goodness(name: str) -> tuple[bool, float]:
-            value = self._gatekeeper.value(self._site.hosts[name], key.name)
-            return (True, 0) if isinstance(value, str | None) else (False, sign * value)
-
-        return sorted(names, key=goodness)
+        value = self._gatekeeper.value(self._site.hosts[name], key.name)
+        number = number_in(value) if isinstance(value, str) else value
+        return (True, 0) if number is None else (False, sign * number)

@@ -1,7 +1,7 @@
 """How many of a job's tasks a host has room for, and which hosts hold them all together."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from xce.model import limits
 from xce.model.claims import JOBS
@@ -14,6 +14,7 @@ from xce.state.site import Host
 
 Free = Callable[[str, str], int]  # Of a pool and a resource.
 Seats = list[tuple[Host, int]]
+INSTANCES_TRIED = 16
 
 
 class Draft:
@@ -53,21 +54,56 @@ class Seating:
 
     def seat(self, hosts: Iterable[Host]) -> Seats | None:
         """Take the hosts in order, until the job has its most tasks. Else the most it can get."""
+        if not (self._has_limits and self.demands.shared and self.wants.shape.minimum_tasks > 1):
+            return self._seat_in_order(hosts)
+        # Under a limit, the best host may tie the job to an instance that has too few others.
+        listed = list(hosts)
+        if seats := self._seat_in_order(listed):
+            return seats
+        for pools in list(dict.fromkeys(map(self._pools_of, listed)))[1:INSTANCES_TRIED]:
+            inside = [host for host in listed if self._pools_of(host) == pools]
+            outside = [host for host in listed if self._pools_of(host) != pools]
+            if seats := self._seat_in_order(inside + outside):
+                return seats
+        return None
+
+    def _pools_of(self, host: Host) -> tuple[str, ...]:
+        return tuple(map(host.pool_of, self.demands.shared))
+
+    def _seat_in_order(self, hosts: Iterable[Host]) -> Seats | None:
         shape = self.wants.shape
         drafts: dict[Hashable, Draft] = {}
+        passed_over = []
         for host in hosts:
             group = self.group_of(host)
             draft = drafts.get(group, _EMPTY)
             tasks = self.room(host, draft)
             if isinstance(tasks, Obstacle) or len(draft.seats) >= limits.HOSTS_PER_JOB:
+                passed_over.append(host)
                 continue
             if draft.tasks + tasks == shape.maximum_tasks:
                 return [*draft.seats, (host, tasks)]
             if draft is _EMPTY:
                 draft = drafts[group] = Draft()
             self._add(draft, host, tasks)
+        # One that is too small for a whole `ptile` may still take the remainder.
+        for host in passed_over if self.wants.span.tasks_per_host else ():
+            draft = drafts.get(self.group_of(host), _EMPTY)
+            rest = shape.maximum_tasks - draft.tasks
+            if len(draft.seats) < limits.HOSTS_PER_JOB and self.room(host, draft) == rest:
+                return [*draft.seats, (host, rest)]
         best = max(drafts.values(), key=lambda draft: draft.tasks, default=_EMPTY)
         return best.seats if best.tasks >= shape.minimum_tasks else None
+
+    def takes(self, host: Host) -> bool:
+        """Whether it could be one of the job's hosts."""
+        if not isinstance(self.room(host), Obstacle):
+            return True
+        rest = self.wants.shape.maximum_tasks % self.step if self.wants.span.tasks_per_host else 0
+        return rest > 0 and all(
+            self.free(host.name, resource) >= amount * rest
+            for resource, amount in self.demands.per_task.items()
+        )
 
     def group_of(self, host: Host) -> Hashable:
         """All of a job's hosts are of one group."""
@@ -120,30 +156,35 @@ class Seating:
         return None
 
     def _allowed(self, host: Host, draft: Draft, tasks: int, least: int) -> int | Obstacle:
-        for bucket in self._quotas.buckets(self.wants.shape.account, host.name):
-            each, once = self._charge(bucket, host, draft)
-            left = self._quotas.allowed(bucket) - self._used_under(bucket) - draft.charges[bucket]
-            if (wanted := once + each * least) > max(0, left):
+        for bucket, each, once in self._charges(host, draft):
+            left = self._quotas.allowed(bucket) - self._used_under(bucket)
+            earlier = draft.charges[bucket]
+            if (more := once + each * least) and earlier + more > left:
+                wanted = earlier + more
                 return Obstacle(Cause.LIMIT, "", bucket.resource, wanted, left, bucket=bucket)
             if each:
-                tasks = min(tasks, left // each)
+                tasks = min(tasks, (left - earlier) // each)
         return tasks
 
-    def _charge(self, bucket: Bucket, host: Host, draft: Draft) -> tuple[int, int]:
+    def _charges(self, host: Host, draft: Draft) -> Iterator[tuple[Bucket, int, int]]:
         """For each task there, and once. The ledger counts all that is shared on the first host."""
-        if bucket.resource == JOBS:
-            return 0, int(not draft.charges[bucket])
-        if bucket.resource in self.demands.shared:
-            return 0, 0 if draft.seats else self.demands.shared[bucket.resource]
-        return self.demands.per_task.get(bucket.resource, 0), 0
+        account, shared = self.wants.shape.account, self.demands.shared
+        for bucket in self._quotas.buckets(account, host.name):
+            if bucket.resource == JOBS:
+                yield bucket, 0, int(not draft.charges[bucket])
+            elif bucket.resource not in shared:
+                yield bucket, self.demands.per_task.get(bucket.resource, 0), 0
+        first = draft.seats[0][0] if draft.seats else host
+        for bucket in self._quotas.buckets(account, first.name) if shared else ():
+            if bucket.resource in shared and host.pool_of(bucket.resource) not in draft.pools:
+                yield bucket, 0, shared[bucket.resource]
 
     def _add(self, draft: Draft, host: Host, tasks: int) -> None:
-        for bucket in self._quotas.buckets(self.wants.shape.account, host.name):
-            each, once = self._charge(bucket, host, draft)
+        for bucket, each, once in self._charges(host, draft):
             draft.charges[bucket] += once + each * tasks
         draft.seats.append((host, tasks))
         draft.tasks += tasks
-        draft.pools.update(map(host.pool_of, self.demands.shared))
+        draft.pools.update(self._pools_of(host))
 
 
 class Tally:
