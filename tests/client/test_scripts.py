@@ -128,4 +128,5 @@ def test_an_ascii_locale_reads_utf_8_directives_alike(monkeypatch):
 def test_curly_quotes_around_a_value_are_refused_and_those_inside_it_are_kept(option):
     with pytest.raises(InvalidInput, match="Line 1: A value starts with a curly quote"):
         read_script(f"#XCE {option}\ntrue".encode())
-    assert read_script(f"#XCE --name '{option}'\ntrue".encode()).options == {"name": option}
+    name = f"try {option}"
+    assert read_script(f"#XCE --name '{name}'\ntrue".encode()).options == {"name": name}

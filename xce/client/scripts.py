@@ -96,16 +96,14 @@ def _words(line: bytes) -> deque[str]:
     lexer = shlex.shlex(stream, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     words: deque[str] = deque()
-    try:
-        # As in a shell, `#` starts a comment only where a word could start.
-        while (rest := text[stream.tell() :].lstrip(lexer.whitespace))[:1] not in ("", "#"):
-            if _CURLED_QUOTE.match(os.fsencode(rest[:_OPTION_CHARACTERS])):
-                raise InvalidInput(
-                    "A value starts with a curly quote. Use a straight one, ' or \"."
-                )
+    # As in a shell, `#` starts a comment only where a word could start.
+    while (rest := text[stream.tell() :].lstrip(lexer.whitespace))[:1] not in ("", "#"):
+        if _CURLED_QUOTE.match(os.fsencode(rest[:_OPTION_CHARACTERS])):
+            raise InvalidInput("A value starts with a curly quote. Use a straight one, ' or \".")
+        try:
             words.append(lexer.get_token() or "")
-    except ValueError:
-        raise InvalidInput("A quote or a backslash is left open. Close it.") from None
+        except ValueError:
+            raise InvalidInput("A quote or a backslash is left open. Close it.") from None
     return words
 
 
