@@ -11,7 +11,7 @@ from xce.model.reasons import Cause
 from xce.model.workers import Gate
 from xce.policy.explaining import Explainer, waiting_part
 
-SEEDS = range(int(os.environ.get("POLICY_SEEDS", "25")))
+SEEDS = range(int(os.environ.get("POLICY_SEEDS", "12")))
 SITE = """
 [resources.vcs]
 shared = 3

@@ -5,6 +5,7 @@ import pytest
 
 from tests.policy.rig import Rig
 from xce.model.jobs import JobAction
+from xce.policy import forecast, placement
 from xce.policy.preemption import HOSTS_CONSIDERED
 
 SITE = """
@@ -180,11 +181,14 @@ def test_the_one_large_host_is_found_among_many_small_ones_with_victims():
     assert rig.suspended() == [victim]
 
 
-def test_an_estimate_knows_that_victims_end_at_once():
+def test_an_estimate_knows_that_victims_end_at_once_and_bounds_its_search(monkeypatch):
     rig = Rig(SITE, a=1)
     rig.run(queue="spot", time="10h")
     rig.submit(queue="urgent", time="1h")
-    assert rig.minutes_until_start(rig.submit(queue="urgent")) == 60
+    second = rig.submit(queue="urgent")
+    assert rig.minutes_until_start(second) == 60
+    monkeypatch.setattr(forecast, "HOSTS_SEARCHED", 1)
+    assert rig.minutes_until_start(second) is None
 
 
 @pytest.mark.parametrize("seed", range(120))
@@ -220,3 +224,41 @@ def test_the_victims_are_as_few_as_trying_every_set_finds(seed):
     rig.plan()
     assert rig.states(urgent) == ("pending" if fewest is None else "running")
     assert len(requeued + rig.suspended() + rig.stopping()) == len(fewest or ())
+
+
+def test_an_estimate_knows_that_a_suspended_job_gets_its_cpus_back_first():
+    rig = Rig(SITE, a=1)
+    rig.run()
+    rig.submit(queue="urgent", time="1h")
+    assert rig.minutes_until_start(rig.submit()) is None
+
+
+def test_the_last_host_of_a_ptile_needs_room_only_for_the_remainder():
+    rig = Rig(SITE, a=2, b=1)
+    rig.submit_many(3)
+    rig.plan()
+    urgent = rig.run(queue="urgent", tasks=3, require="span[ptile=2]")
+    assert (rig.suspended(), rig.hosts_of(urgent)) == ([1, 2, 3], "a*2 b")
+
+
+def test_requeueing_frees_what_rusage_holds_for_a_duration():
+    rig = Rig(SITE, a=2)
+    holder = rig.run(queue="spot", require="rusage[vcs=4:duration=1h]")
+    rig.submit(queue="urgent", resources={"vcs": 1})
+    assert (rig.plan(), rig.stopping()) == ({}, [holder])
+
+
+def test_one_pass_searches_a_bounded_number_of_hosts_and_later_passes_go_on(monkeypatch):
+    monkeypatch.setattr(placement, "PREEMPTION_HOSTS", 4)
+    for queue in ("normal", "spot"):
+        rig = Rig(SITE, a=2, b=2)
+        rig.submit_many(4, queue=queue)
+        rig.plan()
+        urgent = rig.submit_many(4, queue="urgent")
+        rig.plan_once()
+        assert len(rig.suspended() + rig.stopping()) == 2
+        for _ in range(2):
+            rig.plan()
+            rig.finish_stopping()
+        rig.plan()
+        assert rig.states(*urgent) == "running running running running"

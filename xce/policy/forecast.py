@@ -13,6 +13,7 @@ from xce.state.tables import State
 RUNNING_JOBS = 5000
 PASSES = 200
 TURNS = 1000
+HOSTS_SEARCHED = 4000  # For victims.
 
 
 def estimated_start(state: State, outlook: Outlook, job_id: int) -> int:
@@ -28,7 +29,7 @@ def estimated_start(state: State, outlook: Outlook, job_id: int) -> int:
         is_cut_short = planner.run(watched=state.jobs.pending)
         if job_id in planner.started or job_id in planner.preempting:
             return books.now_ms
-        if planner.turns > TURNS:
+        if planner.turns > TURNS or planner.hosts_searched > HOSTS_SEARCHED:
             return 0
         bookings += [
             each for parts in islice(planner.started.values(), known, None) for each in parts

@@ -25,6 +25,7 @@ from xce.state.shapes import Shape
 from xce.state.tables import State
 
 SEATS_PER_ENTRY = 500
+PREEMPTION_HOSTS = 2000  # Searched in one pass, for the jobs that found room by it.
 PLACES_HELD = 16  # For the first job of this many shapes,
 PLACES_SOUGHT = 64  # of this many that don't fit.
 
@@ -39,12 +40,13 @@ class Planner:
         self.started: dict[int, list[Booking]] = {}
         self.preempting: dict[int, list[int]] = {}  # By job, those that it waits to see gone.
         self.evicted: list[Booking] = []
-        self.turns = 0
+        self.turns = self.hosts_searched = 0  # Over all passes.
         self._state, self._standings = state, Standings(state, outlook.now_ms)
         self._may_preempt = any(queue.preempts for queue in state.site.queues.values())
         self._wants: dict[Shape, Wants] = {}
         self._stuck: list[tuple[Wants, int]] = []  # Whose places have yet to be held.
-        self._sought = self._held = self._seats = 0
+        self._suspended: list[int] = []  # By earlier passes, of which the state knows nothing.
+        self._sought = self._held = self._seats = self._searched = 0
 
     def run(
         self,
@@ -56,13 +58,18 @@ class Planner:
         `on_stuck` is told of the first job of each watched shape that has to wait.
         """
         self.books.forget_holds()
-        self._stuck, self._sought, self._held, self._seats = [], 0, 0, 0
+        self._stuck, self._sought, self._held, self._seats, self._searched = [], 0, 0, 0, 0
+        proposed = len(self.placements) + len(self.evictions)
         if not (self.ranking.has_free_cpus or self._may_preempt or watched):
             return False
         line = Line(self.books, self._standings, self.started)
+        for job_id in self._suspended:
+            if job_id not in self.started:
+                line.add_preempted(job_id)
         for turn in line:
             self.turns += 1
-            if self._seats >= SEATS_PER_ENTRY:
+            has_news = len(self.placements) + len(self.evictions) > proposed
+            if self._seats >= SEATS_PER_ENTRY or (has_news and self._searched >= PREEMPTION_HOSTS):
                 return True
             if turn.behind is None:
                 self._resume(turn)
@@ -172,8 +179,15 @@ class Planner:
         self._seats += len(seats) + len(victims)
 
     def _preemption(self, wants: Wants) -> Preemption | None:
+        if self._searched >= PREEMPTION_HOSTS:  # Its turn comes when earlier victims have ended.
+            return None
         hosts = (h for h in self.ranking.admitted(wants) if not self.gatekeeper.pausing(wants, h))
-        return Preemptor(self.books, self.gatekeeper, wants, self.until_ms(wants)).choose(hosts)
+        preemptor = Preemptor(self.books, self.gatekeeper, wants, self.until_ms(wants))
+        preemption = preemptor.choose(hosts)
+        self.hosts_searched += preemptor.hosts_searched
+        if preemption:
+            self._searched += preemptor.hosts_searched
+        return preemption
 
     def _preempt(self, line: Line, wants: Wants, job_id: int, preemption: Preemption) -> None:
         demands, seats, victims, can_start = preemption
@@ -187,6 +201,7 @@ class Planner:
             self.books.reduce(victim.booking, without_cpus(victim.booking.claim))
             for pool, _ in victim.gives:
                 self.ranking.update(pool)
+            self._suspended.append(victim.booking.attempt.job_id)
             line.add_preempted(victim.booking.attempt.job_id)
         self._start(wants, job_id, demands, seats, tuple(v.booking.attempt for v in victims))
 

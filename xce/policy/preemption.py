@@ -54,6 +54,7 @@ class Preemptor:
         self._victims: dict[str, list[Victim]] = {}
         self._known: dict[Booking, Victim | None] = {}
         self._sets_left = SETS_TRIED
+        self.hosts_searched = 0
 
     def choose(self, hosts: Iterable[Host]) -> Preemption | None:
         kept, contested, books, wants = [], 0, self._books, self._wants
@@ -66,6 +67,7 @@ class Preemptor:
             contested += bool(self._victims_on(host.name))
             if contested >= HOSTS_CONSIDERED + self._wants.shape.minimum_tasks:
                 break
+        self.hosts_searched = len(kept)
         found = [each for demands in self._wants.alternatives if (each := self._for(demands, kept))]
         return min(found, key=lambda each: len(each.victims), default=None)
 
@@ -75,7 +77,10 @@ class Preemptor:
         seating = self._seating(demands, counts_leaving=True)
         is_spread = self._wants.shape.minimum_tasks > 1 and not self._wants.span.one_host
         best: list[Victim] | None = None
-        for group in [hosts] if is_spread else ([host] for host in hosts):
+        cheapest_first = sorted(hosts, key=self._lowest_rank)
+        for group in [hosts] if is_spread else ([host] for host in cheapest_first):
+            if best is not None and not demands.shared and self._is_no_better(group[0], best):
+                continue
             victims = self._fewest(seating, group, len(best) if best is not None else None)
             if victims is not None and (best is None or _cost(victims) < _cost(best)):
                 best, hosts_of_best = victims, group
@@ -88,6 +93,15 @@ class Preemptor:
         later = seats or seating.seat(hosts_of_best)
         self._give(best, -1)
         return Preemption(demands, later, best, seats is not None) if later else None
+
+    def _is_no_better(self, host: Host, best: list[Victim]) -> bool:
+        """A quick test, which spares most hosts the search once one victim is known to do."""
+        if len(best) != 1 or any(each.is_leaving for each in self._books.on(host.name)):
+            return not best
+        return not self._victims[host.name] or self._lowest_rank(host) >= best[0].rank
+
+    def _lowest_rank(self, host: Host) -> tuple[int, ...]:
+        return min((victim.rank for victim in self._victims[host.name]), default=())
 
     def _seating(self, demands: Demands, *, counts_leaving: bool) -> Seating:
         books = self._books

@@ -49,6 +49,7 @@ class Seating:
         shape, span = wants.shape, wants.span
         self._most = min(span.tasks_per_host or shape.maximum_tasks, shape.maximum_tasks)
         self.step = self._most if span.tasks_per_host else 1  # The fewest that one host may take.
+        self.remainder = shape.maximum_tasks % self.step  # What the last host of a `ptile` takes.
         if span.one_host:
             self.step = max(self.step, shape.minimum_tasks)
 
@@ -87,7 +88,7 @@ class Seating:
                 draft = drafts[group] = Draft()
             self._add(draft, host, tasks)
         # One that is too small for a whole `ptile` may still take the remainder.
-        for host in passed_over if self.wants.span.tasks_per_host else ():
+        for host in passed_over if self.remainder else ():
             draft = drafts.get(self.group_of(host), _EMPTY)
             rest = shape.maximum_tasks - draft.tasks
             if len(draft.seats) < limits.HOSTS_PER_JOB and self.room(host, draft) == rest:
@@ -97,13 +98,14 @@ class Seating:
 
     def takes(self, host: Host) -> bool:
         """Whether it could be one of the job's hosts."""
-        if not isinstance(self.room(host), Obstacle):
-            return True
-        rest = self.wants.shape.maximum_tasks % self.step if self.wants.span.tasks_per_host else 0
-        return rest > 0 and all(
-            self.free(host.name, resource) >= amount * rest
-            for resource, amount in self.demands.per_task.items()
-        )
+        return not isinstance(self.room(host), Obstacle) or self.takes_remainder(host)
+
+    def takes_remainder(self, host: Host) -> bool:
+        if not self.remainder:
+            return False
+        all_but_it = Draft()
+        all_but_it.tasks = self.wants.shape.maximum_tasks - self.remainder
+        return self.room(host, all_but_it) == self.remainder
 
     def group_of(self, host: Host) -> Hashable:
         """All of a job's hosts are of one group."""
@@ -195,13 +197,14 @@ class Tally:
         self.rooms: dict[str, int] = {}
         self._seating, self._hosts = seating, {host.name: host for host in hosts}
         self._totals: Counter[Hashable] = Counter()
-        self._groups_that_fit = 0
+        self._remainder_hosts: dict[Hashable, set[str]] = {}  # They have room for nothing more.
+        self._groups_that_fit: set[Hashable] = set()
         for name in self._hosts:
             self.update(name)
 
     @property
     def fits(self) -> bool:
-        return self._groups_that_fit > 0
+        return bool(self._groups_that_fit)
 
     @property
     def most(self) -> int:
@@ -210,15 +213,17 @@ class Tally:
     def update(self, name: str) -> None:
         if (host := self._hosts.get(name)) is None:
             return
-        room, group = self._seating.room(host), self._seating.group_of(host)
-        tasks, needed = (
-            0 if isinstance(room, Obstacle) else room,
-            self._seating.wants.shape.minimum_tasks,
-        )
-        self._groups_that_fit -= self._totals[group] >= needed
+        seating, shape = self._seating, self._seating.wants.shape
+        room, group = seating.room(host), seating.group_of(host)
+        tasks = 0 if isinstance(room, Obstacle) else room
         self._totals[group] += tasks - self.rooms.get(name, 0)
-        self._groups_that_fit += self._totals[group] >= needed
-        self.rooms[name] = tasks
+        self.rooms[name], total = tasks, self._totals[group]
+        fits = total >= shape.minimum_tasks
+        if seating.remainder:
+            last = self._remainder_hosts.setdefault(group, set())
+            (last.add if not tasks and seating.takes_remainder(host) else last.discard)(name)
+            fits = fits or bool(last and total + seating.remainder == shape.maximum_tasks)
+        (self._groups_that_fit.add if fits else self._groups_that_fit.discard)(group)
 
     def roomiest_first(self) -> list[Host]:
         return sorted(self._hosts.values(), key=lambda host: -self.rooms[host.name])
