@@ -182,3 +182,13 @@ def test_a_new_half_life_does_not_reprice_the_past():
     machine.configure('[resources.licence]\nshared = 2\n[fair_share]\nhalf_life = "7d"')
     state = machine.state
     assert state.ledger.past.amount("user", state.now_ms) == pytest.approx(1443, abs=1)
+
+
+def test_a_row_keeps_only_so_many_hosts_of_its_earlier_attempts(monkeypatch):
+    monkeypatch.setattr("xce.model.limits.EARLIER_HOSTS_SHOWN", 3)
+    machine = two_hosts()
+    job_id = machine.submit(minimum_tasks=2, maximum_tasks=2, retries=2)
+    for _ in range(3):
+        machine.start(job_id, w1=1, w2=1)
+        machine.finish(job_id, 1)
+    assert [len(attempt.hosts) for attempt in machine.job(job_id).attempts] == [1, 2, 2]

@@ -32,12 +32,16 @@ def view_of(job: Job) -> JobView:
 
 
 def _within_a_frame(attempts: tuple[Attempt, ...]) -> tuple[Attempt, ...]:
-    """Each attempt keeps its first host whole. The oldest are the first to lose the others."""
-    *earlier, latest = attempts
+    latest = attempts[-1]
     if sum(len(host.gpus) for host in latest.hosts) > limits.GPUS_SHOWN:
         others = (replace(host, gpus=()) for host in latest.hosts[1:])
         latest = replace(latest, hosts=(latest.hosts[0], *others))
-    shown, room = [latest], limits.EARLIER_HOSTS_SHOWN
+    return (*with_few_hosts(attempts[:-1]), latest)
+
+
+def with_few_hosts(earlier: tuple[Attempt, ...]) -> tuple[Attempt, ...]:
+    """Each attempt keeps its first host whole. The oldest are the first to lose the others."""
+    shown, room = [], limits.EARLIER_HOSTS_SHOWN
     for attempt in reversed(earlier):
         if room >= 0:
             room -= sum(1 + len(host.gpus) for host in attempt.hosts)

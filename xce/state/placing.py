@@ -14,6 +14,7 @@ from xce.model.job_ids import array_of, format_job_id
 from xce.model.jobs import PLACED_STATES, Job, JobState, Stopping, Suspension
 from xce.model.messages import Done
 from xce.model.workers import Gate, Worker, WorkerState
+from xce.state.describing import with_few_hosts
 from xce.state.ledger import Stock
 from xce.state.orders import current, is_ending, noted, orders_of, stop, with_suspension
 from xce.state.shapes import Shape
@@ -129,7 +130,8 @@ def _start(state: State, placement: Placement, measured: Mapping[Stock, int]) ->
     )
     for host in hosts:
         state.jobs.last_start_ms[job.spec.queue, host.worker] = state.now_ms
-    attempts = (*job.attempts[1 - limits.ATTEMPTS_KEPT :], attempt)
+    # Or the row could outgrow a block of a backup.
+    attempts = (*with_few_hosts(job.attempts[1 - limits.ATTEMPTS_KEPT :]), attempt)
     state.put_job(replace(job, state=JobState.RUNNING, reason="", attempts=attempts))
 
 
