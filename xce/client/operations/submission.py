@@ -38,6 +38,7 @@ def submit(
     mem: str | float | None = None,
     gpus: int | None = None,
     resources: Pairs | None = None,
+    resource: Pairs | None = None,
     require: str | Iterable[str] | None = None,
     tolerate: Pairs | None = None,
     tasks: int | str | tuple[int, int] | None = None,
@@ -69,6 +70,10 @@ def submit(
     `time`. A job that no known host could ever run is submitted, with a `UserWarning`.
     """
     given = {keyword: value for keyword, value in locals().items() if value is not None}
+    if resource is not None:  # The option's own name.
+        if resources is not None:
+            raise InvalidInput("resource= and resources= are the same option. Give only one.")
+        given["resources"] = resource
     arguments = _arguments(command, shell, script is not None)
     text, options = (b"", {}) if script is None else _read_script(script)
     variables = parse_variables(options.pop("env")) if "env" in options else {}
