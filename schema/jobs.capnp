@@ -112,6 +112,21 @@ struct Launch {
   postExec @9 :Text;
 }
 
+struct SubmitMany {
+  # All are accepted, or none. No template has `array` or `after`.
+
+  templates @0 :List(JobSpec);
+  # MessagePack: for each job [template's position, [arguments], name, key, output, error]. These
+  # replace the template's own. The name and the key are strings, and the other texts binary.
+  variants @1 :Data;
+  request @2 :Common.RequestId;
+}
+
+struct SubmittedMany {
+  jobIds @0 :Data;   # MessagePack: an array, in the order of the variants.
+  warning @1 :Text;  # About the first that no known host could ever run.
+}
+
 enum Stream {
   stdout @0;
   stderr @1;

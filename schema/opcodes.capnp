@@ -74,4 +74,5 @@ enum Opcode {
   summariseUsage @68;
   fetchHistory @69;
   historyRows @70;
+  submitMany @71;
 }

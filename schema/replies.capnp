@@ -59,6 +59,7 @@ struct Reply {
     inputTaken @34 :Jobs.InputTaken;
     historyPage @35 :History.HistoryPage;
     usageReport @36 :History.UsageReport;
+    submittedMany @37 :Jobs.SubmittedMany;
   }
 
   warning @28 :Text;  # Beside `jobId`: why no known host could ever run the job.

@@ -89,6 +89,7 @@ struct Request {
     summariseUsage @60 :History.SummariseUsage;
     fetchHistory @61 :History.FetchHistory;
     historyRows @62 :History.HistoryRows;
+    submitMany @63 :Jobs.SubmitMany;
   }
 }
 

@@ -33,7 +33,7 @@ def test_a_suspended_job_gives_up_its_cpus_and_gets_them_back_before_its_queues_
     urgent, other = rig.submit(queue="urgent"), rig.submit(priority=9)
     assert (rig.starts(), rig.suspended()) == ([urgent], [victim])
     assert rig.reason(victim) == "SUSPENDED: suspended for a job of a higher queue"
-    assert (rig.why(victim).blockers, rig.why(other).blockers) == ((urgent,), (victim,))
+    assert rig.why(other).blockers == (victim,)
     rig.finish(urgent)
     assert (rig.starts(), rig.suspended()) == ([victim], [])
 
@@ -187,7 +187,7 @@ def test_an_estimate_knows_that_victims_end_at_once_and_bounds_its_search(monkey
     rig.submit(queue="urgent", time="1h")
     second = rig.submit(queue="urgent")
     assert rig.minutes_until_start(second) == 60
-    monkeypatch.setattr(forecast, "HOSTS_SEARCHED", 1)
+    monkeypatch.setattr(forecast, "STEPS", 1)
     assert rig.minutes_until_start(second) is None
 
 

@@ -19,7 +19,7 @@ MAY_SEND = {
     name: roles
     for names, roles in [
         ("Ping Probe", set(Role)),
-        ("Submit ControlJobs WaitJobs ReadOutput", PEOPLE),
+        ("Submit SubmitMany ControlJobs WaitJobs ReadOutput", PEOPLE),
         ("ListJobs ListWorkers ListQueues ShowConfig", PEOPLE),
         ("ExplainJob RunTasks WaitTasks WriteInput", PEOPLE),
         ("ListHistory SummariseUsage ShowSharing", PEOPLE),

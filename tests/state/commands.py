@@ -13,6 +13,7 @@ from xce.state.tables import State
 # Any other command has a weight of one.
 _WEIGHTS = {
     commands.SubmitJob: 6,
+    commands.SubmitJobs: 0.5,
     commands.PlaceJobs: 8,
     commands.ActOnJobs: 8,
     commands.FinishAttempts: 7,

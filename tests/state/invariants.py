@@ -9,7 +9,8 @@ from xce.model.index_ranges import Indexes
 from xce.model.job_ids import array_of, element_id, is_element
 from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobState, Suspension
 from xce.model.workers import WorkerState
-from xce.state.shapes import Shape, job_of
+from xce.state.job_table import Wishes
+from xce.state.shapes import Shape, job_of, turn_of
 
 _WAITING = (JobState.PENDING, JobState.HELD)
 
@@ -46,8 +47,19 @@ def _check_waiting(jobs):
                 pins[array_of(term.job_id)].add(job.id)
         elif state is JobState.PENDING and not job.not_before_ms:
             pending[Shape.of(job)].add(job.id)
-    assert {shape: set(map(job_of, line)) for shape, line in jobs.pending.items()} == pending
-    assert sum(map(len, jobs.pending.values())) == sum(map(len, pending.values()))
+    assert {shape: set(map(job_of, line)) for shape, line in jobs.pending.lines.items()} == pending
+    assert sum(map(len, jobs.pending.lines.values())) == sum(map(len, pending.values()))
+    firsts = {min(map(turn_of, job_ids)): shape for shape, job_ids in pending.items()}
+    assert jobs.pending.led_by == firsts
+    assert sorted(
+        (turn, queue, -key, account)
+        for queue, levels in jobs.pending.levels.items()
+        for key, level in levels.items()
+        for account, turns in level.items()
+        for turn in turns or [0]
+    ) == sorted(
+        (turn, each.account.queue, each.priority, each.account) for turn, each in firsts.items()
+    )
     assert list(jobs.delayed) == sorted(delayed)
     assert (jobs.blocked, jobs.dependents, jobs.pins) == (blocked, dependents, pins)
 
@@ -55,10 +67,13 @@ def _check_waiting(jobs):
 def _check_listings(jobs):
     tops = [job for job in jobs.rows.values() if not is_element(job.id)]
     assert list(jobs.ids) == sorted(job.id for job in tops)
-    assert set(jobs.finished) == {job.id for job in tops if job.state in FINAL_STATES}
+    assert set(jobs.finished_by(2**62)) == {job.id for job in tops if job.state in FINAL_STATES}
     assert jobs.keys == {(job.user, job.spec.key): job.id for job in tops if job.spec.key}
-    names = sorted((job.user, job.spec.name, job.id) for job in tops if job.spec.name)
+    names = sorted(f"{job.user}\0{job.spec.name}\0{job.id}" for job in tops if job.spec.name)
     assert list(jobs._names) == names
+    unfinished = (job for job in jobs.rows.values() if job.state not in FINAL_STATES)
+    wishes, nothing = Counter(map(Wishes.of, unfinished)), Wishes("", (), frozenset([""]))
+    assert {**jobs.wishes, nothing: 0} == {**wishes, nothing: 0}
     counts = Counter()
     for job in jobs.rows.values():
         state, count = (job.array.rest, job.array.rest_count) if job.array else (job.state, 1)
@@ -144,6 +159,11 @@ def _check_ledger(state):
             lapses += [(share.until_ms, owner)] * bool(share.until_ms)
     assert {stock: ledger.used(*stock) for stock in ledger.in_use()} == stocks_used(state)
     assert (ledger._holders, list(ledger.lapses)) == (holders, sorted(lapses))
+    short = (
+        (ledger.used(name, CPU) - each.facts.cpus * 1000, name)
+        for name, each in state.workers.items()
+    )
+    assert ledger.by_free_cpus() == sorted(short)
     assert ledger.past.running == +running
     assert ledger.quotas.used == limits_used(state)
 

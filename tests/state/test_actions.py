@@ -156,7 +156,7 @@ def test_only_an_operator_may_filter_among_everyones_jobs():
     assert machine.act(JobAction.HOLD, where=everyone, author=ADMIN).count == 1
 
 
-@pytest.mark.parametrize("size", [10, 25, 30, 70])
+@pytest.mark.parametrize("size", [5, 12, 15, 35])
 @pytest.mark.parametrize("where", [None, JobFilter()], ids=["by id", "by filter"])
 def test_slices_reach_each_job_and_element_once(monkeypatch, where, size):
     monkeypatch.setattr(job_control, "SLICE", size)

@@ -102,7 +102,7 @@ def test_only_failed_elements_are_rerun_and_they_keep_their_earlier_attempts(mac
     machine.act(JobAction.CANCEL, 1)
     assert machine.act(JobAction.REQUEUE, 1, only_failed=True).count == 2
     assert counts(machine) == {"pending": 2, "succeeded": 1, "cancelled": 1}
-    assert not machine.state.jobs.finished
+    assert not list(machine.state.jobs.finished_by(2**62))
     assert [(a.number, a.exit_code) for a in machine.run(bad).attempts] == [(1, 1), (2, 0)]
     machine.run(lost)
     assert "nothing of it has failed" in machine.act(JobAction.REQUEUE, 1, only_failed=True).message

@@ -24,6 +24,8 @@ from xce.model.job_ids import is_element
 from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobAction, JobState, Suspension
 from xce.state.apply import apply
 from xce.state.image import ClientRows, Image, NewerState, ResultRows, restore
+from xce.state.job_pages import JobPages
+from xce.state.numbers import Numbers
 from xce.state.tables import State
 
 SEEDS = range(int(os.environ.get("XCE_STATE_SEEDS", "12")))
@@ -37,6 +39,9 @@ CACHES = {
     "_totals",
     "_totals_as_of",
     "changes",
+    "_by_free_cpus",
+    "_listed",
+    "_touched",
 }
 
 
@@ -55,11 +60,15 @@ def everything_in(value):
     """Every attribute, indexes too, so that a table that a snapshot forgets can't go unnoticed."""
     if isinstance(value, Counter):
         return +value
-    if isinstance(value, SortedList):
+    if isinstance(value, SortedList | Numbers):
         return list(value)
+    if isinstance(value, JobPages):
+        return list(value.items())
     if isinstance(value, dict):
         return {key: everything_in(each) for key, each in value.items()}
-    if type(value).__module__.startswith("xce.") and not isinstance(value, msgspec.Struct | int):
+    if type(value).__module__.startswith("xce.") and not isinstance(
+        value, msgspec.Struct | int | tuple
+    ):
         names = getattr(value, "__slots__", None) or vars(value)
         kept = (name for name in names if not name.startswith("changed_") and name not in CACHES)
         return {name: everything_in(getattr(value, name)) for name in kept}

@@ -89,7 +89,7 @@ def test_a_backup_with_unsound_scripts_is_not_staged(machine, rows):
 
 def test_a_backup_that_leaves_waiting_elements_in_no_queue_is_not_staged(machine):
     machine.start(element_id(machine.submit(array="1"), 1))
-    info, (counters, _) = machine.back_up()
+    info, (counters, *_) = machine.back_up()
     array = replace(machine.job(1), spec=replace(machine.job(1).spec, queue="gone"))
     assert (
         "block 2 of the backup" in machine.stage(info, [counters, encode(JobRows([array]))]).message

@@ -1,5 +1,7 @@
 """The fields of random commands that users and admins ask for."""
 
+from msgspec.structs import replace
+
 from tests.state.dice import HOSTS, Dice
 from tests.state.sites import SITES, UNSOUND_SITES
 from xce.model import commands
@@ -16,6 +18,7 @@ from xce.model.jobs import (
     JobState,
     PastJob,
     Standing,
+    Variant,
 )
 from xce.model.site_messages import QueueAction
 from xce.model.task_messages import TaskGroup
@@ -45,6 +48,7 @@ class UserCommands(Dice):
         return {
             commands.SetConfig: lambda: pick(UNSOUND_SITES if self.chance(0.05) else SITES),
             commands.SubmitJob: self._submit,
+            commands.SubmitJobs: self._submit_many,
             commands.ActOnJobs: self._act,
             commands.StartTasks: self._start_tasks,
             commands.SetGates: lambda: (
@@ -101,6 +105,16 @@ class UserCommands(Dice):
             return (JobSpec((b"true",), key="k"),)
         spec = self._spec()
         return (spec, *self._dependency(bool(spec.array))) if self.chance(0.35) else (spec,)
+
+    def _submit_many(self):
+        templates = [self._spec() for _ in range(2)]
+        if self.chance(0.9):
+            templates = [replace(each, array=(), array_cap=0, after="") for each in templates]
+        variants = (
+            Variant(int(self.chance(0.5)), each.arguments, each.name, each.key)
+            for each in [self._spec() for _ in range(3)]
+        )
+        return tuple(templates), tuple(variants)
 
     def _dependency(self, may_pair):
         past = []

@@ -10,6 +10,7 @@ from xce.client.base import BaseClient, closed_error
 from xce.client.operations import (
     admin,
     backups,
+    bulk_submission,
     checkpoints,
     cluster,
     control,
@@ -63,6 +64,7 @@ class AsyncClient(BaseClient):
     """`Client`, with methods to await. Any number of tasks on one event loop may share it."""
 
     submit = _method(submission.submit)
+    submit_many = _method(bulk_submission.submit_many)
     show = _method(jobs.show)
     why = _method(jobs.why)
     jobs = _method(jobs.jobs)

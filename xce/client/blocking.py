@@ -14,6 +14,7 @@ from xce.client.core.effects import Core
 from xce.client.operations import (
     admin,
     backups,
+    bulk_submission,
     checkpoints,
     cluster,
     control,
@@ -69,6 +70,7 @@ class Client(BaseClient):
     """
 
     submit = _method(submission.submit)
+    submit_many = _method(bulk_submission.submit_many)
     show = _method(jobs.show)
     why = _method(jobs.why)
     jobs = _method(jobs.jobs)

@@ -1,6 +1,6 @@
 """What a controller's core asks of its history, and what it hears back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from xce.history.spans import Span, Spans
@@ -13,7 +13,7 @@ class Batch(NamedTuple):
 
     span: Span
     time_ms: int  # The log's time at the end of it.
-    jobs: list[tuple[int, Sequence[Job]]]
+    jobs: list[tuple[int, Iterable[Job]]]
 
 
 class Copied(NamedTuple):

@@ -12,8 +12,8 @@ from xce.model.conditions import Condition
 from xce.model.config import Settings
 from xce.model.errors import Refusal
 from xce.model.identity import Identity, RequestId, Role
-from xce.model.jobs import ActionOptions, JobAction, JobFilter, JobSpec, PastJob
-from xce.model.messages import ConfigApplied, Controlled, Done, Submitted
+from xce.model.jobs import ActionOptions, JobAction, JobFilter, JobSpec, PastJob, Variant
+from xce.model.messages import ConfigApplied, Controlled, Done, Submitted, SubmittedMany
 from xce.model.record import Record
 from xce.model.site_messages import HostsControlled, QueueAction
 from xce.model.task_messages import TaskGroup, TasksStarted
@@ -197,6 +197,11 @@ class FinishCheckpoint(Record, tag=20):
     problem: str
 
 
+class SubmitJobs(Record, tag=21):
+    templates: tuple[JobSpec, ...]
+    variants: tuple[Variant, ...]
+
+
 Command = (
     SetConfig
     | SubmitJob
@@ -218,6 +223,7 @@ Command = (
     | SwitchQueue
     | StartTasks
     | FinishCheckpoint
+    | SubmitJobs
 )
 # A command that the first version lacks goes here, with the version that brings it. No primary
 # proposes it until the cluster has been raised to that version.
@@ -227,6 +233,7 @@ Outcome = (
     Done
     | Refusal
     | Submitted
+    | SubmittedMany
     | Controlled
     | ConfigApplied
     | Marked

@@ -33,6 +33,8 @@ class Refusal(Record, tag="refusal"):
 class XceError(Exception):
     """The base of XCE's errors. The message names the cause and the next step."""
 
+    submitted: tuple[str, ...] = ()  # From `submit_many`: the ids of the jobs before the failure.
+
 
 class InvalidInput(XceError, ValueError):
     """An argument or a file is wrong. Nothing was sent or changed."""

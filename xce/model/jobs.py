@@ -89,6 +89,17 @@ class JobSpec(Record):
     origin: str = ""  # The host that it was submitted from, by the client's own word.
 
 
+class Variant(Record):
+    """One of many jobs that are submitted together: a template, with these fields in its place."""
+
+    template: int  # Its position, from 0.
+    arguments: tuple[bytes, ...] = ()
+    name: str = ""
+    key: str = ""
+    output: bytes = b""
+    error: bytes = b""
+
+
 class Suspension(IntFlag):
     """The causes for which a job is suspended. It runs when none is left."""
 

@@ -6,7 +6,7 @@ from xce.model.admin_messages import Digest
 from xce.model.config import Config
 from xce.model.errors import Refusal
 from xce.model.identity import RequestId
-from xce.model.jobs import ActionOptions, JobAction, JobFilter, JobSpec
+from xce.model.jobs import ActionOptions, JobAction, JobFilter, JobSpec, Variant
 from xce.model.record import Record
 from xce.model.views import ControllerRole, JobView, MemberView, QueueView, WorkerView
 
@@ -104,6 +104,19 @@ class Submit(Record):
 class Submitted(Record, tag="submitted"):
     job_id: int
     warning: str = ""  # Why no known host could ever run it.
+
+
+class SubmitMany(Record):
+    """Answered by `SubmittedMany`. All are accepted, or none. None has `array` or `after`."""
+
+    templates: tuple[JobSpec, ...]
+    variants: tuple[Variant, ...]
+    request: RequestId | None = None
+
+
+class SubmittedMany(Record, tag="submitted_many"):
+    job_ids: tuple[int, ...]  # In the order of the variants.
+    warning: str = ""  # About the first that no known host could ever run.
 
 
 class ControlJobs(Record):

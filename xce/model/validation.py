@@ -3,9 +3,11 @@
 import math
 import re
 
+from msgspec.structs import replace
+
 from xce.model import limits
 from xce.model.errors import InvalidInput
-from xce.model.jobs import JobFilter, JobSpec
+from xce.model.jobs import JobFilter, JobSpec, Variant
 from xce.model.text import quoted
 from xce.model.values import RESERVED_NAMES, Amount, Label
 from xce.model.worker_messages import ReportLoad
@@ -62,6 +64,47 @@ def check_spec(spec: JobSpec) -> None:
     _check_range("the umask", spec.umask, 0, 0o777)
     _check_needs(spec)
     _check_extras(spec)
+
+
+def spec_of(template: JobSpec, variant: Variant) -> JobSpec:
+    return replace(
+        template,
+        arguments=variant.arguments,
+        name=variant.name,
+        key=variant.key,
+        output=variant.output,
+        error=variant.error,
+    )
+
+
+def check_variants(templates: tuple[JobSpec, ...], variants: tuple[Variant, ...]) -> None:
+    """As `check_spec` of each job would, but what they share is looked at once."""
+    advice = "send fewer at once"
+    _check_range("the number of jobs in one request", len(variants), 1, limits.JOBS_PER_SUBMIT)
+    _check_size("the request", len(templates), limits.TEMPLATES_PER_SUBMIT, "templates", advice)
+    for template in templates:
+        if template.array or template.after:
+            raise InvalidInput("an array, or a job with a dependency, must be submitted by itself")
+        check_spec(replace(template, arguments=(b"true",)))
+    for variant in variants:
+        if not 0 <= variant.template < len(templates):
+            raise InvalidInput(f"the request has no template {variant.template}")
+        check_variant(templates[variant.template], variant)
+
+
+def check_variant(template: JobSpec, variant: Variant) -> None:
+    arguments, text = variant.arguments, variant.name + variant.key
+    data = b"".join((*arguments, variant.output, variant.error))
+    is_plain = (
+        0 < len(arguments) <= limits.ARGUMENTS
+        and arguments[0]
+        and len(data) <= limits.PATH_BYTES
+        and len(text) <= limits.KEY_CHARACTERS
+        and 0 not in data
+        and "\0" not in text
+    )
+    if not is_plain:
+        check_spec(spec_of(template, variant))
 
 
 def _check_needs(spec: JobSpec) -> None:

@@ -44,6 +44,7 @@ class Hold(NamedTuple):
 class Books:
     def __init__(self, state: State, outlook: Outlook) -> None:
         self.state, self.outlook, self.now_ms = state, outlook, outlook.now_ms
+        self.steps = 0  # A measure of the work so far.
         self.holds: dict[Stock, Hold] = {}
         # For jobs that start as soon as others have left. It may be more than is free.
         self.promised: Counter[Stock] = Counter()
@@ -109,6 +110,7 @@ class Books:
 
     def of_owner(self, owner: Owner) -> list[Booking]:
         if owner not in self._of_owner:
+            self.steps += 2
             job, claim = self.state.jobs.rows[owner[1]], self._ledger.claims[owner]
             attempt, orders = job.attempts[-1], orders_of(job)
             is_leaving = is_ending(job) and job.state is not JobState.UNKNOWN

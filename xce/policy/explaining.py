@@ -1,6 +1,7 @@
 """Why each of some jobs waits."""
 
 from collections.abc import Iterable
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -15,7 +16,6 @@ from xce.policy.line import is_at_cap
 from xce.policy.outlook import Outlook
 from xce.policy.placement import Planner
 from xce.policy.preemption import outgrown
-from xce.policy.regulation import load_in_the_way
 from xce.policy.wants import Wants
 from xce.policy.wording import describe
 from xce.state.arrays import own_state
@@ -53,7 +53,7 @@ def waiting_part(state: State, job: Job) -> Job:
         )
         first = next((each for each in job_ids if each not in jobs.rows), 0)
         return jobs.find(first) or job
-    elements = map(jobs.rows.__getitem__, jobs.elements[job.id].islice(0, 10 * _ELEMENTS_SEARCHED))
+    elements = map(jobs.rows.__getitem__, islice(jobs.elements[job.id], 2 * _ELEMENTS_SEARCHED))
     return next((each for each in elements if each.state is JobState.PENDING), job)
 
 
@@ -69,13 +69,15 @@ class Explainer:
         self._stuck: dict[Shape, tuple[int, Explanation]] = {}
         if shapes := {Shape.of(job) for job in jobs if is_in_line(job)}:
             self._planner = Planner(state, outlook)
-            self._planner.run(shapes, self._on_stuck)
+            self._planner.watch(shapes, self._on_stuck)
 
     def explain(self, job: Job) -> Explanation:
         if own_state(job) is not JobState.PENDING:
             reason = job.reason or ("its elements wait" if job.state is JobState.PENDING else "")
-            cause = _CAUSES.get(job.state, Cause.NONE)
-            return self._with_suspension(job, Explanation(job.id, job.state, cause, reason))
+            is_preempted = orders_of(job).suspension & Suspension.PREEMPTION
+            if is_preempted and (obstacle := outgrown(self._state, job)):
+                reason += f", and can never resume ({describe(obstacle)}): requeue or cancel it"
+            return Explanation(job.id, job.state, _CAUSES.get(job.state, Cause.NONE), reason)
         if job.condition:
             return self._dependency(job)
         if job.not_before_ms:
@@ -87,25 +89,6 @@ class Explainer:
             return explanation
         start_ms = estimated_start(self._state, self._outlook, job.id)
         return replace(explanation, estimated_start_ms=start_ms)
-
-    def _with_suspension(self, job: Job, explanation: Explanation) -> Explanation:
-        """Adds what keeps it from resuming."""
-        state, suspension, reason = self._state, orders_of(job).suspension, explanation.reason
-        if suspension & Suspension.LOAD and (load := load_in_the_way(state, self._outlook, job)):
-            reason += f" ({load})"
-        if not suspension & Suspension.PREEMPTION:
-            return replace(explanation, reason=reason)
-        if obstacle := outgrown(state, job):
-            reason += f", and can never resume ({describe(obstacle)}): requeue or cancel it"
-        queues = state.site.queues
-        higher = {
-            each
-            for host in job.attempts[-1].hosts
-            for each in state.jobs.placed_on(host.worker)
-            if (other := state.jobs.rows[each]).state is JobState.RUNNING
-            and queues[other.spec.queue].priority > queues[job.spec.queue].priority
-        }
-        return replace(explanation, reason=reason, blockers=tuple(sorted(higher)[:BLOCKERS]))
 
     def _on_stuck(self, wants: Wants, job_id: int) -> None:
         self._stuck[wants.shape] = (job_id, diagnose(self._planner, wants))

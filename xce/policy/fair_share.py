@@ -24,7 +24,7 @@ class Standings:
 
     def score(self, name: str) -> tuple[float, float]:
         """Lower goes first. A group's members compare by the second number."""
-        own, group = self._own(name), self.group_of(name)
+        own, group = self._own(name), self.group_of(name) if self._groups else None
         if group is None:
             return own / self._weights.get(name, self._rules.default_weight), own
         return self._group_use[group] / self._weights[group], own

@@ -10,10 +10,9 @@ from xce.policy.run_times import UNKNOWN_END
 from xce.state.tables import State
 
 # A forecast runs on the controller's loop, so it gives up beyond these.
-RUNNING_JOBS = 5000
+RUNNING_JOBS = 1500
 PASSES = 200
-TURNS = 1000
-HOSTS_SEARCHED = 4000  # For victims.
+STEPS = 4000
 
 
 def estimated_start(state: State, outlook: Outlook, job_id: int) -> int:
@@ -26,10 +25,10 @@ def estimated_start(state: State, outlook: Outlook, job_id: int) -> int:
     for _ in range(PASSES):
         known, evicted = len(planner.started), len(planner.evicted)
         planner.gatekeeper.wake_ms = UNKNOWN_END
-        is_cut_short = planner.run(watched=state.jobs.pending)
+        is_cut_short = planner.run()
         if job_id in planner.started or job_id in planner.preempting:
             return books.now_ms
-        if planner.turns > TURNS or planner.hosts_searched > HOSTS_SEARCHED:
+        if books.steps > STEPS or (planner.bookmark is not None and not is_cut_short):
             return 0
         bookings += [
             each for parts in islice(planner.started.values(), known, None) for each in parts

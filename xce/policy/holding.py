@@ -5,7 +5,7 @@ end them in time, and they may always use what the job will not need.
 """
 
 from collections import Counter
-from itertools import islice
+from collections.abc import Callable, Iterable
 
 from xce.policy.books import Booking, Books, Hold
 from xce.policy.obstacles import Gatekeeper
@@ -18,17 +18,22 @@ from xce.state.site import Host
 
 # Beyond as many as it has tasks, the emptiest hosts among which a job's place is sought.
 HOSTS_CONSIDERED = 256
+JOBS_CONSIDERED = 256  # Fewer hosts, once they run this many.
 
 
 def hold_place(
-    books: Books, gatekeeper: Gatekeeper, wants: Wants, job_id: int, admitted: list[Host]
+    books: Books,
+    gatekeeper: Gatekeeper,
+    wants: Wants,
+    job_id: int,
+    admitted: Callable[[], Iterable[Host]],
 ) -> bool:
     """`admitted` has the hosts that only a lack of room keeps it from, the emptiest first."""
     held = {pool for pool, _ in books.holds}
     for demands in wants.alternatives:
         whole = Seating(books, gatekeeper, wants, demands, books.capacity)
-        usable = (host for host in admitted if host.name not in held and whole.takes(host))
-        hosts = list(islice(usable, HOSTS_CONSIDERED + wants.shape.minimum_tasks))
+        usable = (host for host in admitted() if host.name not in held and whole.takes(host))
+        hosts = _first_few(books, usable, wants.shape.minimum_tasks)
         if (seats := whole.seat(hosts)) is None:
             continue
         short = {
@@ -74,6 +79,17 @@ def _first_free(
             seats.append((host, max(min(tasks, missing), min(tasks, seating.step))))
             missing -= tasks
     return seats
+
+
+def _first_few(books: Books, hosts: Iterable[Host], tasks: int) -> list[Host]:
+    few: list[Host] = []
+    jobs = 0
+    for host in hosts:
+        if len(few) >= tasks and (len(few) >= HOSTS_CONSIDERED + tasks or jobs >= JOBS_CONSIDERED):
+            break
+        few.append(host)
+        jobs += books.state.jobs.count_on(host.name)
+    return few
 
 
 def _keep(books: Books, job_id: int, needed: dict[Stock, int], earliest_ms: int = 0) -> bool:

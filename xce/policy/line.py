@@ -1,9 +1,11 @@
 """The order in which waiting jobs get their turn."""
 
 import heapq
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
+from itertools import count
 
+from xce.model.claims import Account
 from xce.model.job_ids import LAST_JOB_ID, array_of, element_id
 from xce.model.jobs import PLACED_STATES, Job, Suspension
 from xce.policy.books import Books
@@ -12,7 +14,11 @@ from xce.state.orders import is_ending, orders_of
 from xce.state.shapes import Shape, job_of, turn_of
 
 _BEFORE_ANY_PRIORITY = -(2**62)
+_EVEN, _BEFORE_ANY_SHARE = (0.0, 0.0), (-1.0, 0.0)
 _Rank = tuple[int, int, tuple[float, float], int]
+
+# How far a pass has come in each queue: the level, and for each account the next turn.
+Bookmark = dict[str, tuple[int, dict[Account, int]]]
 
 
 @dataclass(slots=True)
@@ -20,6 +26,24 @@ class Turn:
     job_id: int
     shape: Shape
     behind: Iterator[int] | None  # `None` for a preempted job that is due its CPUs back.
+
+
+@dataclass(slots=True)
+class _Level:
+    """Stands for the jobs of one priority in a queue, until the pass gets to them."""
+
+    queue: str
+    key: int
+
+
+@dataclass(slots=True)
+class _Lines:
+    """Stands for those of an account's shapes in a level that have yet to be given a turn."""
+
+    account: Account
+    key: int
+    first: int
+    others: Iterator[int]
 
 
 def is_at_cap(books: Books, array: Job) -> bool:
@@ -32,61 +56,138 @@ def is_at_cap(books: Books, array: Job) -> bool:
 class Line:
     """By queue priority, then preempted jobs, job priority, fair share and age.
 
-    It gives the first job of each shape. The next one comes only if `go_on` says so.
+    It gives the first job of each shape. The next one comes only if `go_on` says so. It costs by
+    how far it is followed, and passes over all jobs of an account that `is_barred`.
     """
 
-    def __init__(self, books: Books, standings: Standings, started: Container[int]) -> None:
+    def __init__(
+        self,
+        books: Books,
+        standings: Standings,
+        started: Container[int],
+        is_barred: Callable[[Account], bool],
+    ) -> None:
+        self.bookmark: Bookmark = {}
         self._books, self._standings, self._started = books, standings, started
+        self._is_barred = is_barred
         self._jobs, self._queues = books.state.jobs, books.state.site.queues
-        self._heap: list[tuple[_Rank, Turn]] = []
-        past = books.state.ledger.past
-        self._name_of = past.name_of
-        self._is_contested = len({past.name_of(each.account) for each in self._jobs.pending}) > 1
-        for shape in self._jobs.pending:
-            self.go_on(Turn(0, shape, self._waiting(shape)))
-        for job in map(self._jobs.rows.__getitem__, self._jobs.suspended):
+        self._heap: list[tuple[_Rank, int, Turn | _Level | _Lines]] = []
+        self._numbers = count()
+        self._name_of = books.state.ledger.past.name_of
+        self._is_contested = len(self._jobs.pending.lines) > 1
+
+    def from_the_front(self) -> "Line":
+        for job in map(self._jobs.rows.__getitem__, sorted(self._jobs.suspended)):
             is_due = orders_of(job).suspension == Suspension.PREEMPTION and not is_ending(job)
-            if is_due and job.id not in started:
+            if is_due and job.id not in self._started:
                 self.add_preempted(job.id)
+        return self.onwards({})
+
+    def onwards(self, bookmark: Bookmark) -> "Line":
+        """The state may have changed since that pass."""
+        self.bookmark = bookmark
+        for queue in self._jobs.pending.levels:
+            self._add_level(queue, bookmark[queue][0] if queue in bookmark else None)
+        return self
+
+    def add_shape(self, shape: Shape) -> None:
+        self.go_on(Turn(0, shape, self._waiting(shape)))
 
     def add_preempted(self, job_id: int) -> None:
         """What it gave up must not go to jobs that rank below it."""
         self._push(Turn(job_id, Shape.of(self._jobs.rows[job_id]), None))
 
-    def __iter__(self) -> Iterator[Turn]:
-        while self._heap:
-            rank, turn = heapq.heappop(self._heap)
-            if self._is_contested and self._rank(turn) != rank:  # Its owner has had more since.
-                self._push(turn)
-            elif turn.behind and is_at_cap(self._books, self._jobs.rows[array_of(turn.job_id)]):
-                self.go_on(turn)
-            else:
-                yield turn
+    def next_turn(self) -> Turn | None:
+        """`None` if that step gave none. The line is over once it is false."""
+        rank, _, item = heapq.heappop(self._heap)
+        if isinstance(item, _Level):
+            self._open_level(item)
+        elif self._is_contested and self._rank(item) != rank:  # Its owner has had more since.
+            self._push(item)
+        elif isinstance(item, _Lines):
+            return self._open_line(item)
+        elif item.behind and self._is_capped(array_of(item.job_id)):
+            self.go_on(item)
+        else:
+            return item
+        return None
+
+    def __bool__(self) -> bool:
+        return bool(self._heap)
+
+    @property
+    def queue_priority(self) -> int:
+        """Of what comes next."""
+        return -self._heap[0][0][0]
 
     def go_on(self, turn: Turn) -> None:
         if turn.behind and (job_id := next(turn.behind, 0)):
             turn.job_id = job_id
             self._push(turn)
 
-    def _push(self, turn: Turn) -> None:
-        heapq.heappush(self._heap, (self._rank(turn), turn))
+    def _is_capped(self, top: int) -> bool:
+        return top in self._jobs.elements and is_at_cap(self._books, self._jobs.rows[top])
 
-    def _rank(self, turn: Turn) -> _Rank:
-        shape, share = turn.shape, (0.0, 0.0)
-        if self._is_contested:
-            share = self._standings.score(self._name_of(shape.account))
-        priority = -shape.priority if turn.behind else _BEFORE_ANY_PRIORITY
-        return -self._queues[shape.account.queue].priority, priority, share, turn_of(turn.job_id)
+    def _add_level(self, queue: str, lowest_key: int | None) -> None:
+        for key in self._jobs.pending.levels[queue].irange(lowest_key):
+            self._push(_Level(queue, key))
+            break
+
+    def _open_level(self, level: _Level) -> None:
+        queue, key = level.queue, level.key
+        if queue not in self.bookmark or self.bookmark[queue][0] != key:
+            self.bookmark[queue] = (key, {})
+        reached = self.bookmark[queue][1]
+        for account, firsts in self._jobs.pending.levels[queue][key].items():
+            others = firsts.onwards(reached.get(account, 0))
+            if first := next(others, 0):
+                self._push(_Lines(account, key, first, others))
+                self._books.steps += 1
+        self._add_level(queue, key + 1)
+
+    def _open_line(self, lines: _Lines) -> Turn | None:
+        reached, first = self.bookmark[lines.account.queue][1], lines.first
+        if self._is_barred(lines.account):
+            reached[lines.account] = 2**64
+            return None
+        reached[lines.account] = first + 1
+        if following := next(lines.others, 0):
+            lines.first = following
+            self._push(lines)
+        shape = self._jobs.pending.led_by[first]
+        behind = self._waiting(shape)
+        turn = Turn(next(behind, 0), shape, behind)
+        if turn.job_id == job_of(first):
+            return turn
+        if turn.job_id:
+            self._push(turn)
+        return None
+
+    def _push(self, item: Turn | _Level | _Lines) -> None:
+        heapq.heappush(self._heap, (self._rank(item), next(self._numbers), item))
+
+    def _rank(self, item: Turn | _Level | _Lines) -> _Rank:
+        if isinstance(item, _Level):
+            return -self._queues[item.queue].priority, item.key, _BEFORE_ANY_SHARE, 0
+        if isinstance(item, _Lines):
+            account, key, turn = item.account, item.key, item.first
+            if job_of(turn) in self._jobs.elements:  # An array's rest begins with an element.
+                turn = turn_of(element_id(job_of(turn), 0))
+        else:
+            account, turn = item.shape.account, turn_of(item.job_id)
+            key = -item.shape.priority if item.behind else _BEFORE_ANY_PRIORITY
+        share = self._standings.score(self._name_of(account)) if self._is_contested else _EVEN
+        return -self._queues[account.queue].priority, key, share, turn
 
     def _waiting(self, shape: Shape) -> Iterator[int]:
-        line, rows = self._jobs.pending[shape], self._jobs.rows
+        line, jobs = self._jobs.pending.lines[shape], self._jobs
         turns = iter(line)
         while (turn := next(turns, None)) is not None:
             job_id = job_of(turn)
-            top = rows[job_id & LAST_JOB_ID]
-            if is_at_cap(self._books, top):
-                turns = line.irange(turn_of(top.id) + 1)
-            elif top.array and job_id == top.id:
+            top = jobs.rows[job_id & LAST_JOB_ID] if job_id & LAST_JOB_ID in jobs.elements else None
+            if top and is_at_cap(self._books, top):
+                turns = line.onwards(turn_of(top.id) + 1)
+            elif top and top.array and job_id == top.id:
                 yield from self._rest(top, top.array.cursor)
             elif job_id not in self._started:
                 yield job_id

@@ -1,17 +1,17 @@
 """Which waiting job goes to which hosts. `why` runs this same pass, and watches it."""
 
 from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from xce.model.attempts import AttemptId
-from xce.model.claims import Claim, Share, job_owner
+from xce.model.claims import CPU, JOBS, SLOTS, Account, Claim, Share, job_owner
 from xce.model.commands import Eviction, PlaceJobs, Placement, Seat, WorkerId
 from xce.model.job_ids import array_of
 from xce.policy.books import Booking, Books
 from xce.policy.fair_share import Standings
 from xce.policy.holding import hold_place
-from xce.policy.line import Line, Turn
+from xce.policy.line import Bookmark, Line, Turn
 from xce.policy.obstacles import Gatekeeper
 from xce.policy.outlook import Outlook
 from xce.policy.preemption import Preemption, Preemptor, outgrown
@@ -24,10 +24,15 @@ from xce.state.placing import next_attempt, shares_for, without_cpus, yielded_sh
 from xce.state.shapes import Shape
 from xce.state.tables import State
 
-SEATS_PER_ENTRY = 500
+SEATS_PER_ENTRY = 200
 PREEMPTION_HOSTS = 2000  # Searched in one pass, for the jobs that found room by it.
 PLACES_HELD = 16  # For the first job of this many shapes,
 PLACES_SOUGHT = 64  # of this many that don't fit.
+# A pass runs on the controller's loop, so it is cut short after this many steps, each about as
+# costly as a look at one host. The next pass goes through the front again, and then on from there.
+FRONT_STEPS = 3000
+ONWARD_STEPS = 1000
+STEPS_PER_TURN = 4
 
 
 class Planner:
@@ -40,46 +45,100 @@ class Planner:
         self.started: dict[int, list[Booking]] = {}
         self.preempting: dict[int, list[int]] = {}  # By job, those that it waits to see gone.
         self.evicted: list[Booking] = []
-        self.turns = self.hosts_searched = 0  # Over all passes.
+        self.bookmark: Bookmark | None = None  # If the pass was cut short, where to go on.
         self._state, self._standings = state, Standings(state, outlook.now_ms)
-        self._may_preempt = any(queue.preempts for queue in state.site.queues.values())
+        preempting = (queue.priority for queue in state.site.queues.values() if queue.preempts)
+        self._lowest_preempting = min(preempting, default=UNKNOWN_END)
+        self._waiting: set[Shape] = set()  # Those whose first job this pass has passed over.
+        self._tried: set[int] = set()
+        self._on_stuck: Callable[[Wants, int], None] | None = None
+        self._unseen: set[Shape] = set()
         self._wants: dict[Shape, Wants] = {}
         self._stuck: list[tuple[Wants, int]] = []  # Whose places have yet to be held.
         self._suspended: list[int] = []  # By earlier passes, of which the state knows nothing.
         self._sought = self._held = self._seats = self._searched = 0
 
-    def run(
-        self,
-        watched: Container[Shape] = (),
-        on_stuck: Callable[[Wants, int], None] | None = None,
-    ) -> bool:
-        """One pass over the line. Return whether it ended because one entry can take no more.
-
-        `on_stuck` is told of the first job of each watched shape that has to wait.
-        """
+    def run(self, bookmark: Bookmark | None = None) -> bool:
+        """One pass over the line. Return whether it ended because one entry can take no more."""
         self.books.forget_holds()
-        self._stuck, self._sought, self._held, self._seats, self._searched = [], 0, 0, 0, 0
-        proposed = len(self.placements) + len(self.evictions)
-        if not (self.ranking.has_free_cpus or self._may_preempt or watched):
+        self._stuck, self._waiting, self._tried, self.bookmark = [], set(), set(), None
+        self._sought = self._held = self._seats = self._searched = 0
+        if not self.ranking.has_free_cpus and self._lowest_preempting == UNKNOWN_END:
             return False
-        line = Line(self.books, self._standings, self.started)
+        line = self._line().from_the_front()
         for job_id in self._suspended:
             if job_id not in self.started:
                 line.add_preempted(job_id)
-        for turn in line:
-            self.turns += 1
-            has_news = len(self.placements) + len(self.evictions) > proposed
-            if self._seats >= SEATS_PER_ENTRY or (has_news and self._searched >= PREEMPTION_HOSTS):
-                return True
-            if turn.behind is None:
-                self._resume(turn)
-            elif self._place(line, wants := self.wants(turn.shape), turn.job_id):
-                line.go_on(turn)
-            elif on_stuck and turn.shape in watched:
-                on_stuck(wants, turn.job_id)
-            if not (self.ranking.has_free_cpus or self._may_preempt or watched):
+        proposed = len(self.placements) + len(self.evictions)
+        if self._follow(line, FRONT_STEPS, PLACES_SOUGHT):
+            return False
+        has_news = len(self.placements) + len(self.evictions) > proposed
+        if has_news and len(self._waiting) < PLACES_SOUGHT:  # The front has more to give.
+            self.bookmark = bookmark
+            return True
+        line = line if bookmark is None else self._line().onwards(bookmark)
+        self.bookmark = None if self._follow(line, ONWARD_STEPS) else line.bookmark
+        return self._seats >= SEATS_PER_ENTRY
+
+    def watch(self, shapes: Iterable[Shape], on_stuck: Callable[[Wants, int], None]) -> None:
+        """Run a pass, and tell of the first job of each of these shapes that has to wait."""
+        self._unseen, self._on_stuck = set(shapes), on_stuck
+        if self.run():
+            return
+        line = self._line()  # Of those that the pass had no cause, or no time, to get to.
+        for shape in self._unseen:
+            line.add_shape(shape)
+        while line and self._seats < SEATS_PER_ENTRY:
+            self._step(line)
+
+    def _line(self) -> Line:
+        return Line(self.books, self._standings, self.started, self._is_barred)
+
+    def _follow(self, line: Line, steps: int, most_waiting: int = UNKNOWN_END) -> bool:
+        """Return whether nothing is left in the line that could start, or that is watched."""
+        last_step = self.books.steps + steps
+        while line and (self._unseen or not self._on_stuck):
+            if not self.ranking.has_free_cpus and line.queue_priority < self._lowest_preempting:
                 break
-        return False
+            if (
+                self._seats >= SEATS_PER_ENTRY
+                or self.books.steps >= last_step
+                or len(self._waiting) >= most_waiting
+            ):
+                return False
+            self._step(line)
+        return True
+
+    def _step(self, line: Line) -> None:
+        self.books.steps += 1
+        if (turn := line.next_turn()) is None:
+            return
+        if turn.job_id in self._tried:  # Another line of this pass has given it its turn.
+            if turn.shape not in self._waiting:
+                line.go_on(turn)
+            return
+        self._tried.add(turn.job_id)
+        self.books.steps += STEPS_PER_TURN
+        if turn.behind is None:
+            self._resume(turn)
+        elif turn.shape in self._waiting:
+            return
+        elif self._place(line, wants := self.wants(turn.shape), turn.job_id):
+            line.go_on(turn)
+        else:
+            self._waiting.add(turn.shape)
+            if self._on_stuck and turn.shape in self._unseen:
+                self._unseen.remove(turn.shape)
+                self._on_stuck(wants, turn.job_id)
+
+    def _is_barred(self, account: Account) -> bool:
+        """Whether no job of the account could start, whatever its shape."""
+        quotas = self._state.ledger.quotas
+        return bool(self.gatekeeper.for_queue(self._state.site.queues[account.queue])) or any(
+            self.books.used_under(bucket) >= quotas.allowed(bucket)
+            for bucket in quotas.buckets_everywhere(account)
+            if bucket.resource in (CPU, SLOTS, JOBS)
+        )
 
     def command(self) -> PlaceJobs | None:
         if not self.placements and not self.evictions:
@@ -140,7 +199,7 @@ class Planner:
         stuck, self._stuck, held = self._stuck, [], self._held
         for wants, job_id in stuck:
             if self._held < PLACES_HELD:
-                hosts = list(self.ranking.admitted(wants))
+                hosts = partial(self.ranking.admitted, wants)
                 self._held += hold_place(self.books, self.gatekeeper, wants, job_id, hosts)
         return self._held > held
 
@@ -184,7 +243,6 @@ class Planner:
         hosts = (h for h in self.ranking.admitted(wants) if not self.gatekeeper.pausing(wants, h))
         preemptor = Preemptor(self.books, self.gatekeeper, wants, self.until_ms(wants))
         preemption = preemptor.choose(hosts)
-        self.hosts_searched += preemptor.hosts_searched
         if preemption:
             self._searched += preemptor.hosts_searched
         return preemption

@@ -166,6 +166,7 @@ class Preemptor:
         return None
 
     def _move(self, tally: Tally, victim: Victim, sign: int) -> None:
+        self._books.steps += 1
         self._give([victim], sign)
         pools = {pool for pool, _ in victim.gives}
         for name in list(tally.rooms) if any(map(is_shared, pools)) else pools:

@@ -1,6 +1,8 @@
 """The order in which hosts are tried."""
 
+from bisect import bisect_left, insort
 from collections.abc import Iterator
+from itertools import islice
 
 from sortedcontainers import SortedList
 
@@ -22,23 +24,20 @@ class Ranking:
     def __init__(self, books: Books, gatekeeper: Gatekeeper) -> None:
         self._books, self._gatekeeper, self._site = books, gatekeeper, books.state.site
         self._orders: dict[_Order, tuple[SortedList[_Standing], dict[str, _Standing]]] = {}
-        self._free = {
-            name: books.unclaimed(name, CPU)
-            for name in books.outlook.reachable
-            if name in self._site.hosts
-        }
-        self._open = SortedList((-free, name) for name, free in self._free.items() if free > 0)
+        reachable = books.outlook.reachable
+        # Each host as minus its free CPUs and its name, in order.
+        self._hosts = [each for each in books.state.ledger.by_free_cpus() if each[1] in reachable]
+        self._updated: dict[str, int] = {}
 
     @property
     def has_free_cpus(self) -> bool:
-        return bool(self._open)
+        return bool(self._hosts) and self._hosts[0][0] < 0
 
     def update(self, name: str) -> None:
-        if name in self._free:
-            self._open.discard((-self._free[name], name))
-            self._free[name] = free = self._books.unclaimed(name, CPU)
-            if free > 0:
-                self._open.add((-free, name))
+        if name in self._books.outlook.reachable and name in self._site.hosts:
+            del self._hosts[bisect_left(self._hosts, (-self._free(name), name))]
+            self._updated[name] = free = self._books.unclaimed(name, CPU)
+            insort(self._hosts, (-free, name))
             for order, (ranked, standings) in self._orders.items():
                 ranked.remove(standings[name])
                 standings[name] = self._standing(order, name)
@@ -59,10 +58,11 @@ class Ranking:
 
     def admitted(self, wants: Wants) -> Iterator[Host]:
         """Full ones too, the emptiest first."""
-        names = sorted(self._free, key=lambda name: (-self._free[name], name))
-        return (host for name in names if self.admits(wants, host := self._site.hosts[name]))
+        hosts = (self._site.hosts[name] for _, name in self._hosts)
+        return (host for host in hosts if self.admits(wants, host))
 
     def admits(self, wants: Wants, host: Host) -> bool:
+        self._books.steps += 1
         return not self._gatekeeper.lasting(wants, host) and not self._gatekeeper.passing(
             wants, host
         )
@@ -71,18 +71,21 @@ class Ranking:
         millicpus, order = wants.shape.millicpus, wants.requirement.order
         if not order:
             return (
-                name
-                for _, name in self._open.irange(
-                    maximum=(1 - millicpus, ""), inclusive=(True, False)
-                )
+                name for _, name in islice(self._hosts, bisect_left(self._hosts, (1 - millicpus,)))
             )
         if order not in self._orders:
-            standings = {name: self._standing(order, name) for name in self._free}
+            standings = {name: self._standing(order, name) for _, name in self._hosts}
             self._orders[order] = SortedList(standings.values()), standings
-        return (name for _, _, name in self._orders[order][0] if self._free[name] >= millicpus)
+        return (name for _, _, name in self._orders[order][0] if self._free(name) >= millicpus)
+
+    def _free(self, name: str) -> int:
+        if name in self._updated:
+            return self._updated[name]
+        ledger = self._books.state.ledger
+        return ledger.capacity(name, CPU) - ledger.used(name, CPU)
 
     def _standing(self, order: _Order, name: str) -> _Standing:
-        return [self._badness(key, name) for key in order], -self._free[name], name
+        return [self._badness(key, name) for key in order], -self._free(name), name
 
     def _badness(self, key: SortKey, name: str) -> tuple[bool, float]:
         """Hosts that have no such number come last."""

@@ -1,7 +1,7 @@
 """What the cluster no longer needs to remember."""
 
 from collections import deque
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 
 from xce.model.commands import Forget, WorkerId
 from xce.model.limits import CLIENT_IDLE_MS, REMEMBERED_CLIENTS
@@ -15,10 +15,9 @@ SAMPLE_MS = 60_000
 def finished_by(state: State, time_ms: int) -> tuple[int, ...]:
     """Return as many of the jobs that had finished by then as one entry takes."""
     jobs = state.jobs
-    job_ids = takewhile(lambda job_id: jobs.rows[job_id].finished_ms <= time_ms, jobs.finished)
     rows = (
         each
-        for job_id in job_ids
+        for job_id in jobs.finished_by(time_ms)
         if job_id not in jobs.pins
         for each in chain(jobs.elements.get(job_id, ()), (job_id,))
     )

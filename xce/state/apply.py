@@ -10,6 +10,7 @@ from xce.model import commands
 from xce.model.commands import Outcome, decode_command, decode_stamped
 from xce.model.identity import Identity
 from xce.state.attempts import finish_attempts, give_up_attempts
+from xce.state.bulk_submission import submit_jobs
 from xce.state.checkpoints import finish_checkpoint
 from xce.state.configuration import set_config
 from xce.state.dependencies import settle_jobs
@@ -29,6 +30,7 @@ from xce.state.upgrading import raise_version
 HANDLERS: dict[type, Callable[[State, Any, Identity], Outcome]] = {
     commands.SetConfig: set_config,
     commands.SubmitJob: submit_job,
+    commands.SubmitJobs: submit_jobs,
     commands.ActOnJobs: act_on_jobs,
     commands.AdmitWorker: admit_worker,
     commands.ExpireWorkers: expire_workers,

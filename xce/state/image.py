@@ -17,6 +17,7 @@ from xce.model.site import QueueSwitch
 from xce.model.version import STATE_VERSION
 from xce.model.workers import Worker
 from xce.state.clients import KnownClient, Remembered
+from xce.state.job_pages import LentPages
 from xce.state.tables import Staged, State
 
 # Encoding or loading a block holds the interpreter's lock, so blocks are small.
@@ -108,7 +109,7 @@ class NewerState(Exception):
 class Image:
     """Shares only immutable records with the state, so another thread may encode it."""
 
-    parts: tuple[Block, ...]
+    parts: tuple[Block | LentPages, ...]
 
     @staticmethod
     def of(state: State) -> "Image":
@@ -144,14 +145,16 @@ class Image:
             state.lineage,
             tuple(state.switches.values()),
         )
-        return Image(
-            (counters, BlobRows(list(blobs.contents.items())), JobRows(list(jobs.rows.values())))
-        )
+        return Image((counters, BlobRows(list(blobs.contents.items())), jobs.rows.lend()))
 
     def blocks(self) -> Iterator[bytes]:
         for part in self.parts:
             if isinstance(part, Counters | StagedNext):
                 yield msgspec.msgpack.encode(part)
+                continue
+            if isinstance(part, LentPages):
+                for rows in part.encodable():
+                    yield from _encode_rows(JobRows(rows), 0, len(rows))
                 continue
             size = BLOBS_PER_BLOCK if isinstance(part, BlobRows) else ROWS_PER_BLOCK
             for start in range(0, len(part.rows), size):
@@ -195,8 +198,6 @@ def restore(blocks: Iterable[bytes]) -> State:
         else:
             load_block(target, block)
         target.clear_changes()
-    for tables in {state, target}:
-        tables.jobs.sort_finished()
     return state
 
 

@@ -18,8 +18,8 @@ from xce.state.lookup import find_own_job, is_operator
 from xce.state.tables import State
 
 # What one entry may cost. Changing a job costs as much as looking at this many.
-SLICE = 15_000
-CHANGE = 10
+SLICE = 4000
+CHANGE = 5
 _ELEMENTS_AT_ONCE = 500
 
 
@@ -71,7 +71,7 @@ class _Walk:
 
     def filtered(self, wanted: JobFilter) -> None:
         jobs, matches = self._state.jobs, matcher(wanted)
-        for job_id in list(islice(jobs.ids.irange(array_of(self._command.after)), SLICE + 1)):
+        for job_id in jobs.ids.onwards(array_of(self._command.after)):
             if job := jobs.find(job_id):
                 self._visit(job, matches)
             elif self._spend(job_id, 1):
@@ -100,7 +100,7 @@ class _Walk:
     def _elements(self, job: Job, after: int) -> Iterator[Job]:
         jobs = self._state.jobs
         while job.array and (
-            some := list(islice(jobs.elements[job.id].irange(after + 1), _ELEMENTS_AT_ONCE))
+            some := list(islice(jobs.elements[job.id].onwards(after + 1), _ELEMENTS_AT_ONCE))
         ):
             yield from map(jobs.rows.__getitem__, some)
             after = some[-1]

@@ -1,20 +1,41 @@
 """The jobs, and the indexes that spare everything else a scan of them."""
 
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Iterator
 from itertools import takewhile
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from sortedcontainers import SortedList
+from sortedcontainers import SortedDict, SortedList
 
 from xce.model.conditions import terms_of
 from xce.model.index_ranges import Indexes
 from xce.model.job_ids import array_of, index_of, is_element
 from xce.model.jobs import FINAL_STATES, PLACED_STATES, Job, JobSpec, JobState
 from xce.state.arrays import element_spec, own_state, rest_element
+from xce.state.job_pages import JobPages
+from xce.state.numbers import Numbers
+from xce.state.pending import Pending
 from xce.state.shapes import Shape, turn_of
 
 Key = TypeVar("Key")
+
+
+class Wishes(NamedTuple):
+    """What a job names of the site's configuration, beside its queue."""
+
+    require: str
+    resources: tuple[str, ...]
+    methods: frozenset[str]
+
+    @staticmethod
+    def of(job: Job) -> "Wishes":
+        spec, request = job.spec, job.checkpoint_request
+        under_way = request if request and not request.finished_ms else None
+        methods = [
+            spec.checkpoint_method,
+            *(each.method for each in (job.checkpoint, under_way) if each),
+        ]
+        return Wishes(spec.require, tuple(each.name for each in spec.resources), frozenset(methods))
 
 
 class JobTable:
@@ -24,23 +45,24 @@ class JobTable:
     """
 
     def __init__(self) -> None:
-        self.rows: dict[int, Job] = {}
+        self.rows = JobPages()
         self.last_id = 0
         self.last_start_ms: dict[tuple[str, str], int] = {}  # By queue and worker.
-        self.ids: SortedList[int] = SortedList()  # Without elements,
-        self.elements: dict[int, SortedList[int]] = {}  # which are here, by array.
-        self.pending: dict[Shape, SortedList[int]] = {}  # The turns of those that could start now.
+        self.ids = Numbers()  # Without elements,
+        self.elements: dict[int, Numbers] = {}  # which are here, by array.
+        self.pending = Pending()
         self.delayed: SortedList[tuple[int, int]] = SortedList()  # By time.
         self.blocked: set[int] = set()
         self.dependents: dict[int, set[int]] = {}  # By the job or element that they name,
         self.pins: dict[int, set[int]] = {}  # and by its array, which is kept for them.
         self.suspended: set[int] = set()
         self.placed_in: dict[str, set[int]] = {}  # By queue.
-        self.finished: OrderedDict[int, None] = OrderedDict()  # Earliest first, without elements.
         self.keys: dict[tuple[str, str], int] = {}  # By user and idempotency key.
         self.counts: Counter[tuple[str, JobState]] = Counter()  # By queue and state.
+        self.wishes: Counter[Wishes] = Counter()  # Of the unfinished jobs.
+        self._finished: SortedDict[int, Numbers] = SortedDict()  # By second, without elements.
         self._placed: dict[str, set[int]] = {}
-        self._names: SortedList[tuple[str, str, int]] = SortedList()
+        self._names: SortedList[str] = SortedList()  # See `_name_entry`.
         self._indexes: dict[int, Indexes] = {}
         self._element_specs: dict[int, tuple[JobSpec, JobSpec]] = {}
 
@@ -52,13 +74,16 @@ class JobTable:
 
     def named(self, user: str, name: str) -> Iterator[int]:
         """The name may end in `*`."""
-        prefix = name.removesuffix("*")
+        prefix = f"{user}\0{name[:-1]}" if name.endswith("*") else f"{user}\0{name}\0"
+        entries = takewhile(lambda entry: entry.startswith(prefix), self._names.irange(prefix))
+        return (int(entry.rpartition("\0")[2]) for entry in entries)
 
-        def matches(entry: tuple[str, str, int]) -> bool:
-            is_match = entry[1] == name if prefix == name else entry[1].startswith(prefix)
-            return entry[0] == user and is_match
-
-        return (entry[2] for entry in takewhile(matches, self._names.irange((user, prefix, 0))))
+    def finished_by(self, time_ms: int) -> Iterator[int]:
+        """Without elements, and the earliest first, to the second."""
+        for second in self._finished.irange(maximum=time_ms // 1000):
+            for job_id in self._finished[second]:
+                if second < time_ms // 1000 or self.rows[job_id].finished_ms <= time_ms:
+                    yield job_id
 
     def indexes(self, array_id: int) -> Indexes:
         if array_id not in self._indexes:
@@ -81,26 +106,35 @@ class JobTable:
             specs = self._element_specs[top.id] = (top.spec, element_spec(top.spec))
         return rest_element(top, index_of(job_id), specs[1])
 
-    def put(self, job: Job) -> None:
-        previous = self.rows.get(job.id)
-        self.rows[job.id] = job
+    def put(self, job: Job) -> Job | None:
+        """Return the row that it replaces."""
+        previous = self.rows.put(job)
         if previous is None:
             self._enter(job)
         elif job.array and _differ_in_counts_alone(previous, job):
             self._count(previous, -1)
             self._count(job, 1)
-            return
+            return previous
         else:
             self._unindex(previous)
             if previous.spec.name != job.spec.name:
                 self._name(previous, is_added=False)
                 self._name(job, is_added=True)
         self._index(job)
+        return previous
+
+    def add_pending(self, job: Job, shape: Shape) -> None:
+        """As `put`, for a new job that is no array and could start now."""
+        self.rows.put(job)
+        self._enter(job)
+        self.counts[shape.account.queue, JobState.PENDING] += 1
+        self._wish(job, 1)
+        self.pending.add(shape, turn_of(job.id))
 
     def remove(self, job: Job) -> None:
         """An array goes after its elements."""
         self._unindex(job)
-        del self.rows[job.id]
+        self.rows.remove(job.id)
         if is_element(job.id):
             self.elements[array_of(job.id)].remove(job.id)
             return
@@ -113,11 +147,6 @@ class JobTable:
             self._indexes.pop(job.id, None)
             self._element_specs.pop(job.id, None)
 
-    def sort_finished(self) -> None:
-        """Put `finished` back in order, after rows were loaded in order of id."""
-        in_order = sorted(self.finished, key=lambda job_id: self.rows[job_id].finished_ms)
-        self.finished = OrderedDict.fromkeys(in_order)
-
     def _enter(self, job: Job) -> None:
         if is_element(job.id):
             self.elements[array_of(job.id)].add(job.id)
@@ -127,11 +156,11 @@ class JobTable:
         if job.spec.key:
             self.keys[job.user, job.spec.key] = job.id
         if job.array:
-            self.elements[job.id] = SortedList()
+            self.elements[job.id] = Numbers()
 
     def _name(self, job: Job, *, is_added: bool) -> None:
         if job.spec.name and not is_element(job.id):
-            (self._names.add if is_added else self._names.remove)((job.user, job.spec.name, job.id))
+            (self._names.add if is_added else self._names.remove)(_name_entry(job))
 
     def _count(self, job: Job, sign: int) -> None:
         if job.array:
@@ -139,13 +168,31 @@ class JobTable:
         else:
             self.counts[job.spec.queue, job.state] += sign
 
+    def _wish(self, job: Job, sign: int) -> None:
+        spec = job.spec
+        if (
+            spec.require
+            or spec.resources
+            or spec.checkpoint_method
+            or job.checkpoint_request
+            or job.checkpoint
+        ):
+            wishes = Wishes.of(job)
+            self.wishes[wishes] += sign
+            if not self.wishes[wishes]:
+                del self.wishes[wishes]
+
     def _index(self, job: Job) -> None:
         self._count(job, 1)
         state = own_state(job)
         if job.state in FINAL_STATES:
             if not is_element(job.id):
-                self.finished[job.id] = None
-        elif state in PLACED_STATES:
+                if (ended := self._finished.get(second := job.finished_ms // 1000)) is None:
+                    ended = self._finished[second] = Numbers()
+                ended.add(job.id)
+            return
+        self._wish(job, 1)
+        if state in PLACED_STATES:
             attempt, queue = job.attempts[-1], job.spec.queue
             self.placed_in.setdefault(queue, set()).add(job.id)
             if job.orders and job.orders.suspension:
@@ -153,10 +200,7 @@ class JobTable:
             for host in attempt.hosts:
                 self._placed.setdefault(host.worker, set()).add(job.id)
         elif state is JobState.PENDING and not job.condition and not job.not_before_ms:
-            shape = Shape.of(job)
-            if (line := self.pending.get(shape)) is None:
-                line = self.pending[shape] = SortedList()
-            line.add(turn_of(job.id))
+            self.pending.add(Shape.of(job), turn_of(job.id))
         elif state in (JobState.PENDING, JobState.HELD):
             if job.not_before_ms:
                 self.delayed.add((job.not_before_ms, job.id))
@@ -170,18 +214,19 @@ class JobTable:
         self._count(job, -1)
         state = own_state(job)
         if job.state in FINAL_STATES:
-            self.finished.pop(job.id, None)
-        elif state in PLACED_STATES:
+            if not is_element(job.id):
+                self._finished[second := job.finished_ms // 1000].remove(job.id)
+                if not self._finished[second]:
+                    del self._finished[second]
+            return
+        self._wish(job, -1)
+        if state in PLACED_STATES:
             _discard(self.placed_in, job.spec.queue, job.id)
             self.suspended.discard(job.id)
             for host in job.attempts[-1].hosts:
                 _discard(self._placed, host.worker, job.id)
         elif state is JobState.PENDING and not job.condition and not job.not_before_ms:
-            shape = Shape.of(job)
-            line = self.pending[shape]
-            line.remove(turn_of(job.id))
-            if not line:
-                del self.pending[shape]
+            self.pending.remove(Shape.of(job), turn_of(job.id))
         elif state in (JobState.PENDING, JobState.HELD):
             if job.not_before_ms:
                 self.delayed.remove((job.not_before_ms, job.id))
@@ -190,6 +235,11 @@ class JobTable:
                 for term in terms_of(job.condition):
                     _discard(self.dependents, term.job_id, job.id)
                     _discard(self.pins, array_of(term.job_id), job.id)
+
+
+def _name_entry(job: Job) -> str:
+    """A name holds no NUL. One string takes half the memory of a tuple and its parts."""
+    return f"{job.user}\0{job.spec.name}\0{job.id}"
 
 
 def _differ_in_counts_alone(old: Job, new: Job) -> bool:

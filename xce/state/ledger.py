@@ -1,5 +1,6 @@
 """Every claim on a resource, and the one check that nothing is promised twice."""
 
+from bisect import bisect_left, insort
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
@@ -36,10 +37,14 @@ class Ledger:
         self._site = site
         self._used: dict[Stock, int] = {}
         self._holders: dict[str, set[Owner]] = {}
+        self._by_free_cpus: list[tuple[int, str]] = []
+        self._listed: dict[str, tuple[int, str]] = {}
+        self._touched: set[str] = set()  # Pools whose place in that list may be out of date.
 
     def set_site(self, site: Site, now_ms: int) -> None:
         past, rules = self.past, site.settings.fair_share
         self._site, self.quotas = site, Quotas(site)
+        self._touched.update(site.hosts)
         for claim in self.claims.values() if site.settings.limits else ():
             self.quotas.count(claim, 1)
         if rules.by_project != past.rules.by_project:
@@ -60,6 +65,21 @@ class Ledger:
 
     def used(self, pool: str, resource: str) -> int:
         return self._used.get((pool, resource), 0)
+
+    def on_host_changed(self, name: str) -> None:
+        self._touched.add(name)
+
+    def by_free_cpus(self) -> Sequence[tuple[int, str]]:
+        """Each host as minus its free CPUs and its name, in order. It is updated on demand."""
+        ordered = self._by_free_cpus
+        for name in self._touched:
+            if entry := self._listed.pop(name, None):
+                del ordered[bisect_left(ordered, entry)]
+            if name in self._site.hosts:
+                entry = self._listed[name] = (self.used(name, CPU) - self.capacity(name, CPU), name)
+                insort(ordered, entry)
+        self._touched.clear()
+        return ordered
 
     def holders(self, pool: str) -> list[Owner]:
         return sorted(self._holders.get(pool, ()))
@@ -136,6 +156,7 @@ class Ledger:
             if share.until_ms:
                 (self.lapses.add if sign > 0 else self.lapses.remove)((share.until_ms, owner))
         for pool in {share.pool for share in claim.shares}:
+            self._touched.add(pool)
             if sign > 0:
                 holders.setdefault(pool, set()).add(owner)
             elif len(holders[pool]) > 1:

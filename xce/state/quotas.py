@@ -56,6 +56,12 @@ class Quotas:
             for cap in limit.caps
         ]
 
+    def buckets_everywhere(self, account: Account) -> list[Bucket]:
+        """Those that any use of any host goes into."""
+        everywhere = {each.name for each in self._limits_on(account) if not each.hosts}
+        buckets = self.buckets(account, "") if everywhere else ()
+        return [each for each in buckets if each.limit in everywhere and each.host is None]
+
     def charges(self, claim: Claim) -> dict[Bucket, int]:
         """A job counts as one wherever it has a slot, so not while it is preempted."""
         if not self._limits or not self._limits_on(claim.account):

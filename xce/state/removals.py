@@ -9,10 +9,12 @@ from xce.model.config import Settings
 from xce.model.job_ids import format_job_id
 from xce.model.jobs import FINAL_STATES, Job, JobState
 from xce.model.site import SIGNAL_METHOD
+from xce.state.job_table import Wishes
 from xce.state.tables import State
 
 _UNFINISHED = [job_state for job_state in JobState if job_state not in FINAL_STATES]
 _JOBS_NAMED = 5
+_JOBS_SEARCHED = 3000
 _WORD = re.compile(r"[a-z_][a-z0-9_]*")  # No parser, so that a replay never depends on one.
 
 
@@ -39,7 +41,7 @@ def removal_in_use(state: State, settings: Settings) -> str:
         return problem
     methods = {SIGNAL_METHOD, *(method.name for method in settings.checkpoint_methods)}
     if (gone := site.methods.keys() - methods) and (
-        users := _users(state, lambda job: not gone.isdisjoint(_methods_of(job)))
+        users := _wishers(state, lambda wishes: not gone.isdisjoint(wishes.methods))
     ):
         return (
             f"checkpoint method {', '.join(sorted(gone))} can't be removed while jobs use it "
@@ -74,11 +76,10 @@ def _holders(state: State, name: str) -> str:
 
 
 def _resource_users(state: State, name: str) -> str:
-    def asks(job: Job) -> bool:
-        spec = job.spec
-        return any(each.name == name for each in spec.resources) or _mentions(spec.require, name)
+    def asks(wishes: Wishes) -> bool:
+        return name in wishes.resources or _mentions(wishes.require, name)
 
-    return _holders(state, name) or _users(state, asks)
+    return _holders(state, name) or _wishers(state, asks)
 
 
 def _is_in(queue: str, job: Job) -> bool:
@@ -89,15 +90,15 @@ def _mentions(requirement: str, name: str) -> bool:
     return bool(requirement) and name in _WORD.findall(requirement.lower())
 
 
-def _methods_of(job: Job) -> list[str]:
-    request = job.checkpoint_request
-    under_way = request if request and not request.finished_ms else None
-    return [
-        job.spec.checkpoint_method,
-        *(each.method for each in (job.checkpoint, under_way) if each),
-    ]
+def _wishers(state: State, uses: Callable[[Wishes], bool]) -> str:
+    is_used = any(map(uses, state.jobs.wishes))
+    return _users(state, lambda job: uses(Wishes.of(job))) if is_used else ""
 
 
 def _users(state: State, uses: Callable[[Job], bool]) -> str:
-    jobs = (job for job in state.jobs.rows.values() if job.state not in FINAL_STATES and uses(job))
-    return ", ".join(format_job_id(job.id) for job in islice(jobs, _JOBS_NAMED))
+    """Some jobs are known to use it."""
+    searched = islice(state.jobs.rows.values(), _JOBS_SEARCHED)
+    jobs = (job for job in searched if job.state not in FINAL_STATES and uses(job))
+    return (
+        ", ".join(format_job_id(job.id) for job in islice(jobs, _JOBS_NAMED)) or "some newer ones"
+    )

@@ -100,7 +100,6 @@ def _add_block(state: State, staged: Staged, command: StepRestore) -> Refusal | 
             "nothing is staged: if a newer release wrote it, upgrade the controllers first",
         )
     if not command.block:
-        staged.tables.jobs.sort_finished()
         staged.tables.blobs.drop_unheld()  # Those of tasks, which don't come back.
     staged.staging = replace(staging, blocks=staging.blocks + 1, is_complete=not command.block)
     return None

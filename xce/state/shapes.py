@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 from xce.model.attempts import Ending
 from xce.model.claims import CPU, GPU, MEMORY, SLOTS, Account
-from xce.model.job_ids import array_of, element_id, index_of
+from xce.model.job_ids import ARRAY_BITS, LAST_JOB_ID, element_id
 from xce.model.jobs import Job
 from xce.model.values import Amount, Label
 
-_INDEX_BITS = 25
-_WHOLE = (
-    1 << _INDEX_BITS
-) - 1  # A job that is no element. An array's rest follows its other elements.
+_INDEX_BITS = 24
+# A job that is no element. An array's rest follows its other elements.
+_WHOLE = (1 << _INDEX_BITS) - 1
 _HOST_SETBACKS = (Ending.HOST_FAULT, Ending.PRE_EXEC_FAILED)
 
 
@@ -62,7 +61,7 @@ class Shape(NamedTuple):
 
 def turn_of(job_id: int) -> int:
     """Sorts older jobs first, and an array's elements by index."""
-    return array_of(job_id) << _INDEX_BITS | index_of(job_id) & _WHOLE
+    return (job_id & LAST_JOB_ID) << _INDEX_BITS | (job_id >> ARRAY_BITS) - 1 & _WHOLE
 
 
 def job_of(turn: int) -> int:

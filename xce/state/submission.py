@@ -37,52 +37,68 @@ def submit_job(state: State, command: SubmitJob, author: Identity) -> Submitted 
 
 def _submit(state: State, command: SubmitJob, author: Identity) -> int:
     spec, jobs = command.spec, state.jobs
+    check_takes_jobs(state)
+    check_spec(spec)
+    fingerprint = fingerprint_of(spec) if spec.key else 0
+    if spec.key and (job_id := job_with_key(state, author.user, spec.key, fingerprint)):
+        return job_id
+    queue = queue_for(state, spec.queue or state.site.default_queue, author.user)
+    stored = fitted_to(state, queue, replace(spec, script=b"", environment=b""), author)
+    check_has_room(state, 1)
+    job_id, size = jobs.last_id + 1, len(Indexes(spec.array)) if spec.array else 0
+    condition = command.condition
+    if condition is not None:
+        condition = Binder(jobs, command.past, job_id, author.user, size).bind(condition)
+    job = new_job(state, spec, stored, author.user)
+    if size or condition or fingerprint:
+        array = untouched(size, job.state, job.reason) if size else None
+        job = replace(job, condition=condition, array=array, fingerprint=fingerprint)
+    jobs.last_id = job_id
+    state.put_job(settled(state, job) if condition else job)
+    return job_id
+
+
+def new_job(state: State, spec: JobSpec, stored: JobSpec, user: str) -> Job:
+    """With the next id. Its blobs are added, so nothing may be refused after this."""
+    return Job(
+        state.jobs.last_id + 1,
+        user,
+        stored,
+        state.blobs.add(spec.script),
+        state.blobs.add(spec.environment),
+        JobState.HELD if spec.hold else JobState.PENDING,
+        state.now_ms,
+        reason=f"held by {user}" if spec.hold else "",
+        not_before_ms=earliest_start(state, state.site.queues[stored.queue], spec, state.now_ms),
+    )
+
+
+def check_takes_jobs(state: State) -> None:
     if state.lineage.awaits_restore:
         raise Refused(
             Status.CONFLICT,
             "this cluster takes no jobs until an admin has restored a backup into it: try later",
         )
-    check_spec(spec)
-    fingerprint = _fingerprint(spec) if spec.key else 0
-    if spec.key and (job_id := jobs.keys.get((author.user, spec.key))):
-        if jobs.rows[job_id].fingerprint == fingerprint:
-            return job_id
+
+
+def check_has_room(state: State, count: int) -> None:
+    if len(state.jobs.rows) + count > JOBS:
         raise Refused(
             Status.CONFLICT,
-            f"the key {spec.key!r} belongs to job {job_id}, which was submitted with another "
-            "command, directory or options: use a new key",
-        )
-    queue = queue_for(state, spec.queue or state.site.default_queue, author.user)
-    stored = fitted_to(state, queue, replace(spec, script=b"", environment=b""), author)
-    if len(jobs.rows) >= JOBS:
-        raise Refused(
-            Status.CONFLICT,
-            f"the cluster holds {JOBS} jobs, which is its limit: wait for some to finish, "
+            f"the cluster holds {JOBS} jobs at most: wait for some to finish, "
             "or shorten `finished_retain`",
         )
-    job_id, size = jobs.last_id + 1, len(Indexes(spec.array)) if spec.array else 0
-    condition = command.condition
-    if condition is not None:
-        condition = Binder(jobs, command.past, job_id, author.user, size).bind(condition)
-    first_state, reason = (
-        (JobState.HELD, f"held by {author.user}") if spec.hold else (JobState.PENDING, "")
-    )
-    job = Job(
-        job_id,
-        author.user,
-        stored,
-        state.blobs.add(spec.script),
-        state.blobs.add(spec.environment),
-        first_state,
-        state.now_ms,
-        reason=reason,
-        condition=condition,
-        not_before_ms=earliest_start(state, queue, spec, state.now_ms),
-        array=untouched(size, first_state, reason) if size else None,
-        fingerprint=fingerprint,
-    )
-    jobs.last_id = job_id
-    state.put_job(settled(state, job) if condition else job)
+
+
+def job_with_key(state: State, user: str, key: str, fingerprint: int) -> int:
+    """Zero if the key is new. Raises `Refused` if it was given to a different job."""
+    job_id = state.jobs.keys.get((user, key), 0)
+    if job_id and state.jobs.rows[job_id].fingerprint != fingerprint:
+        raise Refused(
+            Status.CONFLICT,
+            f"the key {key!r} belongs to job {job_id}, which was submitted with another "
+            "command, directory or options: use a new key",
+        )
     return job_id
 
 
@@ -142,7 +158,7 @@ def earliest_start(state: State, queue: Queue, spec: JobSpec, submitted_ms: int)
     return start_ms if start_ms > state.now_ms else 0
 
 
-def _fingerprint(spec: JobSpec) -> int:
+def fingerprint_of(spec: JobSpec) -> int:
     """Of the fields that were given, so that a release with more fields comes to the same."""
     blank = JobSpec()
     given = [

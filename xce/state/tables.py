@@ -17,6 +17,7 @@ from xce.state.blobs import Blobs
 from xce.state.clients import Clients
 from xce.state.job_table import JobTable
 from xce.state.ledger import Ledger
+from xce.state.shapes import Shape
 from xce.state.site import Site
 from xce.state.task_table import TaskTable
 
@@ -75,19 +76,24 @@ class State:
 
     def load_job(self, job: Job) -> None:
         """Take a new row as it is. An element's array has already counted it."""
-        self.blobs.hold(job.script)
-        self.blobs.hold(job.environment)
+        self.hold_blobs(job)
         self.jobs.put(job)
 
+    def hold_blobs(self, job: Job) -> None:
+        self.blobs.hold(job.script)
+        self.blobs.hold(job.environment)
+
     def put_job(self, job: Job) -> None:
-        previous = self.jobs.rows.get(job.id)
-        if previous is None:
-            self.load_job(job)
-        else:
-            self.jobs.put(job)
+        if (previous := self.jobs.put(job)) is None:
+            self.hold_blobs(job)
         self.changed_jobs.append(job)
         if is_element(job.id) and (previous is None or previous.state is not job.state):
             self._count_element(previous, job)
+
+    def add_pending_job(self, job: Job, shape: Shape) -> None:
+        self.jobs.add_pending(job, shape)
+        self.hold_blobs(job)
+        self.changed_jobs.append(job)
 
     def remove_job(self, job: Job) -> None:
         self.jobs.remove(job)
@@ -110,6 +116,7 @@ class State:
         self.workers[worker.name] = worker
         if previous is None or previous.facts != worker.facts:
             self.site.set_host(worker.name, worker.facts)
+            self.ledger.on_host_changed(worker.name)
         if previous and (previous.state, previous.incarnation) == (
             worker.state,
             worker.incarnation,
@@ -122,6 +129,7 @@ class State:
     def remove_worker(self, worker: Worker) -> None:
         del self.workers[worker.name]
         self.site.remove_host(worker.name)
+        self.ledger.on_host_changed(worker.name)
         for queue in self.site.queues:
             self.jobs.last_start_ms.pop((queue, worker.name), None)
 

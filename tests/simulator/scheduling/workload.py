@@ -1,11 +1,21 @@
 """Users and an operator who use every feature at random, while load and the clock move."""
 
+from msgspec.structs import replace
+
 from tests.simulator.scheduling import site as sites
 from tests.simulator.scheduling.dependencies import ARRAY_SIZE, random_dependency
 from xce.model.errors import Refused, Status
 from xce.model.history_messages import ListHistory, SummariseUsage
 from xce.model.job_ids import array_of
-from xce.model.jobs import ActionOptions, IndexRange, JobAction, JobFilter, JobSpec, JobState
+from xce.model.jobs import (
+    ActionOptions,
+    IndexRange,
+    JobAction,
+    JobFilter,
+    JobSpec,
+    JobState,
+    Variant,
+)
 from xce.model.limits import MIB
 from xce.model.messages import (
     ApplyConfig,
@@ -15,6 +25,7 @@ from xce.model.messages import (
     ListQueues,
     ListWorkers,
     Submit,
+    SubmitMany,
 )
 from xce.model.site_messages import ControlHosts, ControlQueue, QueueAction, ShowSharing
 from xce.model.task_messages import RunTasks, TaskGroup, WaitTasks
@@ -77,6 +88,7 @@ class Workload:
                     options=ActionOptions(only_failed=True),
                 ),
             ),
+            (1.5 if len(own) < 6 else 0, self._submit_many),
             (0.2, lambda: ControlJobs(JobAction.CANCEL, (), filter=JobFilter(job_set="set"))),
             (0.5, lambda: random.choice([ListHistory(), SummariseUsage(by_user=True)])),
             (0.5, lambda: random.choice([ListJobs(), ListWorkers(), ListQueues(), ShowSharing()])),
@@ -188,6 +200,11 @@ class Workload:
             job_set=sometimes(0.3, "set", otherwise=""),
             pre_exec=sometimes(0.05, b"run 20 0/99", otherwise=b""),
         )
+
+    def _submit_many(self):
+        specs = [replace(self._spec(), array=(), array_cap=0, after="") for _ in range(3)]
+        variants = (Variant(at // 2, spec.arguments, spec.name) for at, spec in enumerate(specs))
+        return SubmitMany(tuple(specs[:2]), tuple(variants))
 
     def _dependency(self, is_array):
         jobs = [job for job in self._checker.jobs.values() if job.id == array_of(job.id)]

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from xce.model import limits
 from xce.model.admin_messages import Repeatable, Restore
 from xce.model.identity import RequestId
-from xce.model.messages import ApplyConfig, Submit
+from xce.model.messages import ApplyConfig, Submit, SubmitMany
 from xce.model.task_messages import RunTasks, WriteInput
 
 
@@ -40,6 +40,8 @@ def _weigh(body: object) -> int:
     if isinstance(body, Submit):
         spec = body.spec
         return len(spec.script) + len(spec.environment) + sum(map(len, spec.arguments))
+    if isinstance(body, SubmitMany):
+        return limits.MIB
     if isinstance(body, RunTasks):
         return len(body.environment) + sum(map(len, body.arguments))
     if isinstance(body, WriteInput):

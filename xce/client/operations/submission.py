@@ -18,7 +18,7 @@ from xce.model.messages import Submit, Submitted
 from xce.model.text import printable
 from xce.model.validation import check_spec
 
-_CALLER = 4  # Frames up from `submit`, through the client, to whoever called it.
+CALLER = 4  # Frames up from `submit`, through the client, to whoever called it.
 
 
 def submit(
@@ -38,7 +38,6 @@ def submit(
     mem: str | float | None = None,
     gpus: int | None = None,
     resources: Pairs | None = None,
-    resource: Pairs | None = None,
     require: str | Iterable[str] | None = None,
     tolerate: Pairs | None = None,
     tasks: int | str | tuple[int, int] | None = None,
@@ -70,11 +69,18 @@ def submit(
     `time`. A job that no known host could ever run is submitted, with a `UserWarning`.
     """
     given = {keyword: value for keyword, value in locals().items() if value is not None}
-    if resource is not None:  # The option's own name.
-        if resources is not None:
-            raise InvalidInput("resource= and resources= are the same option. Give only one.")
-        given["resources"] = resource
-    arguments = _arguments(command, shell, script is not None)
+    answer = yield from ask(Submit(spec_for(given)), Submitted)
+    if answer.warning:
+        # Without the id, Python shows it once for a loop of submits and not for each.
+        warning = answer.warning.replace(f"job {answer.job_id} ", "the job ", 1)
+        warnings.warn(warning, stacklevel=CALLER)
+    return str(answer.job_id)
+
+
+def spec_for(given: dict[str, Any]) -> JobSpec:
+    """From those of `submit`'s arguments that are not `None`."""
+    script, env, input = given.get("script"), given.get("env"), given.get("input")
+    arguments = arguments_of(given.get("command"), given.get("shell"), script is not None)
     text, options = (b"", {}) if script is None else _read_script(script)
     variables = parse_variables(options.pop("env")) if "env" in options else {}
     if env is not None:
@@ -93,12 +99,7 @@ def submit(
         **fields,
     )
     check_spec(spec)
-    answer = yield from ask(Submit(spec), Submitted)
-    if answer.warning:
-        # Without the id, Python shows it once for a loop of submits and not for each.
-        warning = answer.warning.replace(f"job {answer.job_id} ", "the job ", 1)
-        warnings.warn(warning, stacklevel=_CALLER)
-    return str(answer.job_id)
+    return spec
 
 
 def _merge(scripted: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
@@ -111,7 +112,7 @@ def _merge(scripted: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
-def _arguments(
+def arguments_of(
     command: Sequence[Word] | None, shell: str | bytes | None, has_script: bool
 ) -> tuple[bytes, ...]:
     if isinstance(command, str | bytes) or not isinstance(command, Iterable | None):
@@ -138,5 +139,5 @@ def _read_script(source: str | bytes) -> tuple[bytes, dict[str, Any]]:
         raise InvalidInput("script= takes the script's text. For a file, pass path.read_bytes().")
     script = read_script(to_bytes(source, "The script"))
     if script.warning:
-        warnings.warn(script.warning, stacklevel=_CALLER + 1)
+        warnings.warn(script.warning, stacklevel=CALLER + 2)
     return script.text, script.options

@@ -28,6 +28,7 @@ ALLOWED_ROLES: dict[type, frozenset[Role]] = {
     messages.Ping: _ANYONE,
     messages.Probe: _ANYONE,
     messages.Submit: _PEOPLE,
+    messages.SubmitMany: _PEOPLE,
     messages.ControlJobs: _PEOPLE,
     messages.ListJobs: _PEOPLE,
     messages.WaitJobs: _PEOPLE,

@@ -1,7 +1,7 @@
 """Gathers what ends in the log, and has it written to the history in batches."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
 from xce.controller.core.effects import Effect, Note
 from xce.history.spans import Spans, in_words, without
@@ -27,7 +27,7 @@ class HistoryFeed:
         self._state, self._effects = state, effects
         self._restores = state.lineage.restores
         self._after_lsn = state.lsn
-        self._jobs: list[tuple[int, Sequence[Job]]] = []  # Since that LSN.
+        self._jobs: list[tuple[int, Iterable[Job]]] = []  # Since that LSN.
         self._batches: list[Batch] = []
         self._unwritten = 0
         self._copy: tuple[Copied, Callable[[bool], None]] | None = None
@@ -68,7 +68,7 @@ class HistoryFeed:
         if self._restores != state.lineage.restores:
             # The backup may be another cluster's, whose jobs never passed through this log.
             self._restores = state.lineage.restores
-            self._jobs.append((state.lsn, list(state.jobs.rows.values())))
+            self._jobs.append((state.lsn, state.jobs.rows.lend()))
             self._unwritten += 1
 
     def on_installed(self, state: State) -> None:

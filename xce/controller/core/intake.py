@@ -11,14 +11,14 @@ from xce.controller.core.consensus import Consensus
 from xce.controller.core.fleet import Fleet
 from xce.controller.core.job_queries import check_count
 from xce.model import limits
-from xce.model.commands import ActOnJobs, Outcome, SubmitJob
+from xce.model.commands import ActOnJobs, Outcome, SubmitJob, SubmitJobs
 from xce.model.condition_text import parse_condition
 from xce.model.conditions import Condition, terms_of
 from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.jobs import FINAL_STATES, JobSpec, PastJob
-from xce.model.messages import ControlJobs, Controlled, Submit, Submitted
+from xce.model.messages import ControlJobs, Controlled, Submit, SubmitMany, Submitted, SubmittedMany
 from xce.model.requirement_text import parse_requirement
-from xce.model.validation import check_filter, check_spec
+from xce.model.validation import check_filter, check_spec, check_variants
 from xce.policy.diagnosis import why_never
 from xce.state.describing import past_of
 from xce.state.lookup import may_be_in_history
@@ -55,6 +55,26 @@ class Intake:
             self._consensus.write_for(call, command, request.request, submitted)
 
         self._with_past(call, condition, write)
+
+    def submit_many(self, call: Call, request: SubmitMany) -> None:
+        try:
+            check_variants(request.templates, request.variants)
+            for template in request.templates:
+                _parse(template)
+        except InvalidInput as error:
+            call.answer(Refusal(Status.INVALID, str(error)))
+            return
+
+        def submitted(outcome: Outcome) -> None:
+            if isinstance(outcome, SubmittedMany):
+                templates = [variant.template for variant in request.variants]
+                firsts = dict(zip(templates[::-1], outcome.job_ids[::-1], strict=True))
+                warnings = filter(None, map(self._warning, sorted(firsts.values())))
+                outcome = replace(outcome, warning=next(warnings, ""))
+            call.answer(outcome)
+
+        command = SubmitJobs(request.templates, request.variants)
+        self._consensus.write_for(call, command, request.request, submitted)
 
     def control(self, call: Call, request: ControlJobs) -> None:
         options, condition = request.options, None

@@ -25,7 +25,7 @@ from xce.state.shapes import Shape
 from xce.state.tables import State
 
 # A filter that matches little gives short pages, so that no query holds the loop for long.
-JOBS_SCANNED_PER_PAGE = 20_000
+JOBS_SCANNED_PER_PAGE = 5000
 ELEMENTS_SCANNED_PER_PAGE = 5000
 # Explaining a shape takes a look at every host. A page ends early rather than take more looks.
 HOST_CHECKS_PER_PAGE = 5000
@@ -139,11 +139,11 @@ def list_jobs(
 
 def _rows(state: State, after: int, *, with_elements: bool) -> Iterator[Job]:
     jobs, top = state.jobs, array_of(after)
-    for job_id in jobs.ids.irange(top):
+    for job_id in jobs.ids.onwards(top):
         if job_id != top:
             yield jobs.rows[job_id]
         if with_elements and job_id in jobs.elements:
-            elements = jobs.elements[job_id].irange(after + 1 if job_id == top else 0)
+            elements = jobs.elements[job_id].onwards(after + 1 if job_id == top else 0)
             yield from map(jobs.rows.__getitem__, elements)
 
 
@@ -153,7 +153,7 @@ def _elements(
     jobs, indexes = state.jobs, state.jobs.indexes(array.id)
     # A filter can't tell the elements without rows apart, so one answers for them all.
     if not matches(rest_element(array, indexes[0], element_spec(array.spec))):
-        later = jobs.elements[array.id].irange(element_id(array.id, index_of(after) + 1))
+        later = jobs.elements[array.id].onwards(element_id(array.id, index_of(after) + 1))
         yield from map(jobs.rows.__getitem__, later)
         return
     for position in range(indexes.first_position_after(index_of(after)), len(indexes)):

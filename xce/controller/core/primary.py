@@ -92,6 +92,8 @@ class Primary:
         match body:
             case messages.Submit():
                 self._intake.submit(call, body)
+            case messages.SubmitMany():
+                self._intake.submit_many(call, body)
             case Report():
                 self.fleet.report(call, body)
             case Heartbeat():
@@ -183,6 +185,9 @@ class Primary:
             fleet.on_task_changed(task)
             if task.result:
                 self._streams.on_task_news(task)
+        if isinstance(outcome, messages.SubmittedMany):  # Nobody has heard of these jobs yet.
+            self._scheduler.on_news()
+            return
         changed = {job.id: job for job in state.changed_jobs}.values()
         for job in changed:
             fleet.on_job_changed(job)

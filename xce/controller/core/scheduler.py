@@ -9,6 +9,7 @@ from xce.model.commands import Command, ExpireWorkers, LapseShares, Outcome
 from xce.model.jobs import Job
 from xce.model.windows import next_change
 from xce.policy import regulation
+from xce.policy.line import Bookmark
 from xce.policy.placement import Planner
 from xce.policy.retention import ROWS_PER_ENTRY, IdleLine, forgettable
 from xce.policy.settling import Settling
@@ -19,6 +20,8 @@ RETENTION_PERIOD_MS = 1000
 # Backfill and fair share change with the time alone, and so may the wall clock's rate.
 REPLAN_MS = 5000
 LOAD_REPLAN_MS = 250  # However many workers report.
+QUICK_STEPS = 200
+STEPS_PER_RESTING_MS = 40
 
 
 class Scheduler:
@@ -29,8 +32,10 @@ class Scheduler:
         self._settling = Settling(state)
         self._in_flight: set[str] = set()
         self._has_news = True
-        # These two are in the log's time.
-        self._plan_ms = self._windows_ms = 0
+        # These are in the log's time.
+        self._plan_ms = self._windows_ms = self._rest_until_ms = 0
+        self._bookmark: Bookmark | None = None
+        self._has_missed_news = False  # It came once the front of the line had been passed.
         self._planned_ms, self._used_readings = 0, False
         self._site = state.site
         self._idle_line = IdleLine()
@@ -42,7 +47,7 @@ class Scheduler:
     def deadline(self) -> int:
         lapses = self._state.ledger.lapses
         times = {
-            "place": 0 if self._has_news else self._plan_ms,
+            "place": self._place_ms,
             "settle": self._settling.deadline_ms,
             "windows": self._windows_ms,
             "lapse": lapses[0][0] if lapses else None,
@@ -51,6 +56,10 @@ class Scheduler:
         wait_ms = max(0, min(due, default=NEVER) - self._consensus.time_ms)
         liveness = self._fleet.liveness.deadline(self._state) or NEVER
         return min(self._retention_deadline, liveness, self._fleet.now + wait_ms)
+
+    @property
+    def _place_ms(self) -> int:
+        return max(self._rest_until_ms, 0 if self._has_news else self._plan_ms)
 
     def on_applied(self, changed: Iterable[Job]) -> None:
         self._has_news = True
@@ -63,6 +72,9 @@ class Scheduler:
             queue = queues.get(job.spec.queue)
             if queue and queue.run_window and job.attempts:
                 self._windows_ms = min(self._windows_ms, self._consensus.time_ms + 100)
+
+    def on_news(self) -> None:
+        self._has_news = True
 
     def on_restored(self) -> None:
         self._settling = Settling(self._state)
@@ -88,7 +100,7 @@ class Scheduler:
         if fleet.reported:
             self._follow_load()
         self._has_news, fleet.has_news = self._has_news or fleet.has_news, False
-        if "place" not in self._in_flight and (self._has_news or time_ms >= self._plan_ms):
+        if "place" not in self._in_flight and time_ms >= self._place_ms:
             self._place(time_ms)
         if now >= self._retention_deadline:
             self._retain(now)
@@ -99,15 +111,23 @@ class Scheduler:
             self._consensus.write(command, lambda outcome: self._in_flight.discard(name))
 
     def _place(self, time_ms: int) -> None:
-        jobs = self._state.jobs
+        jobs, bookmark = self._state.jobs, self._bookmark
+        self._has_missed_news = bookmark is not None and (self._has_missed_news or self._has_news)
         self._has_news = self._used_readings = False
-        self._plan_ms, self._planned_ms = NEVER, time_ms
-        if jobs.pending or jobs.suspended:
-            planner = Planner(self._state, self._fleet.outlook)
-            planner.run()
-            self._plan_ms = min(planner.gatekeeper.wake_ms, time_ms + REPLAN_MS)
-            self._used_readings = planner.gatekeeper.used_readings or bool(planner.books.measured)
-            self._propose("place", planner.command())
+        self._plan_ms, self._planned_ms, self._bookmark = NEVER, time_ms, None
+        if not (jobs.pending.lines or jobs.suspended):
+            return
+        planner = Planner(self._state, self._fleet.outlook)
+        planner.run(bookmark)
+        self._bookmark = planner.bookmark
+        self._plan_ms = min(planner.gatekeeper.wake_ms, time_ms + REPLAN_MS)
+        if planner.bookmark is not None or self._has_missed_news:
+            self._plan_ms = time_ms
+        self._used_readings = planner.gatekeeper.used_readings or bool(planner.books.measured)
+        if command := planner.command():
+            self._propose("place", command)
+        elif planner.books.steps > QUICK_STEPS:  # A long search in vain leaves time for the rest.
+            self._rest_until_ms = time_ms + planner.books.steps // STEPS_PER_RESTING_MS
 
     def _follow_windows(self, time_ms: int) -> None:
         command = regulation.for_windows(self._state, time_ms)

@@ -1,0 +1,76 @@
+"""Accepting many jobs at once. What they share is checked and worked out once."""
+
+from msgspec.structs import replace
+
+from xce.model.commands import SubmitJobs
+from xce.model.errors import InvalidInput, Refusal, Refused, Status
+from xce.model.identity import Identity
+from xce.model.jobs import Job, JobSpec, JobState
+from xce.model.messages import SubmittedMany
+from xce.model.validation import check_variants, spec_of
+from xce.state.shapes import Shape
+from xce.state.submission import (
+    check_has_room,
+    check_takes_jobs,
+    fingerprint_of,
+    fitted_to,
+    job_with_key,
+    new_job,
+    queue_for,
+)
+from xce.state.tables import State
+
+
+def submit_jobs(state: State, command: SubmitJobs, author: Identity) -> SubmittedMany | Refusal:
+    try:
+        check_takes_jobs(state)
+        check_variants(command.templates, command.variants)
+        fingerprints = _fingerprints(state, command, author.user)
+        stored = _stored(state, command, author)
+        check_has_room(state, len(command.variants))
+    except InvalidInput as error:
+        return Refusal(Status.INVALID, str(error))
+    except Refused as error:
+        return Refusal(error.status, error.message)
+    jobs, user, job_ids = state.jobs, author.user, []
+    models: dict[int, tuple[Job, Shape | None]] = {}
+    for variant in command.variants:
+        if variant.key and (job_id := jobs.keys.get((user, variant.key))):
+            job_ids.append(job_id)
+            continue
+        if (position := variant.template) not in models:
+            model = new_job(state, command.templates[position], stored[position], user)
+            is_free = model.state is JobState.PENDING and not model.not_before_ms
+            models[position] = (model, Shape.of(model) if is_free else None)
+        model, shape = models[position]
+        job_id = jobs.last_id = jobs.last_id + 1
+        spec, fingerprint = spec_of(model.spec, variant), fingerprints.get(variant.key, 0)
+        job = replace(model, id=job_id, spec=spec, fingerprint=fingerprint)
+        job_ids.append(job_id)
+        if shape:
+            state.add_pending_job(job, shape)
+        else:
+            state.put_job(job)
+    return SubmittedMany(tuple(job_ids))
+
+
+def _fingerprints(state: State, command: SubmitJobs, user: str) -> dict[str, int]:
+    by_key: dict[str, int] = {}
+    for variant in command.variants:
+        if key := variant.key:
+            fingerprint = fingerprint_of(spec_of(command.templates[variant.template], variant))
+            job_with_key(state, user, key, fingerprint)
+            if by_key.setdefault(key, fingerprint) != fingerprint:
+                raise InvalidInput(f"two different jobs have the key {key!r}: give each its own")
+    return by_key
+
+
+def _stored(state: State, command: SubmitJobs, author: Identity) -> dict[int, JobSpec]:
+    """Only those that new jobs use: a repeat is answered even if its queue has closed."""
+    keys, stored = state.jobs.keys, {}
+    new = (each for each in command.variants if not each.key or (author.user, each.key) not in keys)
+    for position in dict.fromkeys([variant.template for variant in new]):
+        spec = replace(command.templates[position], script=b"", environment=b"")
+        queue = queue_for(state, spec.queue or state.site.default_queue, author.user)
+        stored[position] = fitted_to(state, queue, spec, author)
+    return stored
