@@ -94,3 +94,18 @@ def test_the_warning_comes_once_and_before_the_time_limit_though_the_primary_cha
     fail_over(cluster)
     assert cluster.finish(job_id).reason == "reached its time limit"
     assert signals == [(AttemptId(job_id, 1), 12)]
+
+
+def test_a_place_stays_held_while_the_workers_return_one_by_one():
+    cluster = started(workers=2)
+    until_running(cluster, cluster.submit(10**6, minimum_tasks=3, maximum_tasks=3))
+    wide = cluster.submit(minimum_tasks=4, maximum_tasks=4)
+    small = cluster.submit()
+    assert cluster.client.call(ExplainJob(small)).blockers == (wide,)
+    for late in cluster.workers.values():
+        late.freeze()
+        fail_over(cluster)
+        cluster.world.run_for(1000)
+        late.thaw()
+        cluster.settle()
+    assert not cluster.job(small).attempts

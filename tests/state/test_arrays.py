@@ -55,7 +55,7 @@ def test_an_element_gets_a_row_only_once_it_differs(machine):
     ("codes", "state", "reason"),
     [
         ((0, 0, 0), JobState.SUCCEEDED, ""),
-        ((1, 0, 2), JobState.FAILED, "2 of its 3 elements: failed"),
+        ((1, 0, 2), JobState.FAILED, "2 of its 3 elements failed"),
     ],
 )
 def test_an_array_finishes_with_its_last_element(machine, codes, state, reason):

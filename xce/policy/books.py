@@ -97,6 +97,14 @@ class Books:
     def used_under(self, bucket: Bucket) -> int:
         return self._ledger.quotas.used.get(bucket, 0) + self._charged[bucket]
 
+    def expected_under(self, bucket: Bucket) -> dict[int, int]:
+        """By job, what those that wait for their victims will take."""
+        charges = ((each, self._ledger.quotas.charges(each)) for each in self._expected)
+        return {claim.owner[1]: each[bucket] for claim, each in charges if bucket in each}
+
+    def used_already(self, bucket: Bucket) -> int:
+        return self.used_under(bucket) - sum(self.expected_under(bucket).values())
+
     def on(self, pool: str) -> list[Booking]:
         held = [each for owner in self._ledger.holders(pool) for each in self.of_owner(owner)]
         return [

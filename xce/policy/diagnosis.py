@@ -144,11 +144,15 @@ def _obstacle(planner: Planner, seating: Seating, whole: Seating, host: Host) ->
     if not isinstance(room, Obstacle):
         text = f"room for {counted(room, 'task')} of {wants.shape.minimum_tasks}"
         return gatekeeper.pausing(wants, host) or Obstacle(Cause.SPAN, text, available=room)
-    if room.cause is not Cause.RESOURCES:
+    if room.cause not in (Cause.RESOURCES, Cause.LIMIT):
         return room
-    unheld = Seating(books, gatekeeper, wants, seating.demands, books.unclaimed).room(host)
-    if isinstance(unheld, Obstacle):
+    alone = Seating(books, gatekeeper, wants, seating.demands, books.unclaimed, books.used_already)
+    if isinstance(unheld := alone.room(host), Obstacle):
         return unheld
+    if room.bucket:
+        job_id = next(iter(books.expected_under(room.bucket)))
+        text = f"what limit {room.bucket.limit} leaves is kept for job {format_job_id(job_id)}"
+        return Obstacle(Cause.RESERVED, text, job_id=job_id)
     stock = (room.pool, room.resource)
     is_promised = books.unpromised(*stock) < room.wanted
     job_id = books.promised_to[stock] if is_promised else books.holds[stock].job_id

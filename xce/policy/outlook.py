@@ -1,6 +1,6 @@
 """What the policies know beyond the state: the time, who can be reached, and what they measure."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass
 
 from xce.model.site import Instance, Resource, ResourceKind
@@ -85,6 +85,8 @@ class Outlook:
     now_ms: int  # The time that the next entry would carry.
     reachable: Collection[str]  # The workers that could be sent a start now.
     readings: Readings
+    # Those whose connection this primary saw end. Any other may be on its way from the last one.
+    departed: Container[str] = ()
 
     @staticmethod
     def stale(state: State, wall_ms: int) -> "Outlook":

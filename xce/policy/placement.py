@@ -140,7 +140,7 @@ class Planner:
         stuck, self._stuck, held = self._stuck, [], self._held
         for wants, job_id in stuck:
             if self._held < PLACES_HELD:
-                hosts = list(self.ranking.admitted(wants))
+                hosts = [*self.ranking.admitted(wants), *self.ranking.awaited(wants)]
                 self._held += hold_place(self.books, self.gatekeeper, wants, job_id, hosts)
         return self._held > held
 

@@ -10,6 +10,7 @@ from xce.model.select_text import number_in
 from xce.policy.books import Books
 from xce.policy.obstacles import Gatekeeper, high_is_good
 from xce.policy.wants import Wants
+from xce.state.placing import takes_jobs
 from xce.state.site import Host
 
 _Order = tuple[SortKey, ...]
@@ -61,6 +62,15 @@ class Ranking:
         """Full ones too, the emptiest first."""
         names = sorted(self._free, key=lambda name: (-self._free[name], name))
         return (host for name in names if self.admits(wants, host := self._site.hosts[name]))
+
+    def awaited(self, wants: Wants) -> Iterator[Host]:
+        """Those that have yet to find a new primary. A failover must cost no job its place."""
+        outlook, workers = self._books.outlook, self._books.state.workers
+        for name in workers if len(outlook.reachable) < len(workers) else ():
+            is_due = name not in outlook.reachable and name not in outlook.departed
+            host = self._site.hosts[name]
+            if is_due and takes_jobs(workers[name]) and not self._gatekeeper.lasting(wants, host):
+                yield host
 
     def admits(self, wants: Wants, host: Host) -> bool:
         return not self._gatekeeper.lasting(wants, host) and not self._gatekeeper.passing(

@@ -76,7 +76,9 @@ def with_progress(array: Job, progress: ArrayProgress, now_ms: int) -> Job:
     if state is progress.rest and progress.rest_count:
         reason = progress.rest_reason
     elif state not in (JobState.RUNNING, JobState.PENDING, JobState.SUCCEEDED):
-        reason = f"{counts[state - 1]} of its {progress.size} elements: {state.name.lower()}"
+        count, word = counts[state - 1], state.name.lower()
+        verb = "" if state is JobState.FAILED else "is " if count == 1 else "are "
+        reason = f"{count} of its {progress.size} elements {verb}{word}"
     finished_ms = now_ms if state in FINAL_STATES else 0
     return replace(array, array=progress, state=state, reason=reason, finished_ms=finished_ms)
 

@@ -60,7 +60,7 @@ class Fleet:
 
     @property
     def outlook(self) -> Outlook:
-        return Outlook(self._consensus.time_ms, self.reachable, self.readings)
+        return Outlook(self._consensus.time_ms, self.reachable, self.readings, self._departed)
 
     def join(self, call: Call, join: Join) -> None:
         try:
