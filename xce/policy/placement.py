@@ -199,7 +199,7 @@ class Planner:
         stuck, self._stuck, held = self._stuck, [], self._held
         for wants, job_id in stuck:
             if self._held < PLACES_HELD:
-                hosts = partial(self.ranking.admitted, wants)
+                hosts = partial(self.ranking.to_hold, wants)
                 self._held += hold_place(self.books, self.gatekeeper, wants, job_id, hosts)
         return self._held > held
 

@@ -12,6 +12,7 @@ from xce.model.select_text import number_in
 from xce.policy.books import Books
 from xce.policy.obstacles import Gatekeeper, high_is_good
 from xce.policy.wants import Wants
+from xce.state.placing import takes_jobs
 from xce.state.site import Host
 
 _Order = tuple[SortKey, ...]
@@ -60,6 +61,16 @@ class Ranking:
         """Full ones too, the emptiest first."""
         hosts = (self._site.hosts[name] for _, name in self._hosts)
         return (host for host in hosts if self.admits(wants, host))
+
+    def to_hold(self, wants: Wants) -> Iterator[Host]:
+        """Also those that have yet to find a new primary: a failover must cost no job its place."""
+        yield from self.admitted(wants)
+        outlook, workers = self._books.outlook, self._books.state.workers
+        for name in workers if len(outlook.reachable) < len(workers) else ():
+            is_due = name not in outlook.reachable and name not in outlook.departed
+            host = self._site.hosts[name]
+            if is_due and takes_jobs(workers[name]) and not self._gatekeeper.lasting(wants, host):
+                yield host
 
     def admits(self, wants: Wants, host: Host) -> bool:
         self._books.steps += 1
