@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import gc
 import logging
 import resource
 import signal
@@ -15,6 +14,7 @@ from random import SystemRandom
 import uvloop
 
 import wal
+from xce.controller import interpreter
 from xce.controller.core.effects import Exit
 from xce.controller.core.setup import Setup
 from xce.controller.core.status import explain_damage
@@ -138,7 +138,7 @@ async def _serve(
         return host.accept()
 
     host = begin()
-    gc.freeze()  # What start-up made is never garbage, so no collection need look at it again.
+    interpreter.tune()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop)
     try:

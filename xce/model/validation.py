@@ -2,6 +2,8 @@
 
 import math
 import re
+from functools import lru_cache
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -23,7 +25,52 @@ _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _NAMELESS_VARIABLE = re.compile(rb"\0(?:=|[^=\0]*+\0)")
 
 
+# Every other field has its default in a plain job, so a new one is checked unless it is put here.
+_PLAIN_FIELDS = {
+    *("arguments", "environment", "directory", "umask", "output", "error", "name", "queue"),
+    *("project", "priority", "millicpus", "memory_bytes", "time_limit_ms", "hold", "origin"),
+}
+_others = attrgetter(*(each for each in JobSpec.__struct_fields__ if each not in _PLAIN_FIELDS))
+_DEFAULT_OTHERS = _others(JobSpec())
+
+
 def check_spec(spec: JobSpec) -> None:
+    if not _is_plain(spec):
+        _check_each_field(spec)
+
+
+def _is_plain(spec: JobSpec) -> bool:
+    """Most jobs are far within every limit, and this shows it in a fifth of the time."""
+    arguments, directory = spec.arguments, spec.directory
+    data = b"".join((*arguments, directory, spec.output, spec.error))
+    return bool(
+        0 < len(arguments) <= limits.ARGUMENTS
+        and arguments[0]
+        and len(data) <= limits.PATH_BYTES
+        and 0 not in data
+        and directory[:1] in b"/"
+        and len(spec.name) + len(spec.origin) <= limits.HOST_NAME_CHARACTERS
+        and "\0" not in spec.name
+        and len(spec.queue) + len(spec.project) <= limits.NAME_CHARACTERS
+        and 1 <= spec.millicpus <= limits.MILLICPUS
+        and 0 <= spec.memory_bytes <= limits.MEMORY_BYTES
+        and abs(spec.priority) <= limits.PRIORITY
+        and 0 <= spec.time_limit_ms <= limits.DURATION_MS
+        and 0 <= spec.umask <= 0o777
+        and _others(spec) == _DEFAULT_OTHERS
+        and len(spec.environment) <= limits.ENVIRONMENT_BYTES
+        and _names_each_variable(spec.environment)
+    )
+
+
+@lru_cache(maxsize=8)
+def _names_each_variable(environment: bytes) -> bool:
+    return not environment or not (
+        environment[-1] or _NAMELESS_VARIABLE.search(b"\0" + environment)
+    )
+
+
+def _check_each_field(spec: JobSpec) -> None:
     arguments = b"".join(spec.arguments)
     if not spec.script and not (spec.arguments and spec.arguments[0]):
         raise InvalidInput("the job has nothing to run: give a program, a shell line or a script")
@@ -36,7 +83,7 @@ def check_spec(spec: JobSpec) -> None:
     environment = spec.environment
     advice = "unset what the job does not need, or use --clean-env"
     _check_size("the environment", len(environment), limits.ENVIRONMENT_BYTES, "bytes", advice)
-    if environment and (environment[-1] or _NAMELESS_VARIABLE.search(b"\0" + environment)):
+    if not _names_each_variable(environment):
         raise InvalidInput("each environment variable must be NAME=value, ended by a NUL byte")
 
     for what, path in (

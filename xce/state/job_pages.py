@@ -53,15 +53,16 @@ class JobPages(Mapping[int, Job]):
         self._own: dict[int, Page] = {}  # Those that no snapshot has borrowed.
         self._unpacked: deque[int] = deque()
         self._count = 0
+        self._last: tuple[bytes, Job] | None = None  # A row that is read is often replaced next.
 
     def __getitem__(self, job_id: int) -> Job:
         row = self._pages[_page_of(job_id)][job_id]
-        return _unpack(row) if isinstance(row, bytes) else row
+        return self._unpack(row) if isinstance(row, bytes) else row
 
     def get(self, job_id: int) -> Job | None:  # type: ignore[override]
         page = self._pages.get(_page_of(job_id))
         row = page.get(job_id) if page else None
-        return _unpack(row) if isinstance(row, bytes) else row
+        return self._unpack(row) if isinstance(row, bytes) else row
 
     def __contains__(self, job_id: Any) -> bool:
         return job_id in self._pages.get(_page_of(job_id), ())
@@ -83,7 +84,7 @@ class JobPages(Mapping[int, Job]):
                 self._pack(self._unpacked.popleft())
         if previous is None:
             self._count += 1
-        return _unpack(previous) if isinstance(previous, bytes) else previous
+        return self._unpack(previous) if isinstance(previous, bytes) else previous
 
     def remove(self, job_id: int) -> None:
         key = _page_of(job_id)
@@ -100,6 +101,11 @@ class JobPages(Mapping[int, Job]):
     def _make_own(self, key: int) -> Page:
         page = self._pages[key] = self._own[key] = self._pages.get(key, {}).copy()
         return page
+
+    def _unpack(self, row: bytes) -> Job:
+        if self._last is None or self._last[0] is not row:
+            self._last = (row, _unpack(row))
+        return self._last[1]
 
     def _pack(self, job_id: int) -> None:
         key = _page_of(job_id)

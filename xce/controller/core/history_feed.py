@@ -14,6 +14,7 @@ GATHER_MS = 250
 RETRY_MS = 1000
 SILENT_DISK_MS = 5000  # Nothing waits longer than this for a write.
 PRUNE_MS = 3_600_000
+CROWDED_JOBS = 10_000
 UNWRITTEN_JOBS = 500_000  # Past this they are dropped, which leaves a gap for the peers to fill.
 
 
@@ -52,6 +53,10 @@ class HistoryFeed:
     def is_behind(self) -> bool:
         """It has rows that the database has failed to take."""
         return bool(self.problem and (self._unwritten or self._out_unwritten))
+
+    @property
+    def is_crowded(self) -> bool:
+        return self._unwritten > CROWDED_JOBS
 
     def on_applied(self) -> None:
         state = self._state

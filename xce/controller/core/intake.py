@@ -94,9 +94,13 @@ class Intake:
 
         def write(past: Past, after: int = request.after) -> None:
             def acted(outcome: Outcome) -> None:
+                rest = outcome.next if isinstance(outcome, Controlled) else 0
                 # A program that knows only the base protocol can't ask for the next slice.
-                if request.request is None and isinstance(outcome, Controlled) and outcome.next:
-                    write(past, outcome.next)
+                if rest and request.request is None:
+                    write(past, rest)
+                # Jobs can be ended faster than the history takes them, and it would drop some.
+                elif rest and self._archive.feed.is_crowded:
+                    self._archive.feed.when_stored(lambda: call.answer(outcome))
                 else:
                     call.answer(outcome)
 

@@ -185,7 +185,11 @@ class Primary:
             fleet.on_task_changed(task)
             if task.result:
                 self._streams.on_task_news(task)
-        if isinstance(outcome, messages.SubmittedMany):  # Nobody has heard of these jobs yet.
+        # Nobody has heard of a new job yet.
+        if isinstance(outcome, messages.Submitted) and state.changed_jobs:
+            self._scheduler.on_submitted(state.changed_jobs[0])
+            return
+        if isinstance(outcome, messages.SubmittedMany):
             self._scheduler.on_news()
             return
         changed = {job.id: job for job in state.changed_jobs}.values()

@@ -35,14 +35,17 @@ from xce.raft.founding import Founding
 from xce.raft.membership import Membership, Peer
 from xce.raft.messages import CHUNK_BYTES, EntryKind
 from xce.raft.node import Raft
-from xce.raft.timing import ELECTION_MAX_MS
+from xce.raft.timing import ELECTION_MAX_MS, NEVER
 from xce.state.apply import apply, skip
 from xce.state.image import NewerState
 from xce.state.tables import State
 
 # Entries applied and jobs changed in one turn of the loop, so that heartbeats get through.
-WORK_PER_TURN = 1000
+WORK_PER_TURN = 500
 _APPLY_BYTES = 1024 * 1024
+# Nobody waits for a standby to apply, and a run of entries costs far less than each by itself.
+STANDBY_APPLY_MS = 20
+STANDBY_APPLY_BYTES = 16 * 1024
 
 
 def _cannot_apply(lsn: int, error: Exception) -> XceError:
@@ -79,6 +82,7 @@ class Replica:
         self._replay_lsn = self.raft.log.last_lsn  # An earlier process has acted on these marks.
         self._raised = (0, 0)  # The term and version of our latest proposal to upgrade.
         self._foreigners_noted = 0
+        self._apply_ms = 0
         self._membership: Membership | None = None
         self._leader: tuple[int, str | None] = (0, None)
         self._led_ms = now  # When we last knew of a leader.
@@ -103,9 +107,14 @@ class Replica:
 
     @property
     def deadline(self) -> int:
-        if self.state.lsn < self.raft.log.commit_lsn or self.backlog:
+        if self.backlog:
             return 0
-        own = min(self.raft.deadline, self.writer.deadline, self.snapshotter.deadline(self.state))
+        own = min(
+            self._apply_ms,
+            self.raft.deadline,
+            self.writer.deadline,
+            self.snapshotter.deadline(self.state),
+        )
         own = min(own, self.archive.deadline, self.departures.deadline)
         return min(own, self.primary.deadline) if self.primary else own
 
@@ -173,7 +182,8 @@ class Replica:
 
     def flush(self, now: int, wall_ms: int) -> None:
         primary = self.follow_role(now, wall_ms)
-        self._apply_committed()
+        if now >= self._schedule_apply(now):
+            self._apply_committed()
         self.archive.deliver()
         for departure in self.departures.take_cleared(now):
             if primary:
@@ -202,7 +212,23 @@ class Replica:
         self._note_leader(now)
         if len(raft.of_another_history) != self._foreigners_noted:
             self._note_foreigners()
-        self.follow_role(now, wall_ms)
+        if (primary and primary.consensus.leadership) is not raft.leadership:
+            self.follow_role(now, wall_ms)
+        self._schedule_apply(now)
+
+    def _schedule_apply(self, now: int) -> int:
+        log, lsn = self.raft.log, self.state.lsn
+        if lsn >= log.commit_lsn:
+            self._apply_ms = NEVER
+        elif (
+            self.primary
+            or self.backlog
+            or log.bytes_between(lsn, log.commit_lsn) > STANDBY_APPLY_BYTES
+        ):
+            self._apply_ms = 0
+        else:
+            self._apply_ms = min(self._apply_ms, now + STANDBY_APPLY_MS)
+        return self._apply_ms
 
     def _apply_committed(self) -> None:
         log, state, primary = self.raft.log, self.state, self.primary

@@ -6,6 +6,7 @@ from itertools import islice, takewhile
 from xce.controller.core.consensus import Consensus
 from xce.controller.core.fleet import Fleet
 from xce.model.commands import Command, ExpireWorkers, LapseShares, Outcome
+from xce.model.job_ids import array_of
 from xce.model.jobs import Job
 from xce.model.windows import next_change
 from xce.policy import regulation
@@ -14,6 +15,7 @@ from xce.policy.placement import Planner
 from xce.policy.retention import ROWS_PER_ENTRY, IdleLine, forgettable
 from xce.policy.settling import Settling
 from xce.raft.timing import NEVER
+from xce.state.shapes import Shape, job_of
 from xce.state.tables import State
 
 RETENTION_PERIOD_MS = 1000
@@ -45,17 +47,21 @@ class Scheduler:
 
     @property
     def deadline(self) -> int:
-        lapses = self._state.ledger.lapses
-        times = {
-            "place": self._place_ms,
-            "settle": self._settling.deadline_ms,
-            "windows": self._windows_ms,
-            "lapse": lapses[0][0] if lapses else None,
-        }
-        due = [ms for name, ms in times.items() if ms is not None and name not in self._in_flight]
-        wait_ms = max(0, min(due, default=NEVER) - self._consensus.time_ms)
-        liveness = self._fleet.liveness.deadline(self._state) or NEVER
-        return min(self._retention_deadline, liveness, self._fleet.now + wait_ms)
+        busy, lapses, due_ms = self._in_flight, self._state.ledger.lapses, NEVER
+        if "place" not in busy:
+            due_ms = self._place_ms
+        if "settle" not in busy and (settle_ms := self._settling.deadline_ms) is not None:
+            due_ms = min(due_ms, settle_ms)
+        if "windows" not in busy:
+            due_ms = min(due_ms, self._windows_ms)
+        if lapses and "lapse" not in busy:
+            due_ms = min(due_ms, lapses[0][0])
+        wait_ms = max(0, due_ms - self._consensus.time_ms)
+        return min(self._retention_deadline, self._liveness_ms, self._fleet.now + wait_ms)
+
+    @property
+    def _liveness_ms(self) -> int:
+        return self._fleet.liveness.deadline(self._state) or NEVER
 
     @property
     def _place_ms(self) -> int:
@@ -73,6 +79,15 @@ class Scheduler:
             if queue and queue.run_window and job.attempts:
                 self._windows_ms = min(self._windows_ms, self._consensus.time_ms + 100)
 
+    def on_submitted(self, job: Job) -> None:
+        """One that only lengthens a line changes no plan, if the line ends a pass at its first job."""
+        jobs = self._state.jobs
+        line = jobs.pending.lines.get(Shape.of(job))
+        if line is None or job.id in jobs.blocked or (first := job_of(line.first)) == job.id:
+            self.on_applied([job])
+        elif array_of(first) in jobs.elements or self._state.site.queues[job.spec.queue].preempts:
+            self.on_news()
+
     def on_news(self) -> None:
         self._has_news = True
 
@@ -81,7 +96,9 @@ class Scheduler:
 
     def advance(self, now: int) -> None:
         state, fleet, time_ms = self._state, self._fleet, self._consensus.time_ms
-        for command in fleet.liveness.decide(state, now, time_ms):
+        for command in (
+            fleet.liveness.decide(state, now, time_ms) if now >= self._liveness_ms else ()
+        ):
             for worker in command.workers if isinstance(command, ExpireWorkers) else ():
                 fleet.on_expiring(worker.name)
             self._consensus.write(command)
