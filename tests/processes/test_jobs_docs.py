@@ -103,5 +103,5 @@ def test_every_method_keyword_and_field_is_documented():
     assert set(Result.__subclasses__()) <= set(exported)
     names += [name for each in exported for name in getattr(each, "__struct_fields__", ())]
     names += [member.name.lower() for member in (*Cause, *Ending) if member]
-    text = "".join(map(page, ("python", "results", "parallel", "history")))
+    text = "".join(map(page, ("python", "results", "parallel", "history", "scheduling")))
     assert [name for name in names if f"`{name}`" not in text] == []

@@ -12,6 +12,7 @@ from tests.worker.rig import FakePrimary, is_alive, pid_in, until
 from xce.model.attempts import Ending
 from xce.model.errors import Refusal, Status, XceError
 from xce.model.jobs import OnPartition
+from xce.model.worker_messages import Heartbeat
 from xce.worker.agent import end_jobs, running_jobs
 
 GATED = "echo ran >> {0}.runs; echo $$ > {0}; until test -e {0}.go; do sleep 0.01; done; exit 7"
@@ -82,8 +83,9 @@ def test_the_keeper_ends_a_job_that_needs_its_lease_even_without_an_agent(rig):
     fenced = rig.shell("trap '' TERM; " + GATED.format("stops"), on_partition=OnPartition.STOP)
     fenced_pid = pid_in(rig.root / "stops")
     rig.primary.contact = replace(rig.primary.contact, lease_ms=1000)
-    requests = len(rig.primary.requests)
-    until(lambda: len(rig.primary.requests) > requests + 1)
+    # The second is sent only once the answer to the first has been passed to the keeper.
+    heartbeats = len(rig.primary.heard(Heartbeat))
+    until(lambda: len(rig.primary.heard(Heartbeat)) > heartbeats + 1)
     rig.kill_agent()
 
     until(lambda: not is_alive(fenced_pid))
