@@ -123,8 +123,8 @@ struct SubmitMany {
 }
 
 struct SubmittedMany {
-  jobIds @0 :Data;   # MessagePack: an array, in the order of the variants.
-  warning @1 :Text;  # About the first that no known host could ever run.
+  jobIds @0 :Data;          # MessagePack: an array, in the order of the variants.
+  warnings @1 :List(Text);  # By template, as for its first job. Empty if none has one.
 }
 
 enum Stream {

@@ -2,13 +2,15 @@
 
 import asyncio
 import ssl
+from collections.abc import Awaitable
 from functools import partial
 
 from xce.client.base import monotonic_ms
 from xce.client.core.effects import Close, Complete, Core, Dial, Effect, Send
+from xce.client.gathering import Gathering
 from xce.client.reasons import cut_short, describe, unsendable
 from xce.model.errors import InvalidInput, XceError
-from xce.model.messages import Frame
+from xce.model.messages import Frame, Submit
 from xce.net.connection import Connection, dial
 
 _DIAL_SECONDS = 30  # Only a backstop: the core abandons a dial much sooner.
@@ -26,8 +28,14 @@ class AsyncDriver:
         self._timer: asyncio.TimerHandle | None = None
         self._timer_ms = 0
         self._closed = False
+        self._gathering = Gathering(self._call)
 
-    async def call(self, body: object) -> object:
+    def call(self, body: object) -> Awaitable[object]:
+        return self._gathering.submit(body) if type(body) is Submit else self._call(body)
+
+    async def _call(self, body: object) -> object:
+        if self._closed:
+            raise cut_short("the client was closed")
         call_id = self._core.begin(body, monotonic_ms())
         future = self._futures[call_id] = self.loop.create_future()
         self._advance_soon()

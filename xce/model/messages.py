@@ -116,7 +116,7 @@ class SubmitMany(Record):
 
 class SubmittedMany(Record, tag="submitted_many"):
     job_ids: tuple[int, ...]  # In the order of the variants.
-    warning: str = ""  # About the first that no known host could ever run.
+    warnings: tuple[str, ...] = ()  # By template, as for its first job. Empty if none has one.
 
 
 class ControlJobs(Record):

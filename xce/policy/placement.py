@@ -8,6 +8,7 @@ from xce.model.attempts import AttemptId
 from xce.model.claims import CPU, JOBS, SLOTS, Account, Claim, Share, job_owner
 from xce.model.commands import Eviction, PlaceJobs, Placement, Seat, WorkerId
 from xce.model.job_ids import array_of
+from xce.model.jobs import Job
 from xce.policy.books import Booking, Books
 from xce.policy.fair_share import Standings
 from xce.policy.holding import hold_place
@@ -20,6 +21,7 @@ from xce.policy.run_times import UNKNOWN_END
 from xce.policy.seating import Seating, Seats
 from xce.policy.wants import Demands, Wants
 from xce.state.ledger import amounts_of
+from xce.state.orders import current
 from xce.state.placing import next_attempt, shares_for, without_cpus, yielded_shares
 from xce.state.shapes import Shape
 from xce.state.tables import State
@@ -51,6 +53,7 @@ class Planner:
         self._lowest_preempting = min(preempting, default=UNKNOWN_END)
         self._waiting: set[Shape] = set()  # Those whose first job this pass has passed over.
         self._tried: set[int] = set()
+        self._foreseen: Job | None = None
         self._on_stuck: Callable[[Wants, int], None] | None = None
         self._unseen: set[Shape] = set()
         self._wants: dict[Shape, Wants] = {}
@@ -90,6 +93,20 @@ class Planner:
             line.add_shape(shape)
         while line and self._seats < SEATS_PER_ENTRY:
             self._step(line)
+
+    def place_foreseen(self, job: Job) -> None:
+        """For a job that is not in the state yet, while nothing else waits."""
+        self._foreseen, wants = job, self.wants(Shape.of(job))
+        if not self.gatekeeper.for_job(wants) and (found := self._seat(wants)):
+            self._start(wants, job.id, *found)
+
+    def count_as_ended(self, attempts: Iterable[AttemptId]) -> None:
+        """Their successes are ahead of this plan in the log."""
+        for attempt in attempts:
+            job = current(self._state, attempt)
+            if job and not job.orders and not self._state.tasks.of(job.id):
+                for booking in self.books.of_owner(job_owner(job.id)):
+                    self.release(booking)
 
     def _line(self) -> Line:
         return Line(self.books, self._standings, self.started, self._is_barred)
@@ -212,7 +229,7 @@ class Planner:
         victims: tuple[AttemptId, ...] = (),
     ) -> None:
         state, books, shape = self._state, self.books, wants.shape
-        job = state.jobs.rows.get(job_id) or state.jobs.rows[array_of(job_id)]
+        job = self._foreseen or state.jobs.rows.get(job_id) or state.jobs.rows[array_of(job_id)]
         attempt = AttemptId(job_id, next_attempt(state, job))
         reserved = [
             share

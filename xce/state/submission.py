@@ -73,6 +73,20 @@ def new_job(state: State, spec: JobSpec, stored: JobSpec, user: str) -> Job:
     )
 
 
+def foreseen_job(state: State, spec: JobSpec, author: Identity) -> Job | None:
+    """What a submit would make if it were the next entry, if that job could start at once."""
+    if spec.array or spec.after or spec.hold:
+        return None
+    try:
+        queue = queue_for(state, spec.queue or state.site.default_queue, author.user)
+        stored = fitted_to(state, queue, spec, author)
+    except (InvalidInput, Refused):
+        return None
+    if spec.begin_ms or queue.schedule_delay_ms:
+        return None
+    return Job(state.jobs.last_id + 1, author.user, stored, 0, 0, JobState.PENDING, state.now_ms)
+
+
 def check_takes_jobs(state: State) -> None:
     if state.lineage.awaits_restore:
         raise Refused(

@@ -1,6 +1,6 @@
 """Turns frames into bytes and back. Decoded frames hold only plain records."""
 
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 
 import capnp
@@ -24,6 +24,7 @@ from xce.wire.frames import BadFrame, split_segments
 from xce.wire.loading import OPCODES, ROOT, Builder, Reader, Schema, fields_at
 from xce.wire.plans import UNENCODABLE, plan_for
 from xce.wire.routes import Read, Route, Tree, grow_tree, member_of, read_body
+from xce.wire.stencils import KINDS, Stencils
 
 # Most frames fit. The default of 1024 words is cleared anew for every message.
 _FIRST_SEGMENT_WORDS = 120
@@ -69,6 +70,16 @@ _REPLY_TREE = grow_tree(
 
 def encode(frame: Frame) -> bytes:
     """One whole frame, ready to write. Raises InvalidInput for a value that cannot travel."""
+    data = _stencils().write(frame) if type(frame.body) in KINDS else None
+    return data if data and len(data) <= limits.FRAME_BYTES else _encode(frame)
+
+
+@cache
+def _stencils() -> Stencils:
+    return Stencils(_encode)
+
+
+def _encode(frame: Frame) -> bytes:
     root = ROOT.new_message(_FIRST_SEGMENT_WORDS)
     try:
         root._set_by_field(_SEQ, frame.seq)
@@ -100,6 +111,13 @@ def decode(data: bytes) -> Frame:
 
     A well-formed frame that this build cannot act on has `Unsupported` as its body.
     """
+    try:
+        return _stencils().read(data) or _decode(data)
+    except msgspec.DecodeError:
+        return _decode(data)  # For its words.
+
+
+def _decode(data: bytes) -> Frame:
     size = len(data)
     try:
         root = ROOT.from_segments(split_segments(data), traversal_words(size), NESTING_DEPTH)

@@ -23,6 +23,7 @@ REQUEST_BYTES = limits.MIB  # A request takes no further job once it has this mu
 _OWN = ("name", "key", "output", "error")
 _VARYING = frozenset({"command", "shell", *_OWN})
 _KEYWORDS = _VARYING | {*OPTIONS, "script", "env", "clean_env", "input"}
+_BLANK = Variant(0)
 _pack = msgspec.msgpack.Encoder().encode
 
 
@@ -48,14 +49,14 @@ def submit_many(
     job_ids: list[str] = []
     warning = ""
     try:
-        for request in _requests(builder.templates, variants):
+        for request in requests_for(builder.templates, variants):
             if isinstance(request, Submit):
                 one = yield from ask(request, Submitted)
-                answer = SubmittedMany((one.job_id,), one.warning)
+                answer = SubmittedMany((one.job_id,), (one.warning,))
             else:
                 answer = yield from ask(request, SubmittedMany)
             job_ids += map(str, answer.job_ids)
-            warning = warning or answer.warning
+            warning = warning or next(filter(None, answer.warnings), "")
     except XceError as error:
         error.submitted = tuple(job_ids)
         raise
@@ -100,7 +101,21 @@ class _Builder:
         return position
 
 
-def _requests(templates: list[JobSpec], variants: list[Variant]) -> Iterator[Submit | SubmitMany]:
+class Templates:
+    def __init__(self) -> None:
+        self.listed: list[JobSpec] = []
+        self._positions: dict[JobSpec, int] = {}
+
+    def variant_of(self, spec: JobSpec) -> Variant:
+        template = spec_of(spec, _BLANK)
+        if (position := self._positions.setdefault(template, len(self.listed))) == len(self.listed):
+            self.listed.append(template)
+        return Variant(position, spec.arguments, spec.name, spec.key, spec.output, spec.error)
+
+
+def requests_for(
+    templates: list[JobSpec], variants: list[Variant]
+) -> Iterator[Submit | SubmitMany]:
     sizes = [len(_pack(template)) for template in templates]
     used: dict[int, int] = {}
     some: list[Variant] = []

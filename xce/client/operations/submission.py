@@ -72,7 +72,7 @@ def submit(
     answer = yield from ask(Submit(spec_for(given)), Submitted)
     if answer.warning:
         # Without the id, Python shows it once for a loop of submits and not for each.
-        warning = answer.warning.replace(f"job {answer.job_id} ", "the job ", 1)
+        warning = "the job " + answer.warning.split(" ", 2)[-1]
         warnings.warn(warning, stacklevel=CALLER)
     return str(answer.job_id)
 

@@ -14,6 +14,7 @@ from xce.controller.core.effects import (
     DiskResult,
     Effect,
     Exit,
+    LogSynced,
     Note,
     Send,
     StartAfresh,
@@ -37,12 +38,13 @@ from xce.model.messages import (
     Probe,
     Reply,
     Request,
+    Submit,
 )
 from xce.model.views import ControllerRole
 from xce.policy.outlook import Outlook
 from xce.raft.effects import RolledBack
 from xce.raft.membership import UNKNOWN_INCARNATION
-from xce.raft.messages import Message
+from xce.raft.messages import Append, AppendReply, Message
 from xce.raft.timing import NEVER
 from xce.state.tables import State
 
@@ -52,6 +54,8 @@ STALL_MS = 150
 READ_AFTER_STALL_MS = 20
 STOP_HANDOVER_MS = 1000
 LONE_DAMAGE_WAIT_MS = 1000
+# While only writes are being replicated, everything else is looked at this often.
+FULL_TURN_MS = 50
 
 
 class Controller:
@@ -89,18 +93,23 @@ class Controller:
         if self._damage and len(setup.founders) == 1:
             self._stop_deadline = now + LONE_DAMAGE_WAIT_MS
         self.deadline = now
+        self._has_routine_news = self._has_other_news = False  # Since the last flush.
+        self._full_turn_ms = self._others_deadline = now
 
     def on_accepted(self, connection: int, certified_name: str | None, now: int) -> None:
+        self._has_other_news = True
         if len(self._callers) + len(self._strangers) >= limits.CONNECTIONS and not certified_name:
             self._effects.append(Close(connection))
         else:
             self._strangers[connection] = (certified_name, now + FIRST_FRAME_MS)
 
     def on_connected(self, connection: int, certified_name: str | None, now: int) -> None:
+        self._has_other_news = True
         self._links.on_connected(connection, certified_name, now)
 
     def on_closed(self, connection: int, reason: str, now: int, *, refused: bool = True) -> None:
         """`refused` is false when a dial failed without a word from the other host."""
+        self._has_other_news = True
         self._strangers.pop(connection, None)
         if caller := self._callers.pop(connection, None):
             caller.is_open = False
@@ -110,6 +119,11 @@ class Controller:
             self.replica.raft.on_peer_down(name, now)
 
     def on_frame(self, connection: int, frame: Frame, now: int) -> None:
+        body = frame.body
+        if type(body) in (Append, AppendReply) or (type(body) is Submit and not body.spec.after):
+            self._has_routine_news = True
+        else:
+            self._has_other_news = True
         if caller := self._callers.get(connection):
             self._on_caller_frame(caller, frame, now)
         elif visitor := self._links.visitors.get(connection):
@@ -120,10 +134,15 @@ class Controller:
             self._on_peer_answer(connection, frame.body, now)
 
     def on_disk(self, result: DiskResult, now: int) -> None:
+        if type(result) is LogSynced and not self.replica.writer.problem:
+            self._has_routine_news = True
+        else:
+            self._has_other_news = True
         self.replica.on_disk(result, now)
 
     def stop(self, now: int) -> None:
         """Ask for an `Exit`. A primary first hands its role over, so that nobody has to wait."""
+        self._has_other_news = True
         leadership = self.replica.raft.leadership
         successor = leadership.best_successor(now) if leadership else None
         if leadership and successor and self._stop_deadline == NEVER:
@@ -155,9 +174,15 @@ class Controller:
             if replica.primary:
                 replica.primary.fleet.liveness.on_stall(replica.state, now - self.deadline, now)
         if now < self._resume_ms:
-            self.deadline = self._resume_ms
+            self.deadline, self._full_turn_ms = self._resume_ms, 0
+        elif self._is_routine(now) and replica.replicate(now, wall_ms):
+            self.deadline = max(now, min(self._others_deadline, replica.replication_deadline))
         else:
-            self.deadline = max(now, self._advance(now, wall_ms))
+            self._others_deadline = self._advance(now, wall_ms)
+            self._full_turn_ms = min(self._others_deadline, now + FULL_TURN_MS)
+            own = NEVER if self._damage else replica.replication_deadline
+            self.deadline = max(now, min(self._others_deadline, own))
+        self._has_routine_news = self._has_other_news = False
         effects = self._effects.copy()
         self._effects.clear()
         for effect in effects:
@@ -165,8 +190,13 @@ class Controller:
                 self.on_closed(effect.connection, "", now)
         return effects
 
+    def _is_routine(self, now: int) -> bool:
+        """A write wakes each controller several times, and a full turn would cost most of that."""
+        is_only_routine = self._has_routine_news and not self._has_other_news
+        return is_only_routine and now < self._full_turn_ms and not self._damage
+
     def _advance(self, now: int, wall_ms: int) -> int:
-        """Act on timers and on what has gathered, and return when to do so next."""
+        """Act on timers and on what has gathered, and return when to do so next, Raft apart."""
         deadline = self._drop_silent_strangers(now)
         if not self._damage:
             self.replica.flush(now, wall_ms)

@@ -10,7 +10,7 @@ from xce.controller.core.consensus import Consensus
 from xce.controller.core.effects import Close, Effect, Note
 from xce.controller.core.worker_session import WorkerSession, unreachable
 from xce.model import limits
-from xce.model.attempts import AttemptId, Ending, Task, Usage
+from xce.model.attempts import AttemptId, AttemptResult, Ending, Task, Usage
 from xce.model.commands import AdmitWorker, FinishAttempts, FinishCheckpoint, Outcome
 from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.jobs import Job
@@ -48,7 +48,9 @@ class Fleet:
         self.now = 0
         self.liveness = Liveness()
         self.reachable: dict[str, WorkerSession] = {}  # Joined, and not about to be expired.
-        self.has_news = False  # For placement: a worker has become reachable.
+        self.has_news = False  # For placement: a worker has become reachable, or has room.
+        # Their results are in the log, and not applied. What they hold can already be planned for.
+        self.succeeding: dict[AttemptId, None] = {}
         self.readings = Readings()
         self.reported: dict[str, None] = {}  # Workers whose load the scheduler has yet to look at.
         self._state, self._consensus, self._effects = state, consensus, effects
@@ -97,12 +99,19 @@ class Fleet:
             def committed(outcome: Outcome) -> None:
                 if gives_back:
                     self._giving_back -= Counter([session.name])
+                for attempt in successes:
+                    self.succeeding.pop(attempt, None)
                 for result in () if isinstance(outcome, Refusal) else report.results:
                     session.on_result_committed(result.attempt)
                 call.answer(outcome)
 
-            results = map(session.for_the_log, report.results)
-            command = FinishAttempts(session.name, session.journal, tuple(results))
+            results = tuple(map(session.for_the_log, report.results))
+            successes = [
+                each.attempt for each in results if _is_success(each) and session.told(each.attempt)
+            ]
+            self.succeeding.update(dict.fromkeys(successes))
+            self.has_news |= bool(successes)
+            command = FinishAttempts(session.name, session.journal, results)
             self._consensus.write(command, committed)
 
     def report_load(self, call: Call, report: ReportLoad) -> None:
@@ -302,6 +311,10 @@ class Fleet:
         self._end(session)
         session.caller.is_open = False
         self._effects.append(Close(session.caller.connection))
+
+
+def _is_success(result: AttemptResult) -> bool:
+    return result.ending is Ending.EXITED and not result.exit_code and not result.task
 
 
 def _name_taken(name: str) -> Refusal:

@@ -69,8 +69,10 @@ class Intake:
             if isinstance(outcome, SubmittedMany):
                 templates = [variant.template for variant in request.variants]
                 firsts = dict(zip(templates[::-1], outcome.job_ids[::-1], strict=True))
-                warnings = filter(None, map(self._warning, sorted(firsts.values())))
-                outcome = replace(outcome, warning=next(warnings, ""))
+                warnings = [
+                    self._warning(firsts.get(at, 0)) for at in range(len(request.templates))
+                ]
+                outcome = replace(outcome, warnings=tuple(warnings)) if any(warnings) else outcome
             call.answer(outcome)
 
         command = SubmitJobs(request.templates, request.variants)

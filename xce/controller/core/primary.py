@@ -61,7 +61,7 @@ class Primary:
     ) -> None:
         self.consensus = consensus = Consensus(leadership, log, state)
         self.fleet = fleet = Fleet(state, consensus, log.membership.history, effects)
-        self._state, self._cluster_name = state, setup.cluster_name
+        self._state, self._log, self._cluster_name = state, log, setup.cluster_name
         self._resizing = Resizing(setup.name, consensus, log)
         self._upkeep = Upkeep(state, log, consensus, fleet, chores)
         self._restores = state.lineage.restores
@@ -70,6 +70,7 @@ class Primary:
         self._intake = Intake(state, consensus, fleet, archive)
         self._watching = Watching(state, fleet, archive, backlog, self._polls)
         self._streams = Streams(state, consensus, fleet, self._polls)
+        self._has_news = True
         self._scheduler: Scheduler | None = None  # Until the state has caught up with the term.
 
     @property
@@ -83,6 +84,11 @@ class Primary:
         polls = self._polls.deadline
         return min(polls, self._scheduler.deadline) if self._scheduler else polls
 
+    @property
+    def has_work(self) -> bool:
+        """For `advance`, beside what time brings."""
+        return self._has_news or self.consensus.has_work()
+
     def set_time(self, now: int, wall_ms: int) -> None:
         self.fleet.now = now
         self.consensus.set_time(now, wall_ms)
@@ -91,7 +97,7 @@ class Primary:
         write_for = self.consensus.write_for
         match body:
             case messages.Submit():
-                self._intake.submit(call, body)
+                self._submit(call, body)
             case messages.SubmitMany():
                 self._intake.submit_many(call, body)
             case Report():
@@ -127,6 +133,13 @@ class Primary:
                 self._upkeep.handle(call, body)
             case _:
                 self.consensus.read(call, lambda: self._on_read(call, body))
+
+    def _submit(self, call: Call, request: messages.Submit) -> None:
+        lsn, log = self._state.lsn, self._log
+        was_idle = log.last_lsn == lsn
+        self._intake.submit(call, request)
+        if was_idle and log.last_lsn == lsn + 1 and self._scheduler:
+            self._scheduler.place_ahead(request.spec, call.caller.identity)
 
     def _on_read(self, call: Call, body: object) -> None:
         state, fleet = self._state, self.fleet
@@ -187,8 +200,9 @@ class Primary:
                 self._streams.on_task_news(task)
         # Nobody has heard of a new job yet.
         if isinstance(outcome, messages.Submitted) and state.changed_jobs:
-            self._scheduler.on_submitted(state.changed_jobs[0])
+            self._has_news |= self._scheduler.on_submitted(state.changed_jobs[0])
             return
+        self._has_news = True
         if isinstance(outcome, messages.SubmittedMany):
             self._scheduler.on_news()
             return
@@ -200,6 +214,7 @@ class Primary:
         self._scheduler.on_applied(changed)
 
     def advance(self, now: int) -> None:
+        self._has_news = False
         self.consensus.advance()
         self._resizing.advance()
         self._polls.advance(now)

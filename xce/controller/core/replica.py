@@ -107,16 +107,16 @@ class Replica:
 
     @property
     def deadline(self) -> int:
+        """For all but what `replication_deadline` covers."""
         if self.backlog:
             return 0
-        own = min(
-            self._apply_ms,
-            self.raft.deadline,
-            self.writer.deadline,
-            self.snapshotter.deadline(self.state),
-        )
+        own = min(self.writer.deadline, self.snapshotter.deadline(self.state))
         own = min(own, self.archive.deadline, self.departures.deadline)
         return min(own, self.primary.deadline) if self.primary else own
+
+    @property
+    def replication_deadline(self) -> int:
+        return min(self._apply_ms, self.raft.deadline)
 
     def fenced_reason(self, now: int) -> str:
         raft = self.raft
@@ -195,17 +195,9 @@ class Replica:
             if self._setup.state_version > self.state.version and primary.is_ready:
                 self._raise_version(primary)
         self.backlog.advance()
-        raft, state, effects = self.raft, self.state, self._effects
+        raft, state = self.raft, self.state
         raft.durability.lazy_ms = state.config.settings.persist.wal_sync_ms
-        output = raft.flush(now)
-        if self._membership is not raft.log.membership:
-            self._on_membership(now)
-        if output.batch or now >= self.writer.deadline:
-            self.writer.write(output.batch, state, now)
-        for peer, message in output.messages:
-            self._links.send(peer, message)
-        effects += output.chunks_to_send
-        effects += map(StoreChunk, output.chunks_to_store)
+        self._flush_raft(now)
         if now >= self.snapshotter.deadline(state):
             self.snapshotter.save(state, now)
         self.archive.flush(now)
@@ -215,6 +207,39 @@ class Replica:
         if (primary and primary.consensus.leadership) is not raft.leadership:
             self.follow_role(now, wall_ms)
         self._schedule_apply(now)
+
+    def replicate(self, now: int, wall_ms: int) -> bool:
+        """Do only what replication calls for. Return whether that was all there is to do."""
+        raft, primary, membership = self.raft, self.primary, self._membership
+        if not self._has_same_leader():
+            return False
+        if now >= self._schedule_apply(now):
+            if primary is None:
+                return False
+            primary.set_time(now, wall_ms)
+            self._apply_committed()
+        if primary and primary.has_work:
+            return False
+        self._flush_raft(now)
+        self._schedule_apply(now)
+        return self._has_same_leader() and membership is raft.log.membership
+
+    def _has_same_leader(self) -> bool:
+        raft, primary = self.raft, self.primary
+        leadership = primary and primary.consensus.leadership
+        return leadership is raft.leadership and (raft.term, raft.leader) == self._leader
+
+    def _flush_raft(self, now: int) -> None:
+        output = self.raft.flush(now)
+        if self._membership is not self.raft.log.membership:
+            self._on_membership(now)
+        if output.batch or now >= self.writer.deadline:
+            self.writer.write(output.batch, self.state, now)
+        for peer, message in output.messages:
+            self._links.send(peer, message)
+        if output.chunks_to_send or output.chunks_to_store:
+            self._effects += output.chunks_to_send
+            self._effects += map(StoreChunk, output.chunks_to_store)
 
     def _schedule_apply(self, now: int) -> int:
         log, lsn = self.raft.log, self.state.lsn

@@ -6,16 +6,19 @@ from itertools import islice, takewhile
 from xce.controller.core.consensus import Consensus
 from xce.controller.core.fleet import Fleet
 from xce.model.commands import Command, ExpireWorkers, LapseShares, Outcome
+from xce.model.identity import Identity
 from xce.model.job_ids import array_of
-from xce.model.jobs import Job
+from xce.model.jobs import Job, JobSpec
 from xce.model.windows import next_change
 from xce.policy import regulation
+from xce.policy.explaining import is_in_line
 from xce.policy.line import Bookmark
 from xce.policy.placement import Planner
 from xce.policy.retention import ROWS_PER_ENTRY, IdleLine, forgettable
 from xce.policy.settling import Settling
 from xce.raft.timing import NEVER
 from xce.state.shapes import Shape, job_of
+from xce.state.submission import foreseen_job
 from xce.state.tables import State
 
 RETENTION_PERIOD_MS = 1000
@@ -79,14 +82,32 @@ class Scheduler:
             if queue and queue.run_window and job.attempts:
                 self._windows_ms = min(self._windows_ms, self._consensus.time_ms + 100)
 
-    def on_submitted(self, job: Job) -> None:
-        """One that only lengthens a line changes no plan, if the line ends a pass at its first job."""
+    def on_submitted(self, job: Job) -> bool:
+        """Return whether it is news. One that waits behind a job of its shape is not."""
         jobs = self._state.jobs
-        line = jobs.pending.lines.get(Shape.of(job))
-        if line is None or job.id in jobs.blocked or (first := job_of(line.first)) == job.id:
+        line = jobs.pending.lines.get(Shape.of(job)) if is_in_line(job) else None
+        if (
+            line is None
+            or (first := job_of(line.first)) == job.id
+            or array_of(first) in jobs.elements  # That one may wait for its cap,
+            or self._state.site.queues[job.spec.queue].preempts  # or for its own victims.
+        ):
             self.on_applied([job])
-        elif array_of(first) in jobs.elements or self._state.site.queues[job.spec.queue].preempts:
-            self.on_news()
+            return True
+        return False
+
+    def place_ahead(self, spec: JobSpec, author: Identity) -> None:
+        """The submit is the only entry that is not applied, so its placement can share its sync.
+
+        If the submit makes no job after all, no job has that id, and the placement is void.
+        """
+        state = self._state
+        if state.jobs.pending.lines or state.jobs.suspended or not self._fleet.reachable:
+            return
+        if job := foreseen_job(state, spec, author):
+            planner = Planner(state, self._fleet.outlook)
+            planner.place_foreseen(job)
+            self._propose("place", planner.command())
 
     def on_news(self) -> None:
         self._has_news = True
@@ -135,6 +156,7 @@ class Scheduler:
         if not (jobs.pending.lines or jobs.suspended):
             return
         planner = Planner(self._state, self._fleet.outlook)
+        planner.count_as_ended(self._fleet.succeeding)
         planner.run(bookmark)
         self._bookmark = planner.bookmark
         self._plan_ms = min(planner.gatekeeper.wake_ms, time_ms + REPLAN_MS)

@@ -1,0 +1,94 @@
+"""Sends the submits that tasks make in one turn of the event loop as one request."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+
+from xce.client.operations.bulk_submission import Templates, requests_for
+from xce.model.errors import InvalidInput, Refused, Status, XceError
+from xce.model.messages import Submit, SubmitMany, Submitted, SubmittedMany
+
+Begin = Callable[[object], Awaitable[object]]
+_OF_A_JOB = (
+    Status.INVALID,
+    Status.FORBIDDEN,
+    Status.NOT_FOUND,
+    Status.CONFLICT,
+    Status.UNSUPPORTED,
+)
+_Waiting = tuple[Submit, asyncio.Future[object]]
+
+
+class Gathering:
+    """Each task gets the answer that it would have got alone."""
+
+    def __init__(self, call: Begin) -> None:
+        self._call, self._loop = call, asyncio.get_running_loop()
+        self._waiting: list[_Waiting] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._open = 0
+
+    async def submit(self, request: Submit) -> object:
+        self._open += 1
+        try:
+            if self._open == 1 or request.spec.array or request.spec.after:
+                return await self._call(request)
+            if not self._waiting:
+                self._loop.call_soon(self._send_waiting)
+            answer = self._loop.create_future()
+            self._waiting.append((request, answer))
+            return await answer
+        finally:
+            self._open -= 1
+
+    def _send_waiting(self) -> None:
+        waiting, self._waiting = [each for each in self._waiting if not each[1].done()], []
+        templates, start = Templates(), 0
+        variants = [templates.variant_of(request.spec) for request, _ in waiting]
+        for request in requests_for(templates.listed, variants):
+            assert isinstance(request, SubmitMany)
+            self._begin(
+                self._send_together(request, waiting[start : start + len(request.variants)])
+            )
+            start += len(request.variants)
+
+    def _begin(self, work: Coroutine[None, None, None]) -> None:
+        self._tasks.add(task := self._loop.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _send_together(self, request: SubmitMany, waiting: list[_Waiting]) -> None:
+        try:
+            answer = await self._call(request)
+        except XceError as error:
+            for alone, future in waiting:
+                if _took_no_effect(error) and not future.done():  # It may be another job's fault.
+                    self._begin(self._send_alone(alone, future))
+                else:
+                    _settle(future, error)
+            return
+        assert isinstance(answer, SubmittedMany)
+        for (_, future), variant, job_id in zip(
+            waiting, request.variants, answer.job_ids, strict=True
+        ):
+            warning = answer.warnings[variant.template] if answer.warnings else ""
+            _settle(future, Submitted(job_id, warning))
+
+    async def _send_alone(self, request: Submit, future: asyncio.Future[object]) -> None:
+        try:
+            _settle(future, await self._call(request))
+        except XceError as error:
+            _settle(future, error)
+
+
+def _took_no_effect(error: XceError) -> bool:
+    return isinstance(error, InvalidInput) or (
+        isinstance(error, Refused) and error.status in _OF_A_JOB
+    )
+
+
+def _settle(future: asyncio.Future[object], outcome: object) -> None:
+    if future.done():
+        return
+    if isinstance(outcome, XceError):
+        future.set_exception(outcome)
+    else:
+        future.set_result(outcome)
