@@ -6,8 +6,9 @@ from tests.scenarios.staging import commands, started, until_running
 from xce.model.attempts import AttemptId
 from xce.model.commands import PlaceJobs
 from xce.model.jobs import ActionOptions, JobAction, JobSpec, JobState
-from xce.model.messages import ApplyConfig, ControlJobs, ExplainJob
+from xce.model.messages import ApplyConfig, ControlJobs, ExplainJob, Submit
 from xce.model.reasons import Cause
+from xce.policy import placement
 
 QUEUES = """
 [queues.normal]
@@ -109,3 +110,55 @@ def test_a_place_stays_held_while_the_workers_return_one_by_one():
         late.thaw()
         cluster.settle()
     assert not cluster.job(small).attempts
+
+
+def test_on_an_idle_cluster_a_placement_shares_the_sync_of_its_submit_or_of_a_result():
+    cluster = started(workers=1)
+    for node in cluster.controllers.values():
+        node.sync_ms = (40, 40)
+    cluster.world.run_for(500)
+    first = cluster.submit(500, millicpus=2000)
+    assert cluster.job(first).state is JobState.RUNNING
+    second = cluster.submit(millicpus=2000)
+    cluster.finish(first)
+    assert cluster.job(second).state is JobState.RUNNING
+
+
+def test_a_placement_for_a_submit_that_makes_no_job_starts_nothing():
+    cluster = started(workers=1)
+    spec = cluster.spec(key="once")
+    job_id = cluster.client.call(Submit(spec)).job_id
+    cluster.finish(job_id)
+    cluster.settle()
+    again = cluster.client.begin(Submit(spec))
+    other = cluster.client.begin(Submit(cluster.spec(require="select[hname==w9]")))
+    cluster.until(lambda: again.is_done and other.is_done)
+    assert len(commands(cluster, PlaceJobs)) == 2 and again.result.job_id == job_id
+    assert not cluster.job(other.result.job_id).attempts
+
+
+@pytest.mark.parametrize("differ_in", ["time_limit_ms", "priority"])
+def test_a_job_far_behind_many_that_do_not_fit_starts_and_no_pass_sees_them_all(
+    monkeypatch, differ_in
+):
+    monkeypatch.setattr(placement, "PLACES_SOUGHT", 4)
+    monkeypatch.setattr(placement, "ONWARD_STEPS", 40)
+    cluster, seen, run = started(1, workers=1), [], placement.Planner.run
+    for number in range(60):
+        cluster.submit(millicpus=9000, **{differ_in: number + 1})
+
+    def counting(planner, bookmark=None):
+        result = run(planner, bookmark)
+        seen.append(planner.books.steps)
+        return result
+
+    monkeypatch.setattr(placement.Planner, "run", counting)
+    last, before = cluster.submit(hold=True), cluster.submit(millicpus=9000)
+    assert cluster.client.call(ExplainJob(before)).cause is Cause.TOO_LARGE
+    cluster.client.call(ControlJobs(JobAction.RELEASE, (last,)))
+    assert cluster.finish(last, within_ms=1000).state is JobState.SUCCEEDED
+    assert max(seen) < 100
+    cluster.world.run_for(1000)
+    passes = len(seen)
+    cluster.world.run_for(1000)
+    assert len(seen) == passes, "the search never came to rest"

@@ -115,9 +115,10 @@ def submit_job(client: Client, job: dict[str, Any]) -> str:
 
 @click.command(context_settings=COMMAND_SETTINGS)
 @job_options
+@click.option("--each", metavar="FILE|-", help="Submit each line as a job, through /bin/sh.")
 @json_option
 @connection_options
-def submit(as_json: bool, **options: Any) -> None:
+def submit(as_json: bool, each: str | None, **options: Any) -> None:
     """Queue a job, and print its id.
 
     The job inherits your directory, environment and umask.
@@ -127,7 +128,15 @@ def submit(as_json: bool, **options: Any) -> None:
       xce submit --shell 'sort data.txt | uniq -c' --output counts.txt
       xce submit --script train.sh -- --epochs 10
       xce submit --array 1-100%10 --shell './simulate $XCE_ARRAY_INDEX'
+      xce submit --mem 1G --each commands.txt
     """
+    if each is not None:
+        from xce.cli.job_lists import submit_lines
+
+        if options["command"] or options["shell"] is not None or options["script"] is not None:
+            raise click.UsageError("Give --each or something to run, not both.")
+        submit_lines(each, read_job(options | {"shell": "true"}), as_json=as_json)
+        return
     job = read_job(options)
     with open_client() as client:
         job_id = submit_job(client, job)

@@ -35,7 +35,7 @@ class Script(NamedTuple):
 
 
 def read_script(source: bytes) -> Script:
-    text = _clean(source)
+    text = as_plain_text(source)
     if not text.strip():
         raise InvalidInput("The script is empty. Write the commands to run in it.")
     if len(text) > limits.SCRIPT_BYTES:
@@ -66,7 +66,7 @@ def read_script(source: bytes) -> Script:
     return Script(text, options, "")
 
 
-def _clean(script: bytes) -> bytes:
+def as_plain_text(script: bytes) -> bytes:
     """Undo what editors add that a kernel or a shell would take for part of a command."""
     if script.startswith((b"\xff\xfe", b"\xfe\xff")):
         try:
