@@ -13,9 +13,6 @@ from xce.model.identity import Identity, Role
 from xce.model.jobs import FINAL_STATES, JobSpec
 from xce.model.messages import ApplyConfig, ConfigApplied, Credentials, Submit, Submitted
 from xce.model.workers import HostFacts
-from xce.state import job_pages
-
-job_pages.UNPACKED_ROWS = 5  # Or no run would be large enough to pack a row.
 
 CLUSTER_ID = "simulated"
 TOKENS = {

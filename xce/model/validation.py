@@ -133,9 +133,10 @@ def check_variants(templates: tuple[JobSpec, ...], variants: tuple[Variant, ...]
         if template.array or template.after:
             raise InvalidInput("an array, or a job with a dependency, must be submitted by itself")
         check_spec(replace(template, arguments=(b"true",)))
+    positions = {variant.template for variant in variants}
+    if strays := positions - set(range(len(templates))):
+        raise InvalidInput(f"the request has no template {min(strays)}")
     for variant in variants:
-        if not 0 <= variant.template < len(templates):
-            raise InvalidInput(f"the request has no template {variant.template}")
         check_variant(templates[variant.template], variant)
 
 

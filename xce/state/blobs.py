@@ -32,9 +32,9 @@ class Blobs:
     def get(self, blob_id: int) -> bytes:
         return self.contents[blob_id] if blob_id else b""
 
-    def hold(self, blob_id: int) -> None:
+    def hold(self, blob_id: int, count: int = 1) -> None:
         if blob_id:
-            self._users[blob_id] += 1
+            self._users[blob_id] += count
 
     def release(self, blob_id: int) -> None:
         if blob_id:

@@ -5,9 +5,10 @@ from msgspec.structs import replace
 from xce.model.commands import SubmitJobs
 from xce.model.errors import InvalidInput, Refusal, Refused, Status
 from xce.model.identity import Identity
-from xce.model.jobs import Job, JobSpec, JobState
+from xce.model.jobs import Job, JobSpec
 from xce.model.messages import SubmittedMany
 from xce.model.validation import check_variants, spec_of
+from xce.state.job_table import is_plain
 from xce.state.shapes import Shape
 from xce.state.submission import (
     check_has_room,
@@ -32,26 +33,39 @@ def submit_jobs(state: State, command: SubmitJobs, author: Identity) -> Submitte
         return Refusal(Status.INVALID, str(error))
     except Refused as error:
         return Refusal(error.status, error.message)
-    jobs, user, job_ids = state.jobs, author.user, []
-    models: dict[int, tuple[Job, Shape | None]] = {}
+    return SubmittedMany(tuple(_add(state, command, author.user, stored, fingerprints)))
+
+
+def _add(
+    state: State,
+    command: SubmitJobs,
+    user: str,
+    stored: dict[int, JobSpec],
+    fingerprints: dict[str, int],
+) -> list[int]:
+    table, job_ids, jobs, shapes = state.jobs, [], [], []
+    by_key = {key: table.keys.get((user, key), 0) for key in fingerprints}
+    models: dict[int, tuple[Job, Shape]] = {}
     for variant in command.variants:
-        if variant.key and (job_id := jobs.keys.get((user, variant.key))):
-            job_ids.append(job_id)
+        if (key := variant.key) and by_key[key]:
+            job_ids.append(by_key[key])
             continue
         if (position := variant.template) not in models:
             model = new_job(state, command.templates[position], stored[position], user)
-            is_free = model.state is JobState.PENDING and not model.not_before_ms
-            models[position] = (model, Shape.of(model) if is_free else None)
+            models[position] = (model, Shape.of(model))
         model, shape = models[position]
-        job_id = jobs.last_id = jobs.last_id + 1
-        spec, fingerprint = spec_of(model.spec, variant), fingerprints.get(variant.key, 0)
-        job = replace(model, id=job_id, spec=spec, fingerprint=fingerprint)
+        job_id = by_key[key] = table.last_id = table.last_id + 1
+        spec, fingerprint = spec_of(model.spec, variant), fingerprints.get(key, 0)
+        jobs.append(replace(model, id=job_id, spec=spec, fingerprint=fingerprint))
         job_ids.append(job_id)
-        if shape:
-            state.add_pending_job(job, shape)
-        else:
+        shapes.append(shape)
+    if all(is_plain(model) for model, _ in models.values()):
+        state.load_plain_jobs(jobs, shapes)
+        state.changed_jobs += jobs
+    else:
+        for job in jobs:
             state.put_job(job)
-    return SubmittedMany(tuple(job_ids))
+    return job_ids
 
 
 def _fingerprints(state: State, command: SubmitJobs, user: str) -> dict[str, int]:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import groupby
 
 import msgspec
 
@@ -18,6 +19,8 @@ from xce.model.version import STATE_VERSION
 from xce.model.workers import Worker
 from xce.state.clients import KnownClient, Remembered
 from xce.state.job_pages import LentPages
+from xce.state.job_table import is_plain
+from xce.state.shapes import Shape
 from xce.state.tables import Staged, State
 
 # Encoding or loading a block holds the interpreter's lock, so blocks are small.
@@ -216,8 +219,13 @@ def load_block(state: State, block: Counters | _Rows) -> None:
             for worker in block.rows:
                 state.put_worker(worker)
         case JobRows():
-            for job in block.rows:
-                state.load_job(job)
+            for are_plain, run in groupby(block.rows, is_plain):
+                if are_plain:
+                    jobs = list(run)
+                    state.load_plain_jobs(jobs, list(map(Shape.of, jobs)))
+                else:
+                    for job in run:
+                        state.load_job(job)
         case ClaimRows():
             for claim in block.rows:
                 state.ledger.record(claim)

@@ -5,8 +5,7 @@ of copying the rows. A job that is at rest is held as MessagePack, in a fifth of
 reader can tell which jobs are.
 """
 
-from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +14,6 @@ import msgspec
 from xce.model.job_ids import ARRAY_BITS, LAST_JOB_ID
 from xce.model.jobs import PLACED_STATES, Job
 
-UNPACKED_ROWS = 20_000  # The latest to change, which are the likeliest to be read.
 _PAGE_BITS = 8
 _WITHIN_ELEMENT_PAGE = ((1 << _PAGE_BITS) - 1) << ARRAY_BITS
 
@@ -51,9 +49,8 @@ class JobPages(Mapping[int, Job]):
     def __init__(self) -> None:
         self._pages: dict[int, Page] = {}
         self._own: dict[int, Page] = {}  # Those that no snapshot has borrowed.
-        self._unpacked: deque[int] = deque()
         self._count = 0
-        self._last: tuple[bytes, Job] | None = None  # A row that is read is often replaced next.
+        self._last: tuple[bytes, Job] | None = None  # The same row is often wanted next.
 
     def __getitem__(self, job_id: int) -> Job:
         row = self._pages[_page_of(job_id)][job_id]
@@ -77,14 +74,27 @@ class JobPages(Mapping[int, Job]):
         """Return the row that it replaces."""
         job_id, key = job.id, _page_of(job.id)
         page = self._own.get(key) or self._make_own(key)
-        previous, page[job_id] = page.get(job_id), job
-        if job.array is None and job.state not in PLACED_STATES:
-            self._unpacked.append(job_id)
-            if len(self._unpacked) > UNPACKED_ROWS:
-                self._pack(self._unpacked.popleft())
+        previous = page.get(job_id)
         if previous is None:
             self._count += 1
-        return self._unpack(previous) if isinstance(previous, bytes) else previous
+        elif isinstance(previous, bytes):
+            previous = self._unpack(previous)
+        if job.array or job.state in PLACED_STATES:
+            page[job_id] = job
+        else:
+            row = page[job_id] = _pack(job)
+            self._last = (row, job)
+        return previous
+
+    def add_at_rest(self, jobs: Sequence[Job]) -> None:
+        """They are new, and no elements."""
+        key, page = -1, Page()
+        for job in jobs:
+            if job.id >> _PAGE_BITS != key:
+                key = job.id >> _PAGE_BITS
+                page = self._own.get(key) or self._make_own(key)
+            page[job.id] = _pack(job)
+        self._count += len(jobs)
 
     def remove(self, job_id: int) -> None:
         key = _page_of(job_id)
@@ -106,10 +116,3 @@ class JobPages(Mapping[int, Job]):
         if self._last is None or self._last[0] is not row:
             self._last = (row, _unpack(row))
         return self._last[1]
-
-    def _pack(self, job_id: int) -> None:
-        key = _page_of(job_id)
-        page = self._pages.get(key)
-        row = page.get(job_id) if page else None
-        if isinstance(row, Job) and row.state not in PLACED_STATES:
-            (self._own.get(key) or self._make_own(key))[job_id] = _pack(row)

@@ -1,7 +1,7 @@
 """The jobs, and the indexes that spare everything else a scan of them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple, TypeVar
 
@@ -9,7 +9,7 @@ from sortedcontainers import SortedDict, SortedList
 
 from xce.model.conditions import terms_of
 from xce.model.index_ranges import Indexes
-from xce.model.job_ids import array_of, index_of, is_element
+from xce.model.job_ids import LAST_JOB_ID, array_of, index_of, is_element
 from xce.model.jobs import FINAL_STATES, PLACED_STATES, Job, JobSpec, JobState
 from xce.state.arrays import element_spec, own_state, rest_element
 from xce.state.job_pages import JobPages
@@ -123,13 +123,22 @@ class JobTable:
         self._index(job)
         return previous
 
-    def add_pending(self, job: Job, shape: Shape) -> None:
-        """As `put`, for a new job that is no array and could start now."""
-        self.rows.put(job)
-        self._enter(job)
-        self.counts[shape.account.queue, JobState.PENDING] += 1
-        self._wish(job, 1)
-        self.pending.add(shape, turn_of(job.id))
+    def add_plain(self, jobs: Sequence[Job], shapes: Sequence[Shape]) -> None:
+        """As `put` for each, in half the time. They are new, and `is_plain`."""
+        self.rows.add_at_rest(jobs)
+        add_id, add_name, add_turn = self.ids.add, self._names.add, self.pending.add
+        for job, shape in zip(jobs, shapes, strict=True):
+            spec = job.spec
+            add_id(job.id)
+            add_turn(shape, turn_of(job.id))
+            if spec.name:
+                add_name(_name_entry(job))
+            if spec.key:
+                self.keys[job.user, spec.key] = job.id
+            if spec.require or spec.resources or spec.checkpoint_method:
+                self._wish(job, 1)
+        for queue, count in Counter([job.spec.queue for job in jobs]).items():
+            self.counts[queue, JobState.PENDING] += count
 
     def remove(self, job: Job) -> None:
         """An array goes after its elements."""
@@ -235,6 +244,12 @@ class JobTable:
                 for term in terms_of(job.condition):
                     _discard(self.dependents, term.job_id, job.id)
                     _discard(self.pins, array_of(term.job_id), job.id)
+
+
+def is_plain(job: Job) -> bool:
+    """Whether it is a job by itself that has never run, and could start now."""
+    is_free = job.state is JobState.PENDING and not (job.condition or job.not_before_ms)
+    return is_free and not (job.array or job.attempts) and job.id <= LAST_JOB_ID
 
 
 def _name_entry(job: Job) -> str:

@@ -35,7 +35,7 @@ class Shape(NamedTuple):
     @staticmethod
     def of(job: Job) -> "Shape":
         spec, attempts = job.spec, job.attempts
-        return Shape(
+        fields = (
             Account(job.user, spec.queue, spec.project),
             spec.priority,
             spec.millicpus,
@@ -51,6 +51,7 @@ class Shape(NamedTuple):
             job.avoids,
             attempts[-1].worker if attempts and attempts[-1].ending in _HOST_SETBACKS else "",
         )
+        return tuple.__new__(Shape, fields)  # In half the time.
 
     def demands(self) -> dict[str, int]:
         """For each task, but for shared resources, which are for the whole job."""

@@ -1,5 +1,7 @@
 """The whole replicated state."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -90,10 +92,12 @@ class State:
         if is_element(job.id) and (previous is None or previous.state is not job.state):
             self._count_element(previous, job)
 
-    def add_pending_job(self, job: Job, shape: Shape) -> None:
-        self.jobs.add_pending(job, shape)
-        self.hold_blobs(job)
-        self.changed_jobs.append(job)
+    def load_plain_jobs(self, jobs: Sequence[Job], shapes: Sequence[Shape]) -> None:
+        self.jobs.add_plain(jobs, shapes)
+        for blob_id, count in Counter(
+            [each for job in jobs for each in (job.script, job.environment)]
+        ).items():
+            self.blobs.hold(blob_id, count)
 
     def remove_job(self, job: Job) -> None:
         self.jobs.remove(job)
