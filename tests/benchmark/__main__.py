@@ -19,9 +19,9 @@ COUNT, SECONDS = click.IntRange(1, 1_000_000), click.FloatRange(0.01, 3600)
 # For each: its type, its default, its value with --tiny, and its help.
 SIZES = {
     "rounds": (COUNT, 3, 1, "How often each system takes its turn."),
-    "seconds": (SECONDS, 1.5, 0.1, "W1: how long each way of submitting lasts."),
+    "seconds": (SECONDS, 1.0, 0.1, "W1: how long each way of submitting lasts."),
     "jobs": (COUNT, 2000, 20, "W2: how many jobs. W1: how many in one call, up to 5,000."),
-    "slow_jobs": (COUNT, 96, 4, "W2: how many jobs for Nomad and Slurm."),
+    "slow_jobs": (COUNT, 48, 4, "W2: how many jobs for Nomad and Slurm."),
     "cap_seconds": (SECONDS, 4.0, 4.0, "W2: when Nomad and Slurm are stopped. W3 gets half."),
     "starts": (COUNT, 15, 1, "W3: how many jobs a round."),
     "failovers": (COUNT, 20, 1, "W4: how many of each kind in all, for XCE and etcd."),

@@ -6,7 +6,7 @@ from tests.benchmark.figures import MEASURES, best, figure, median
 
 WIDTH, MARGIN, GUTTER = 880, 24, 32
 PANEL = (WIDTH - 2 * MARGIN - GUTTER) // 2
-LABEL, VALUE, ROW, BAR, HEADING = 86, 104, 22, 14, 46
+LABEL, VALUE, ROW, BAR, HEADING = 94, 112, 22, 14, 54
 # The chart brings its own background, since a page's theme need not be the browser's.
 STYLE = """
 text { font: 13px system-ui, 'Segoe UI', 'DejaVu Sans', sans-serif; fill: #1f2328 }
@@ -32,10 +32,12 @@ def chart(results):
     notes = (
         "Bars are medians and lines are ranges. Each peer is shown with the better of its default "
         "and tuned settings.",
+        "XCE, Nomad and etcd sync a write on a majority before they acknowledge it. "
+        "The others do not.",
         f"{versions}, on {results['host']['cores']} cores.",
     )
     parts += (_text(MARGIN, top + 8 + 16 * row, note, "note") for row, note in enumerate(notes))
-    height = top + 24 + MARGIN
+    height = top + 16 * len(notes) + MARGIN // 2
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" '
@@ -63,7 +65,7 @@ def _panel(measure, rows, left, top):
     yield _text(left, top + 27, f"{measure.unit}, {better} is better", "note")
     scale = (PANEL - LABEL - VALUE) / (max(max(each["samples"]) for each in rows) or 1)
     for number, series in enumerate(rows):
-        is_ours, start, y = series["system"] == "XCE", left + LABEL, top + 35 + number * ROW
+        is_ours, start, y = series["system"] == "XCE", left + LABEL, top + 37 + number * ROW
         low, high = (start + scale * edge(series["samples"]) for edge in (min, max))
         yield _text(left, y + 12, series["system"], "strong" * is_ours)
         yield (

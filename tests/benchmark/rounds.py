@@ -52,6 +52,8 @@ class Run:
         clusters = dict.fromkeys(step.cluster for step in STEPS.values())
         for number, cluster in itertools.product(range(self.rounds), clusters):
             for system, settings in itertools.product(self.systems, ("defaults", "tuned")):
+                if number and system.is_slow and (cluster, settings) == ("worker", "defaults"):
+                    continue  # These are by far the slowest turns, and tuning only speeds them up.
                 offered = system.workloads if settings == "defaults" else system.tuned_workloads
                 sizes = self._sizes_for(system, number)
                 steps = [

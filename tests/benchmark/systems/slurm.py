@@ -56,6 +56,7 @@ class Slurm(System):
     def start(self, has_worker):
         # Slurm resolves addresses only on a host that has one besides 127.0.0.1.
         output_of("ip", "address", "add", "127.0.0.2/8", "dev", "lo")
+        (self.directory / "spool").mkdir()
         path = self.directory / "slurm.conf"
         host = socket.gethostname().partition(".")[0]
         text = SETTINGS.format(host=host, directory=self.directory, slots=SLOTS)
@@ -67,6 +68,8 @@ class Slurm(System):
         if has_worker:
             self.spawn("slurmd", "slurmd", "-D", "-N", "node", env=self.environment)
             wait_for(lambda: self._run("sinfo", "-h", "-o", "%T") == "idle\n", "the node", 15)
+            # A new controller places nothing in its first seconds, which no workload should pay.
+            self.check_succeeded([self._submit("/bin/true")])
 
     def _start_munge(self):
         key, address = self.directory / "munge.key", self.directory / "munge.socket"
