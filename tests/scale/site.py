@@ -64,6 +64,13 @@ def wait_until(condition, what):
     return wait_for(condition, what, PATIENCE_SECONDS)
 
 
+def term_of(cluster):
+    def highest():
+        return max(each.term or 0 for each in cluster.status().controllers)
+
+    return wait_until(highest, "a status")
+
+
 def wait_until_applied(cluster):
     """Until every controller has applied all that is committed now."""
     wanted = wait_until(

@@ -10,7 +10,7 @@ import time
 import click
 import psutil
 
-from tests.scale.site import MIB, new_cluster, patient_client
+from tests.scale.site import MIB, new_cluster, patient_client, term_of
 from xce.model.errors import InvalidInput
 from xce.model.units import parse_duration
 
@@ -53,8 +53,12 @@ def one_round(cluster, client, number):
 
 def daemons_of(cluster):
     found = {name: psutil.Process(process.pid) for name, process in cluster.processes.items()}
-    children = found["w1"].children()
-    (found["w1 keeper"],) = [each for each in children if "keeper" in " ".join(each.cmdline())]
+    # The keeper detaches itself from the agent.
+    (found["w1 keeper"],) = [
+        each
+        for each in psutil.process_iter(["cmdline"])
+        if {"xce.worker.keeper", str(cluster.data("w1"))} <= set(each.info["cmdline"] or ())
+    ]
     return found
 
 
@@ -118,10 +122,6 @@ def soak(seconds, rate):
         for (name, measure), samples in series.items()
     ]
     return {"seconds": elapsed, "jobs": jobs, "cores": cores, "terms": elections, "use": figures}
-
-
-def term_of(cluster):
-    return max(each.term or 0 for each in cluster.status().controllers)
 
 
 def show(result):
