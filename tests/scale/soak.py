@@ -153,7 +153,7 @@ def parse_seconds(text):
 @click.option("--duration", default="1h", type=parse_seconds, metavar="TIME", show_default=True)
 @click.option(
     "--rate",
-    default=1.5,
+    default=0.5,
     type=click.FloatRange(0.1, 1000),
     show_default=True,
     help="Rounds a second. A round has two jobs on average, a cancel, queries and a new client.",
