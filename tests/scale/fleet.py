@@ -12,6 +12,7 @@ from tests.scale.watch import median_of, timed_ms, watching
 from xce.model.messages import ListJobs
 
 JOBS_PER_WORKER = 20
+PROGRESS_SECONDS = 5
 STEADY_SECONDS = 12  # Longer than the silence that makes a worker unavailable.
 
 
@@ -25,7 +26,7 @@ def run(report):
         arguments = (cluster.config.with_name("worker.toml"), workers, JOBS_PER_WORKER, 65536)
         with watch.phase("joining"):
             generator = stack.enter_context(Companion("generator", *arguments))
-            wait_until(lambda: generator.ask({"joined since": 0}) == workers, "all to join")
+            wait_for_joins(generator, workers, 0)
         watch.report_memory("with idle workers")
         with watch.phase("starting"):
             began = time.perf_counter()
@@ -52,6 +53,21 @@ def run(report):
         assert (unavailable, seen["started twice"], seen["running"]) == (0, 0, count), seen
         listed = [(each.state, each.jobs) for each in client.workers()]
         assert listed == [("ok", JOBS_PER_WORKER)] * workers
+
+
+def wait_for_joins(generator, workers, since):
+    """A long wait shows its progress: dials that outrun joins are workers that give up."""
+    due = time.monotonic() + PROGRESS_SECONDS
+
+    def have_joined():
+        nonlocal due
+        joined = generator.ask({"joined since": since})
+        if time.monotonic() > due:
+            due = time.monotonic() + PROGRESS_SECONDS
+            print(f"  {joined} of {workers} have joined; in all: {generator.ask()}", flush=True)
+        return joined == workers
+
+    wait_until(have_joined, "all workers to join")
 
 
 def unavailable_count(cluster):
@@ -112,7 +128,7 @@ def crash(cluster, client, generator, workers, report):
         process.send_signal(signal.SIGKILL)
         gap_ms, _ = timed_ms(client.submit, ["simulate"], hold=True, clean_env=True)
         report.add("gap after SIGKILL", gap_ms, "ms", note="until a submit is answered", grows=True)
-        wait_until(lambda: generator.ask({"joined since": killed_at}) == workers, "all to return")
+        wait_for_joins(generator, workers, killed_at)
         seconds = [at - killed_at for at in generator.ask("joined at") if at]
     report.add("half of the workers have returned", statistics.median(seconds), "s", grows=True)
     report.add("all workers have returned", max(seconds), "s", grows=True)
