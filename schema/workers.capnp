@@ -63,6 +63,7 @@ struct Contact {
   outputRetainMs @3 :UInt64;  # How long to keep output after its result is acknowledged.
   history @4 :UInt64;         # Drawn when the cluster was founded.
   sensors @5 :List(Sensor);   # All that this worker should run from now on.
+  spreadMs @6 :UInt64;        # See "Large fleets" in docs/workers.md.
 }
 
 struct Sensor {

@@ -188,7 +188,8 @@ def test_tasks_share_an_async_client_and_may_be_cancelled(server):
             with pytest.raises(TimeoutError):
                 await asyncio.wait_for(client.wait(1), 0.05)
             waiting = asyncio.create_task(client.wait(2))
-            submits = [client.submit(["true"]) for _ in range(limits.WRITE_WINDOW + 100)]
+            # An array goes by itself, where plain jobs would share a request.
+            submits = [client.submit(["true"], array="1") for _ in range(limits.WRITE_WINDOW + 100)]
             assert set(await asyncio.gather(*submits)) == {"7"}
         with pytest.raises(NoPrimary, match="the client was closed"):
             await waiting

@@ -63,8 +63,8 @@ MUTANTS = [
     Mutant(
         "no-grace-after-failover",
         "xce/controller/core/scheduler.py",
-        "fleet.liveness.on_worker_changed(worker, now)",
-        "fleet.liveness.on_worker_changed(worker, 0)",
+        "fleet.liveness.on_elected(state, now)",
+        "fleet.liveness.on_elected(state, 0)",
         "scenarios/test_liveness.py",
     ),
     Mutant(

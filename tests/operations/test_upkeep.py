@@ -49,7 +49,7 @@ def test_a_controller_whose_state_differs_shows_another_digest(cluster):
     cluster.settle()
     odd, sound = cluster.standbys
     rows = odd.state.jobs.rows
-    rows[job_id] = replace(rows[job_id], user="someone else")
+    rows.put(replace(rows[job_id], user="someone else"))
     cluster.checker.on_step = lambda node: (
         None if node is odd else type(cluster.checker).on_step(cluster.checker, node)
     )

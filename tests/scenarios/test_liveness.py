@@ -130,6 +130,7 @@ def test_a_jump_of_the_wall_clock_fires_no_timeout_and_turns_no_recorded_time_ba
     term = old.raft.term
     for process in (*cluster.controllers.values(), *cluster.workers.values()):
         process.wall_offset_ms = jump_ms
+    cluster.world.run_for(100)  # The clock is read once in each turn.
     second = cluster.submit(hold=True)
     cluster.world.run_for(2 * SILENCE_MS)
     assert (cluster.primary, old.raft.term) == (old, term)

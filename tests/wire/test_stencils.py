@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from xce.model.messages import Reply, Request, Submitted
+from xce.model.worker_messages import Contact, Heartbeat
 from xce.raft.messages import Append, AppendReply, Entry, EntryKind
 from xce.wire import codec
 from xce.wire.frames import BadFrame
@@ -20,6 +21,8 @@ def frames(random):
         yield Request(0, append, None, OPCODES["replEntry"])
     yield Request(0, AppendReply(numbers[0], True, *numbers[1:3]), None, OPCODES["replAck"])
     yield Reply(numbers[0], Submitted(numbers[1]), OPCODES["jobsub"])
+    yield Request(numbers[0], Heartbeat(), None, OPCODES["heartbeat"])
+    yield Reply(numbers[0], Contact(*numbers[1:6], (), numbers[6]), OPCODES["heartbeat"])
 
 
 def outcome(decode, data):

@@ -76,7 +76,7 @@ class AsyncDriver:
         match effect:
             case Send(link, frame) if link in self._connections:
                 try:
-                    self._connections[link].send(frame)
+                    self._connections[link].send(frame, will_flush=True)
                 except InvalidInput as error:
                     self._core.on_frame(link, unsendable(effect, error), now_ms)
                     self._advance_soon()

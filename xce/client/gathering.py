@@ -58,6 +58,8 @@ class Gathering:
     async def _send_together(self, request: SubmitMany, waiting: list[_Waiting]) -> None:
         try:
             answer = await self._call(request)
+            if not isinstance(answer, SubmittedMany) or len(answer.job_ids) != len(waiting):
+                raise XceError("The cluster gave an answer of the wrong kind. Upgrade this client.")
         except XceError as error:
             for alone, future in waiting:
                 if _took_no_effect(error) and not future.done():  # It may be another job's fault.
@@ -65,7 +67,6 @@ class Gathering:
                 else:
                     _settle(future, error)
             return
-        assert isinstance(answer, SubmittedMany)
         for (_, future), variant, job_id in zip(
             waiting, request.variants, answer.job_ids, strict=True
         ):

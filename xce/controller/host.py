@@ -26,6 +26,7 @@ from xce.net.tls import certified_name
 logger = logging.getLogger(__name__)
 
 DISK_STOP_SECONDS = 5.0
+FEW_CONNECTIONS = 8
 
 
 def _now() -> int:
@@ -53,7 +54,7 @@ class Host:
         self._timer: asyncio.TimerHandle | None = None
         self._timer_ms = 0
         if disk:
-            on_disk: Callable[[DiskResult], None] = partial(self._tell, self._core.on_disk)
+            on_disk: Callable[[DiskResult], None] = self._on_disk
             self._log_lane = Lane("log", disk.write_log, on_disk, self._fail)
             self._snapshot_lane = Lane("snapshots", disk.perform, on_disk, self._fail)
             self._history_lanes = {
@@ -75,6 +76,7 @@ class Host:
             partial(self._on_frame, number),
             partial(self._on_close, number),
             on_open=on_open,
+            on_read=self._flush_now_or_soon,
             frame_limit=limits.FIRST_FRAME_BYTES,
         )
 
@@ -103,22 +105,33 @@ class Host:
             self._disk.close()
 
     def _tell(self, event: Callable[..., None], *arguments: object) -> None:
-        if self.ended.done():
-            return
+        if not self.ended.done():
+            self._hear(event, *arguments)
+            self._flush_soon()
+
+    def _hear(self, event: Callable[..., None], *arguments: object) -> None:
         try:
             event(*arguments, _now())
         except Exception as error:
             self._fail(error)
-        self._flush_soon()
 
     def _fail(self, error: BaseException) -> None:
         if not self.ended.done():
             self.ended.set_exception(error)
 
+    def _on_disk(self, result: DiskResult) -> None:
+        if not self.ended.done():
+            self._hear(self._core.on_disk, result)
+            self._flush_now_or_soon()
+
     def _on_frame(self, number: int, connection: Connection, frame: Frame) -> None:
-        self._tell(self._core.on_frame, number, frame)
+        if not self.ended.done():
+            self._hear(self._core.on_frame, number, frame)
         if connection.frame_limit < limits.FRAME_BYTES:
             self._flush()  # The next frame may be large, and is already being read.
+
+    def _on_answer(self, number: int, connection: Connection, frame: Frame) -> None:
+        self._tell(self._core.on_frame, number, frame)
 
     def _on_close(self, number: int, connection: Connection, reason: str) -> None:
         if self._connections.pop(number, None):
@@ -131,6 +144,13 @@ class Host:
         if not self._is_flush_due:
             self._is_flush_due = True
             self._loop.call_soon(self._flush)
+
+    def _flush_now_or_soon(self) -> None:
+        """With few callers, waiting for the turn's other events would only cost another turn."""
+        if self._is_flush_due or len(self._connections) > FEW_CONNECTIONS:
+            self._flush_soon()
+        else:
+            self._flush()
 
     def _on_timer(self) -> None:
         self._timer = None
@@ -159,6 +179,7 @@ class Host:
 
     def _carry_out(self, batch: list[Effect]) -> None:
         written: dict[int, Connection] = {}
+        log_writes = []
         for effect in batch:
             match effect:
                 case effects.Send(number, frame):
@@ -166,7 +187,7 @@ class Host:
                         written[number] = connection
                         self._send(connection, frame)
                 case effects.WriteLog():
-                    self._log_lane.submit(effect)
+                    log_writes.append(effect)
                 case WriteHistory() | ReadHistory():
                     self._history_lanes[lane_of(effect)].submit(effect)
                 case effects.Admit(number):
@@ -188,11 +209,14 @@ class Host:
                     self._snapshot_lane.submit(effect)
         for connection in written.values():
             connection.flush()
+        # Last, or its thread would wake only to wait for the interpreter.
+        for log_write in log_writes:
+            self._log_lane.submit(log_write)
 
     @staticmethod
     def _send(connection: Connection, frame: Frame) -> None:
         try:
-            connection.send(frame)
+            connection.send(frame, will_flush=True)
         except InvalidInput as error:
             logger.error(
                 "can't send %s to %s: %s", type(frame.body).__name__, connection.peer_address, error
@@ -200,7 +224,7 @@ class Host:
             connection.abort()
 
     async def _dial(self, number: int, address: str) -> None:
-        on_frame, on_close = partial(self._on_frame, number), partial(self._on_close, number)
+        on_frame, on_close = partial(self._on_answer, number), partial(self._on_close, number)
         try:
             connection = await dial(
                 address, self._dialling, on_frame, on_close, timeout=UNANSWERED_MS / 1000

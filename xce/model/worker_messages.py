@@ -47,6 +47,9 @@ class Contact(Record):
     # Drawn when the cluster was founded. Terms and job ids of two histories can't be compared.
     history: int = 0
     sensors: tuple[Sensor, ...] = ()  # All that this worker should run from now on.
+    # In a large fleet: load and usage are reported at most this often, and a worker that has lost
+    # the primary waits a random part of it, so that no controller gets every handshake at once.
+    spread_ms: int = 0
 
 
 class StartAttempt(Record):

@@ -44,6 +44,7 @@ class Connection(asyncio.Protocol):
         on_close: OnClose,
         *,
         on_open: Callable[["Connection"], None] | None = None,
+        on_read: Callable[[], None] | None = None,  # After the frames that arrived together.
         frame_limit: int = limits.FRAME_BYTES,
     ) -> None:
         self.closed = False
@@ -52,7 +53,7 @@ class Connection(asyncio.Protocol):
         self.peer_certificate: dict[str, Any] | None = None
         self._on_frame = on_frame
         self._on_close = on_close
-        self._on_open = on_open
+        self._on_open, self._on_read = on_open, on_read
         self._reader = FrameReader(frame_limit)
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport | None = None
@@ -76,7 +77,7 @@ class Connection(asyncio.Protocol):
             return self._queued_bytes
         return self._queued_bytes + self._transport.get_write_buffer_size()
 
-    def send(self, frame: Frame) -> None:
+    def send(self, frame: Frame, *, will_flush: bool = False) -> None:
         """Queue a frame, to be written with all others of this loop turn. Dropped once closed.
 
         Raises InvalidInput if the frame cannot be encoded, and stays usable.
@@ -84,7 +85,7 @@ class Connection(asyncio.Protocol):
         if self.closed:
             return
         data = encode(frame)
-        if not self._queued:
+        if not self._queued and not will_flush:
             self._loop.call_soon(self.flush)
         self._queued.append(data)
         self._queued_bytes += len(data)
@@ -142,10 +143,12 @@ class Connection(asyncio.Protocol):
             for frame in self._reader.feed(data):
                 self._on_frame(self, decode(frame))
                 if self.closed:
-                    return
+                    break
         except BadFrame as error:
             self.is_at_fault = True
             self.close(f"the peer sent a bad frame: {error}")
+        if self._on_read is not None:
+            self._on_read()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._mark_closed(_in_words(exc))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from xce.model import limits
-from xce.model.claims import Claim, is_shared
+from xce.model.claims import CPU, Claim, is_shared
 from xce.model.job_ids import format_job_id
 from xce.model.jobs import JobState
 from xce.model.reasons import Cause, Explanation, HostReason
@@ -21,6 +21,7 @@ from xce.state.site import Host
 from xce.state.tables import State
 
 BLOCKERS = 10
+HOSTS_IN_DEPTH = 100  # Of any further host, it is enough to say that its CPUs are taken.
 _CLAIMS_SEARCHED = 2000
 _LEADS = {
     Cause.RESOURCES: "waiting for resources",
@@ -43,7 +44,11 @@ def diagnose(planner: Planner, wants: Wants) -> Explanation:
     possible = _first_possible(gatekeeper, wholes, hosts)
     whole = possible or wholes[0]
     seating = planner.seating(wants, whole.demands)
-    obstacles = {host.name: _obstacle(planner, seating, whole, host) for host in hosts}
+    obstacles = {
+        host.name: (possible and position >= HOSTS_IN_DEPTH and _is_full(planner, wants, host))
+        or _obstacle(planner, seating, whole, host)
+        for position, host in enumerate(hosts)
+    }
     groups = grouped(obstacles)
     reasons = tuple(reason for reason, _ in groups)
     nearest, obstacle = groups[0]
@@ -124,6 +129,13 @@ def _when_empty(books: Books, gatekeeper: Gatekeeper, wants: Wants, demands: Dem
 def _lasting(obstacle: Obstacle) -> Obstacle:
     is_shortage = obstacle.cause is Cause.RESOURCES
     return obstacle._replace(cause=Cause.TOO_LARGE) if is_shortage else obstacle
+
+
+def _is_full(planner: Planner, wants: Wants, host: Host) -> Obstacle | None:
+    wanted, free = wants.shape.millicpus, planner.books.unclaimed(host.name, CPU)
+    if free < wanted <= host.capacity[CPU] and not planner.gatekeeper.lasting(wants, host):
+        return Obstacle(Cause.RESOURCES, "", CPU, wanted, free, host.name)
+    return None
 
 
 def _obstacle(planner: Planner, seating: Seating, whole: Seating, host: Host) -> Obstacle:

@@ -17,6 +17,15 @@ EXPIRY_PERIOD_MS = 1000
 EXPIRIES_PER_PERIOD = 20
 EXPIRY_SHARE_PER_PERIOD = 0.05
 
+FEW_WORKERS = 100
+SPREAD_MS_PER_WORKER = 5  # Beyond those.
+
+
+def spread_ms(state: State) -> int:
+    """For `Contact`. It stays well within a lease, which a worker can't renew while it waits."""
+    wanted_ms = max(0, len(state.workers) - FEW_WORKERS) * SPREAD_MS_PER_WORKER
+    return min(wanted_ms, state.config.settings.lease_ms // 8)
+
 
 class Liveness:
     def __init__(self) -> None:
@@ -39,9 +48,16 @@ class Liveness:
             self._heard[name] = now
             self._heard.move_to_end(name)
 
+    def on_elected(self, state: State, now: int) -> None:
+        for worker in state.workers.values():
+            self.on_worker_changed(worker, now)
+        if spread := spread_ms(state):  # One whose first try came too early waits twice.
+            self._paused_until = now + 2 * spread + state.config.settings.workers.silence_ms
+
     def on_stall(self, state: State, stall_ms: int, now: int) -> None:
         """We were not listening, so the silence may be our own."""
-        self._paused_until = now + min(stall_ms, state.config.settings.workers.silence_ms)
+        pause_ms = min(stall_ms, state.config.settings.workers.silence_ms)
+        self._paused_until = max(self._paused_until, now + pause_ms)
 
     def deadline(self, state: State) -> int | None:
         settings, deadlines = state.config.settings, []

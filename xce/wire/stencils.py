@@ -1,4 +1,4 @@
-"""A short cut for the frames that every write sets off, which differ only in a few numbers.
+"""A short cut for the commonest frames, which differ only in a few numbers.
 
 The library encodes one specimen of each kind, with marks for numbers. After that, such a frame is
 the specimen's words with other numbers in the marks' places. Any frame that is not exactly that
@@ -12,14 +12,17 @@ from operator import itemgetter
 import msgspec
 
 from xce.model.messages import Frame, Reply, Request, Submitted
+from xce.model.worker_messages import Contact, Heartbeat
 from xce.raft.messages import Append, AppendReply, Entry, EntryKind
 from xce.wire.frames import WORD_BYTES
 from xce.wire.loading import OPCODES
 
-KINDS = (Append, AppendReply, Submitted)
+KINDS = (Append, AppendReply, Submitted, Heartbeat, Contact)
 _MARKS = [0x0123456789ABCD00 + number for number in range(10)]
 _SEGMENT_SIZE_BIT, _LIST_SIZE_BIT = 32, 35  # Where a header and a list pointer hold their sizes.
-_APPEND, _ACKNOWLEDGE, _SUBMIT = (OPCODES[name] for name in ("replEntry", "replAck", "jobsub"))
+_APPEND, _ACKNOWLEDGE, _SUBMIT, _BEAT = map(
+    OPCODES.__getitem__, ("replEntry", "replAck", "jobsub", "heartbeat")
+)
 _pack_entries = msgspec.msgpack.Encoder().encode
 _unpack_entries = msgspec.msgpack.Decoder(tuple[Entry, ...]).decode
 
@@ -35,7 +38,8 @@ class _Stencil:
         self._layout = struct.Struct(f"<{len(words)}Q")
         self._fixed_of = itemgetter(*fixed)
         self._fixed = self._fixed_of(words)
-        self._numbers_of = itemgetter(*map(words.index, marks))
+        # With one position, `itemgetter` would give no tuple.
+        self._numbers_of = itemgetter(*map(words.index, marks * 2 if count == 1 else marks))
         sources = [*marks, *self._fixed]
         self._in_place = itemgetter(*map(sources.index, words))
         self.size = self._layout.size
@@ -60,6 +64,13 @@ def _append(numbers: Sequence[int], entries: tuple[Entry, ...]) -> Request:
     return Request(0, body, None, _APPEND)
 
 
+def _contact(numbers: Sequence[int]) -> Reply:
+    seq, term, interval_ms, lease_ms, retain_ms, history, spread_ms = numbers[:7]
+    return Reply(
+        seq, Contact(term, interval_ms, lease_ms, retain_ms, history, (), spread_ms), _BEAT
+    )
+
+
 class Stencils:
     """`write` and `read` return `None` for a frame that no stencil fits."""
 
@@ -68,6 +79,8 @@ class Stencils:
         self._submitted = _Stencil(_words(encode(Reply(first, Submitted(second), _SUBMIT))), 2)
         accepted = Request(0, AppendReply(first, True, second, third))
         self._accepted = _Stencil(_words(encode(accepted)), 3)
+        self._beat = _Stencil(_words(encode(Request(first, Heartbeat()))), 1)
+        self._contact = _Stencil(_words(encode(_contact(_MARKS))), 7)
         heartbeat = _words(encode(_append(_MARKS, ())))
         self._heartbeat = _Stencil(heartbeat, 8)
         # Entries follow the same words, of which the header and one pointer tell their size.
@@ -85,6 +98,11 @@ class Stencils:
             if isinstance(frame, Reply):
                 if type(body) is Submitted and frame.opcode == _SUBMIT and not body.warning:
                     return self._submitted.write((frame.seq, body.job_id))
+                if type(body) is Contact and frame.opcode == _BEAT and not body.sensors:
+                    *numbers, _, spread_ms = msgspec.structs.astuple(body)
+                    return self._contact.write((frame.seq, *numbers, spread_ms))
+            elif type(body) is Heartbeat and not frame.credentials:
+                return self._beat.write((frame.seq,))
             elif frame.seq or frame.credentials:
                 return None
             elif type(body) is Append:
@@ -104,6 +122,10 @@ class Stencils:
             return Request(0, AppendReply(term, True, lsn, round), None, _ACKNOWLEDGE)
         if size == self._submitted.size and (numbers := self._submitted.read(data)):
             return Reply(numbers[0], Submitted(numbers[1]), _SUBMIT)
+        if size == self._beat.size and (numbers := self._beat.read(data)):
+            return Request(numbers[0], Heartbeat(), None, _BEAT)
+        if size == self._contact.size and (numbers := self._contact.read(data)):
+            return _contact(numbers)
         if size == self._heartbeat.size and (numbers := self._heartbeat.read(data)):
             return _append(numbers, ())
         if numbers := self._entries.read(data):

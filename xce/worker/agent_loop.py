@@ -220,7 +220,9 @@ class AgentLoop:
 
     def _on_loop_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         error = context.get("exception")
-        if error is None or isinstance(error, OSError):
+        # TLS may write to a socket that has just closed. That ends only its connection.
+        is_of_a_socket = "transport" in context and "the handler is closed" in str(error)
+        if error is None or isinstance(error, OSError) or is_of_a_socket:
             loop.default_exception_handler(context)
         else:
             self.stop(error)

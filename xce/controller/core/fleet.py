@@ -27,7 +27,7 @@ from xce.model.worker_messages import (
     ReportUsage,
 )
 from xce.model.workers import Gate, Worker, WorkerState
-from xce.policy.liveness import Liveness
+from xce.policy.liveness import Liveness, spread_ms
 from xce.policy.outlook import Outlook, Readings
 from xce.state.tables import State
 
@@ -299,6 +299,7 @@ class Fleet:
             settings.persist.finished_retain_ms,
             self._history,
             self.readings.sensors_for(self._state.site, name),
+            spread_ms(self._state),
         )
 
     def _end(self, session: WorkerSession) -> None:

@@ -45,8 +45,7 @@ class Scheduler:
         self._site = state.site
         self._idle_line = IdleLine()
         self._retention_deadline = now + RETENTION_PERIOD_MS
-        for worker in state.workers.values():
-            fleet.liveness.on_worker_changed(worker, now)
+        fleet.liveness.on_elected(state, now)
 
     @property
     def deadline(self) -> int:

@@ -191,7 +191,10 @@ class AgentCore:
             return self._leave(link, f"its term, {contact.term}, is past", now_ms)
         self._founding = contact.history
         self._term, self._retain_ms = contact.term, contact.output_retain_ms
-        self._finder.interval_ms = contact.heartbeat_interval_ms
+        self._finder.interval_ms, self._finder.spread_ms = (
+            contact.heartbeat_interval_ms,
+            contact.spread_ms,
+        )
         effects: list[AgentEffect] = [
             ToKeeper(
                 Contacted(contact.term, link.contact_sent_ms, contact.lease_ms, contact.history)
@@ -204,7 +207,7 @@ class AgentCore:
             self._finder.found(link.address, now_ms)
             effects.append(Log(f"joined the primary at {link.address} in term {contact.term}"))
             link.joined = True
-            effects += self._bulletins.regular(link, self._held.running())
+            effects += self._report(link, now_ms)
         link.contacted(min(contact.heartbeat_interval_ms, contact.lease_ms // 3))
         if link.probe_ms <= now_ms:
             link.probe_ms = now_ms + PROBE_INTERVAL_MS
@@ -266,8 +269,12 @@ class AgentCore:
                 effects.append(link.send(Report(results)))
             if self._heartbeat_due_ms(link) <= now_ms:
                 effects.append(link.ask_for_contact(Heartbeat(), now_ms, self._finder.patience_ms))
-                effects += self._bulletins.regular(link, self._held.running())
+                effects += self._report(link, now_ms) if link.report_ms <= now_ms else ()
         return effects
+
+    def _report(self, link: Link, now_ms: int) -> list[AgentEffect]:
+        link.report_ms = now_ms + self._finder.spread_ms
+        return self._bulletins.regular(link, self._held.running())
 
     def _dial(self, now_ms: int) -> list[AgentEffect]:
         if not self._links:

@@ -20,7 +20,9 @@ class Finder:
         self.configured = configured
         self.learned = learned
         self.interval_ms = 2000  # The heartbeat interval, once a primary has told it.
+        self.spread_ms = 0  # Likewise.
         self.due_ms = 0
+        self._is_spread_due = False
         self._random = random
         self._outage_began_ms: int | None = None
         self._tried: set[str] = set()
@@ -35,13 +37,15 @@ class Finder:
     @property
     def patience_ms(self) -> int:
         """How long a healthy controller may take to answer."""
-        return max(500, min(self.interval_ms // 2, 1000))
+        return max(500, min(self.interval_ms // 2, 1000)) + self.spread_ms // 8
 
     def patience_with(self, address: str) -> int:
         """Grows with each silence, so that an overloaded primary is reached in the end. It grows
         little for an address that nobody vouches for, which is more likely frozen."""
         vouched = address == self._lead or len(self.addresses) == 1
-        longest_ms = LONGEST_PATIENCE_MS if vouched else UNVOUCHED_PATIENCE_MS
+        longest_ms = max(
+            self.patience_ms, LONGEST_PATIENCE_MS if vouched else UNVOUCHED_PATIENCE_MS
+        )
         return min(self.patience_ms << min(self._silences.get(address, 0), 5), longest_ms)
 
     def choose(self, now_ms: int) -> str:
@@ -52,7 +56,7 @@ class Finder:
         return address
 
     def found(self, address: str, now_ms: int) -> None:
-        self._lead, self._outage_began_ms = address, None
+        self._lead, self._outage_began_ms, self._is_spread_due = address, None, True
         self._tried.clear()
         self._silences.clear()
         self._shunned_until_ms.clear()
@@ -65,6 +69,10 @@ class Finder:
             self._silences[address] = self._silences.get(address, 0) + 1
             # Long enough for the others to elect, without another wait on the frozen one.
             self._shunned_until_ms[address] = now_ms + 2 * self.patience_ms
+        # A connection that merely broke is tried again at once: only this worker may have lost it.
+        if self._is_spread_due and self.spread_ms and (silent or redirect or self._tried):
+            self._is_spread_due = False
+            self.due_ms = now_ms + self._random.randint(0, self.spread_ms)
         if redirect:
             self._lead = redirect
         elif address == self._lead and address in self._tried:
@@ -77,7 +85,7 @@ class Finder:
 
     def pause(self, longest_ms: int, now_ms: int) -> None:
         """End the round."""
-        longest_ms = max(1, min(longest_ms, self.interval_ms))
+        longest_ms = max(1, min(longest_ms, self.interval_ms), self.spread_ms)
         self._tried.clear()
         self.due_ms = now_ms + self._random.randint((longest_ms + 1) // 2, longest_ms)
 

@@ -18,6 +18,7 @@ class Link:
     contact_sent_ms: int = 0
     heartbeat_ms: int = NEVER
     probe_ms: int = 0
+    report_ms: int = 0  # No load or usage is due before this.
 
     def send(self, body: object, credentials: Credentials | None = None) -> Send:
         self.next_seq += 1
