@@ -59,7 +59,10 @@ class Generator:
 
 def end_on_error(loop, context):
     # uvloop's TLS layer can write to a socket that has just closed. It then ends that connection.
-    if "transport" in context and "the handler is closed" in str(context.get("exception")):
+    error = context.get("exception")
+    if isinstance(error, OSError) or (
+        "transport" in context and "the handler is closed" in str(error)
+    ):
         return
     loop.default_exception_handler(context)
     os._exit(1)

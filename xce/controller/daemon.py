@@ -21,6 +21,7 @@ from xce.controller.core.status import explain_damage
 from xce.controller.disk import open_disk
 from xce.controller.host import Host
 from xce.controller.joining import own_address
+from xce.controller.listener import Listener
 from xce.history.place import HistoryDirectory
 from xce.model.addresses import split_address
 from xce.model.errors import XceError
@@ -32,9 +33,6 @@ from xce.state.image import NewerState
 from xce.storage.identity import HISTORY, HISTORY_SET_ASIDE_PREFIX, set_aside
 
 logger = logging.getLogger(__name__)
-
-HANDSHAKE_SECONDS = 10.0
-LISTEN_BACKLOG = 4096
 
 
 def run_controller(
@@ -142,13 +140,7 @@ async def _serve(
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop)
     try:
-        server = await loop.create_server(
-            accept,
-            sock=listener,
-            ssl=listening,
-            backlog=LISTEN_BACKLOG,
-            ssl_handshake_timeout=HANDSHAKE_SECONDS,
-        )
+        server = Listener(listener, listening, accept)
     except OSError as error:
         raise _cannot_listen(setup.address, error) from None
     logger.info(

@@ -7,6 +7,10 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
+from xce.model.giving_way import WAIT_FOR_THE_LOOP
+
+LONGEST_WAIT_SECONDS = 0.1
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -39,7 +43,14 @@ class Lane(Generic[Task, Result]):
         self._thread.join(timeout)
         return not self._thread.is_alive()
 
+    def _wait_for_the_loop(self) -> None:
+        if not self._is_stopping:
+            has_turned = threading.Event()
+            self._loop.call_soon_threadsafe(has_turned.set)
+            has_turned.wait(LONGEST_WAIT_SECONDS)
+
     def _run(self) -> None:
+        WAIT_FOR_THE_LOOP.set(self._wait_for_the_loop)
         try:
             while (task := self._tasks.get()) is not None and not self._is_stopping:
                 if (result := self._perform(task)) is not None:

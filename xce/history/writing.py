@@ -12,6 +12,7 @@ from xce.history.rows import AttemptRow, JobRow, attempt_row, job_row
 from xce.history.schema import Damaged
 from xce.history.spans import Span, Spans, merged, without
 from xce.history.tasks import Batch
+from xce.model.giving_way import give_way
 from xce.model.jobs import FINAL_STATES
 
 ROWS_PER_STATEMENT = 256
@@ -62,6 +63,7 @@ def put_batch(connection: Connection, batch: Batch) -> None:
                 jobs.append(job_row(lsn, job))
             attempts += [attempt_row(lsn, job, each) for each in job.attempts if each.finished_ms]
         put_rows(connection, jobs, attempts)
+        give_way()
     after_lsn = batch.span[0]
     if after_lsn and without([(after_lsn - 1, after_lsn)], held(connection)):
         connection.execute("INSERT OR IGNORE INTO gaps VALUES (?, ?)", (after_lsn, batch.time_ms))

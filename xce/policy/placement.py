@@ -26,7 +26,7 @@ from xce.state.placing import next_attempt, shares_for, without_cpus, yielded_sh
 from xce.state.shapes import Shape
 from xce.state.tables import State
 
-SEATS_PER_ENTRY = 200
+SEATS_PER_ENTRY = 100
 PREEMPTION_HOSTS = 2000  # Searched in one pass, for the jobs that found room by it.
 PLACES_HELD = 16  # For the first job of this many shapes,
 PLACES_SOUGHT = 64  # of this many that don't fit.

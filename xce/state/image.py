@@ -12,6 +12,7 @@ from xce.model.attempts import Task
 from xce.model.backups import BackupInfo, Lineage, Staging
 from xce.model.claims import Claim, PastUse
 from xce.model.config import Config
+from xce.model.giving_way import give_way
 from xce.model.jobs import Job
 from xce.model.record import Record
 from xce.model.site import QueueSwitch
@@ -175,6 +176,7 @@ def _encode_rows(table: _Rows, start: int, end: int) -> Iterator[bytes]:
     block = msgspec.msgpack.encode(msgspec.structs.replace(table, rows=table.rows[start:end]))
     if len(block) <= BLOCK_BYTES or end - start == 1:
         yield block
+        give_way()
     else:
         del block
         yield from _encode_rows(table, start, (start + end) // 2)
@@ -201,6 +203,7 @@ def restore(blocks: Iterable[bytes]) -> State:
         else:
             load_block(target, block)
         target.clear_changes()
+        give_way()
     return state
 
 

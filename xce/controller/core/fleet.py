@@ -218,6 +218,13 @@ class Fleet:
         self.reachable.pop(name, None)
         self.readings.on_gone(name)
 
+    def abandon(self, not_primary: Refusal) -> None:
+        """A large fleet is told at its next heartbeat. Hung up on, it would all dial at once."""
+        if not spread_ms(self._state):
+            self.disconnect(not_primary)
+        for session in self._sessions.values():
+            session.end(not_primary)
+
     def disconnect(self, refusal: Refusal, name: str = "") -> int:
         """Make one worker, or all, join again. Return how many were connected."""
         sessions = [each for each in self._sessions.values() if name in ("", each.name)]

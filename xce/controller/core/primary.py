@@ -225,7 +225,7 @@ class Primary:
         self.consensus.abandon(not_primary)
         self._resizing.abandon(not_primary)
         self._polls.abandon(not_primary)
-        self.fleet.disconnect(not_primary)
+        self.fleet.abandon(not_primary)
 
     def _apply_config(self, call: Call, request: messages.ApplyConfig) -> None:
         try:

@@ -216,11 +216,11 @@ class AgentCore:
 
     def _on_refusal(self, link: Link, seq: int, refusal: Refusal, now_ms: int) -> list[AgentEffect]:
         if refusal.status in ELSEWHERE:
-            return self._leave(link, refusal.message, now_ms, refusal.redirect)
+            return self._leave(link, refusal.message, now_ms, refusal)
         problem = f"the controller at {link.address} refused this worker: {refusal.message}"
         if link.joined:
             if seq == link.contact_seq:
-                return self._leave(link, refusal.message, now_ms)
+                return self._leave(link, refusal.message, now_ms, refusal)
             if not self._held.outbox.awaits(seq):
                 return []
             self._held.outbox.refused(seq, now_ms)
@@ -239,7 +239,12 @@ class AgentCore:
         return warning + self._leave(link, problem, now_ms)
 
     def _leave(
-        self, link: Link, reason: str, now_ms: int, redirect: str = "", silent: bool = False
+        self,
+        link: Link,
+        reason: str,
+        now_ms: int,
+        refusal: Refusal | None = None,
+        silent: bool = False,
     ) -> list[AgentEffect]:
         self._link = None
         self._held.outbox.disconnected()
@@ -247,7 +252,8 @@ class AgentCore:
         if link.joined:
             self._warn_of_outage_ms = now_ms + QUIET_OUTAGE_MS
             effects.append(Log(f"left the primary at {link.address}: {reason}"))
-        round_ended = self._finder.missed(link.address, now_ms, redirect, silent)
+        redirect = refusal.redirect if refusal else ""
+        round_ended = self._finder.missed(link.address, now_ms, redirect, silent, bool(refusal))
         if round_ended and self._warn_of_outage_ms <= now_ms:
             effects += self._warn_once(
                 "outage",

@@ -63,14 +63,21 @@ class Finder:
         # A primary that accepts each join and then hangs up must not be dialled in a tight loop.
         self.due_ms = now_ms + SHORTEST_PAUSE_MS
 
-    def missed(self, address: str, now_ms: int, redirect: str = "", silent: bool = False) -> bool:
+    def missed(
+        self,
+        address: str,
+        now_ms: int,
+        redirect: str = "",
+        silent: bool = False,
+        refused: bool = False,
+    ) -> bool:
         """Note that `address` is not the primary, or no longer. Return whether a round ended."""
         if silent:
             self._silences[address] = self._silences.get(address, 0) + 1
             # Long enough for the others to elect, without another wait on the frozen one.
             self._shunned_until_ms[address] = now_ms + 2 * self.patience_ms
         # A connection that merely broke is tried again at once: only this worker may have lost it.
-        if self._is_spread_due and self.spread_ms and (silent or redirect or self._tried):
+        if self._is_spread_due and self.spread_ms and (silent or refused or self._tried):
             self._is_spread_due = False
             self.due_ms = now_ms + self._random.randint(0, self.spread_ms)
         if redirect:
