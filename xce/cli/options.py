@@ -13,9 +13,11 @@ from xce.model.units import parse_duration, parse_size
 
 if TYPE_CHECKING:
     from xce.client.blocking import Client
+    from xce.client.blocking_base import BlockingBase
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+Kind = TypeVar("Kind", bound="BlockingBase")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -95,12 +97,16 @@ def open_client() -> "Client":
     """A client for the cluster that the running command's options name."""
     from xce.client.blocking import Client
 
+    return connect(Client)
+
+
+def connect(kind: type[Kind]) -> Kind:
     context = click.get_current_context()
     try:
         timeout_ms = context.meta.get("xce.timeout") or default_timeout_ms()
     except InvalidInput as error:
         context.fail(str(error))
-    return Client(context.meta.get("xce.config"), timeout=timeout_ms / 1000)
+    return kind(context.meta.get("xce.config"), timeout=timeout_ms / 1000)
 
 
 def with_client(

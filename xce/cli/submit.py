@@ -9,10 +9,11 @@ import click
 
 from xce.cli.job_flags import job_flag
 from xce.cli.job_values import Checked
-from xce.cli.options import Function, connection_options, decorated, json_option, open_client
+from xce.cli.options import Function, connect, connection_options, decorated, json_option
 from xce.cli.render import print_json, print_notice
-from xce.client.blocking import Client
+from xce.client.blocking_base import BlockingBase
 from xce.client.job_options import OPTIONS, split_variable
+from xce.client.operations import submission
 from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.text import printable
@@ -99,10 +100,10 @@ def _undo_locale_coercion() -> None:
         del os.environb[b"LC_CTYPE"]
 
 
-def submit_job(client: Client, job: dict[str, Any]) -> str:
+def submit_job(client: BlockingBase, job: dict[str, Any]) -> str:
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         try:
-            job_id = client.submit(**job)
+            job_id: str = client._run(submission.submit(client, **job))
         except InvalidInput as error:
             raise click.UsageError(str(error)) from None
         except KeyboardInterrupt:
@@ -138,7 +139,7 @@ def submit(as_json: bool, each: str | None, **options: Any) -> None:
         submit_lines(each, read_job(options | {"shell": "true"}), as_json=as_json)
         return
     job = read_job(options)
-    with open_client() as client:
+    with connect(BlockingBase) as client:
         job_id = submit_job(client, job)
     if as_json:
         print_json({"id": job_id})

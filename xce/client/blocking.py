@@ -1,16 +1,11 @@
 """The client for ordinary, blocking code."""
 
 import functools
-import os
-import threading
-import time
 from collections.abc import Callable, Iterator
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
-from weakref import WeakSet
+from typing import Concatenate, ParamSpec, TypeVar
 
-from xce.client.base import BaseClient, closed_error
-from xce.client.blocking_driver import BlockingDriver
-from xce.client.core.effects import Core
+from xce.client.base import BaseClient
+from xce.client.blocking_base import BlockingBase
 from xce.client.operations import (
     admin,
     backups,
@@ -28,10 +23,8 @@ from xce.client.operations import (
     tasks,
     waiting,
 )
-from xce.client.operations.steps import Operation, Pause, SurveyControllers
-from xce.client.results import Job, Result
-from xce.client.timeouts import Duration
-from xce.model.errors import XceError
+from xce.client.operations.steps import Operation
+from xce.client.results import Job
 
 Parameters = ParamSpec("Parameters")
 Value = TypeVar("Value")
@@ -63,7 +56,7 @@ def _stream(
     return method
 
 
-class Client(BaseClient):
+class Client(BlockingBase):
     """A connection to a cluster. Threads may share it, and it keeps working after a fork.
 
     Every call finds the primary and goes on through a failover, and no change is made twice.
@@ -125,94 +118,3 @@ class Client(BaseClient):
     _log_chunks = _stream(output.log_chunks, bytes)
     _write_input = _method(input.write_input)
     _call = _method(cluster.call)
-
-    def __init__(
-        self, config: str | os.PathLike[str] | None = None, *, timeout: Duration | None = None
-    ) -> None:
-        self._driver: BlockingDriver | None = None
-        super().__init__(config, timeout=timeout)
-        self._lock = threading.RLock()
-        self._calling: set[int] = set()  # The threads that are inside a call.
-        _clients.add(self)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def __del__(self) -> None:
-        if driver := getattr(self, "_driver", None):
-            driver.release_sockets()
-
-    def close(self) -> None:
-        """Drop the connections. Calls that other threads are waiting in raise `NoPrimary`."""
-        with self._lock:
-            self._closed = True
-        if self._driver is not None:
-            self._driver.close()
-        self._remember_members()
-
-    def _run(self, operation: Operation[Any]) -> Any:
-        """Run an operation until it returns, or yields something for the caller."""
-        try:
-            step = next(operation)
-            while not isinstance(step, (bytes, Result)):
-                try:
-                    outcome = self._perform(step)
-                except XceError as error:
-                    step = operation.throw(error)
-                else:
-                    step = operation.send(outcome)
-        except StopIteration as stop:
-            return stop.value
-        return step
-
-    def _perform(self, step: object) -> object:
-        if isinstance(step, Pause):
-            time.sleep(step.milliseconds / 1000)
-            return None
-        if isinstance(step, SurveyControllers):
-            return self._call_apart(self._new_survey(), step)
-        thread = threading.get_ident()
-        if thread in self._calling:
-            # A signal handler. The call that it interrupted may be the one that polls for all.
-            return self._call_apart(self._new_core(), step)
-        try:
-            self._calling.add(thread)
-            return self._current_driver().call(step)
-        finally:
-            self._calling.discard(thread)
-
-    def _call_apart(self, core: Core, body: object) -> object:
-        """Make one call, on connections of its own."""
-        driver = BlockingDriver(core, self._context)
-        try:
-            return driver.call(body)
-        finally:
-            driver.close()
-
-    def _current_driver(self) -> BlockingDriver:
-        with self._lock:
-            if self._closed:
-                raise closed_error()
-            if self._driver is None or self._driver.closed:
-                self._driver = BlockingDriver(self._new_core(), self._context)
-            return self._driver
-
-    def _after_fork(self) -> None:
-        """The connections, the client id and whoever held the locks are all the parent's."""
-        if self._driver is not None:
-            self._driver.release_sockets()
-        self._driver, self._lock, self._calling = None, threading.RLock(), set()
-
-
-_clients: WeakSet[Client] = WeakSet()
-
-
-def _after_fork() -> None:
-    for client in _clients:
-        client._after_fork()
-
-
-os.register_at_fork(after_in_child=_after_fork)

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
@@ -9,6 +10,7 @@ from typing import Generic, TypeVar
 
 from xce.model.giving_way import WAIT_FOR_THE_LOOP
 
+TURN_SECONDS = 0.006
 LONGEST_WAIT_SECONDS = 0.1
 
 Task = TypeVar("Task")
@@ -29,6 +31,7 @@ class Lane(Generic[Task, Result]):
         self._perform, self._on_result, self._on_failure = perform, on_result, on_failure
         self._loop = asyncio.get_running_loop()
         self._is_stopping = False
+        self._turn_ends = 0.0
         # A daemon, since a disk that hangs must not keep the process from ending.
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
@@ -44,10 +47,11 @@ class Lane(Generic[Task, Result]):
         return not self._thread.is_alive()
 
     def _wait_for_the_loop(self) -> None:
-        if not self._is_stopping:
+        if not self._is_stopping and time.monotonic() >= self._turn_ends:
             has_turned = threading.Event()
             self._loop.call_soon_threadsafe(has_turned.set)
             has_turned.wait(LONGEST_WAIT_SECONDS)
+            self._turn_ends = time.monotonic() + TURN_SECONDS
 
     def _run(self) -> None:
         WAIT_FOR_THE_LOOP.set(self._wait_for_the_loop)

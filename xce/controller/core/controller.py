@@ -54,7 +54,7 @@ STALL_MS = 150
 READ_AFTER_STALL_MS = 20
 STOP_HANDOVER_MS = 1000
 LONE_DAMAGE_WAIT_MS = 1000
-# While only writes are being replicated, everything else is looked at this often.
+# While only writes are being replicated, what follows from them is looked at this often.
 FULL_TURN_MS = 50
 
 
@@ -95,6 +95,7 @@ class Controller:
         self.deadline = now
         self._has_routine_news = self._has_other_news = False  # Since the last flush.
         self._full_turn_ms = self._others_deadline = now
+        self._full_turn_lsn = 0
 
     def on_accepted(self, connection: int, certified_name: str | None, now: int) -> None:
         self._has_other_news = True
@@ -174,12 +175,12 @@ class Controller:
             if replica.primary:
                 replica.primary.fleet.liveness.on_stall(replica.state, now - self.deadline, now)
         if now < self._resume_ms:
-            self.deadline, self._full_turn_ms = self._resume_ms, 0
+            self.deadline, self._others_deadline = self._resume_ms, 0
         elif self._is_routine(now) and replica.replicate(now, wall_ms):
             self.deadline = max(now, min(self._others_deadline, replica.replication_deadline))
         else:
             self._others_deadline = self._advance(now, wall_ms)
-            self._full_turn_ms = min(self._others_deadline, now + FULL_TURN_MS)
+            self._full_turn_ms, self._full_turn_lsn = now + FULL_TURN_MS, replica.state.lsn
             own = NEVER if self._damage else replica.replication_deadline
             self.deadline = max(now, min(self._others_deadline, own))
         self._has_routine_news = self._has_other_news = False
@@ -192,8 +193,11 @@ class Controller:
 
     def _is_routine(self, now: int) -> bool:
         """A write wakes each controller several times, and a full turn would cost most of that."""
-        is_only_routine = self._has_routine_news and not self._has_other_news
-        return is_only_routine and now < self._full_turn_ms and not self._damage
+        if self._has_other_news or self._damage or now >= self._others_deadline:
+            return False
+        if now >= self._full_turn_ms and self.replica.state.lsn != self._full_turn_lsn:
+            return False
+        return self._has_routine_news or now >= self.replica.replication_deadline
 
     def _advance(self, now: int, wall_ms: int) -> int:
         """Act on timers and on what has gathered, and return when to do so next, Raft apart."""

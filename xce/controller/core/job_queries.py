@@ -25,8 +25,8 @@ from xce.state.shapes import Shape
 from xce.state.tables import State
 
 # A filter that matches little gives short pages, so that no query holds the loop for long.
-JOBS_SCANNED_PER_PAGE = 5000
-ELEMENTS_SCANNED_PER_PAGE = 5000
+JOBS_SCANNED_PER_PAGE = 2500
+ELEMENTS_SCANNED_PER_PAGE = 2500
 # Explaining a shape takes a look at every host. A page ends early rather than take more looks.
 HOST_CHECKS_PER_PAGE = 5000
 
