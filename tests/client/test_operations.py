@@ -51,6 +51,13 @@ def test_keywords_become_the_spec(server, connect, tmp_path, monkeypatch):
     )
 
 
+def test_resources_may_be_given_under_the_options_own_name(server, client):
+    client.submit(["true"], resource={"vcs": 2})
+    assert [(each.name, each.amount) for each in server.requests[0].spec.resources] == [("vcs", 2)]
+    with pytest.raises(InvalidInput, match="the same option"):
+        client.submit(["true"], resource={"vcs": 2}, resources={"vcs": 1})
+
+
 def test_each_submit_sees_the_environment_as_it_is_then(server, client, monkeypatch):
     monkeypatch.setenv("XCE_JOB_ID", "12")
     for value in ("one", "two"):

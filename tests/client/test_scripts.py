@@ -93,6 +93,13 @@ def test_a_line_after_the_first_command_is_ignored_with_a_warning():
     assert script.warning.startswith("Line 2 of the script is ignored")
 
 
+def test_another_schedulers_lines_get_a_warning_unless_the_script_has_ours_too():
+    warning = read_script(b"#!/bin/sh\r\n#BSUB -n 4\r\n#BSUB -W 10\r\ntrue\r\n").warning
+    assert warning.startswith("The script's #BSUB lines are ignored, from line 2 on.")
+    assert read_script(b"#SBATCH -n 4\n#XCE --tasks 4\ntrue\n").warning == ""
+    assert read_script(b"cat <<END\n#SBATCH -n 4\nEND\n").warning == ""
+
+
 def test_blank_lines_above_the_interpreter_line_do_not_hide_it():
     assert read_script(b"\n  \n#!/bin/bash\ntrue\n").text == b"#!/bin/bash\n\n\ntrue\n"
 

@@ -21,6 +21,7 @@ _NO_BREAK_SPACE = b"\xc2\xa0"
 _DASH = rb"(?:-|\xe2\x80[\x90-\x95])"  # Word processors turn hyphens into dashes.
 # After "# " it takes an option to make one, since a comment may well begin with the word.
 _DIRECTIVE = re.compile(rb"(?i)\s*#(?:xce(?=[\s:-]|$):?|\s+xce:?(?=\s*%b\S))(.*)" % _DASH)
+_FOREIGN_DIRECTIVE = re.compile(rb"#(?:BSUB|SBATCH|PBS)(?=\s+-)")
 # They curl quotes too, which would then end up in the value.
 _CURLED_QUOTE = re.compile(rb"(?:[\w-]*=)*\xe2\x80[\x98-\x9f]")
 _OPTION_CHARACTERS = 128  # More than `--option=NAME=` takes.
@@ -45,12 +46,17 @@ def read_script(source: bytes) -> Script:
     if text.startswith(b"\x7fELF"):
         raise InvalidInput("This is a program, not a script. Run it with `xce submit -- PROGRAM`.")
     options: dict[str, Any] = {}
-    in_header = True
+    in_header, foreign = True, ""
     for number, written in enumerate(io.BytesIO(text), start=1):
         line = written.replace(_NO_BREAK_SPACE, b" ").strip()
         directive = _DIRECTIVE.match(line)
         if directive is None:
             in_header = in_header and line[:1] in (b"", b"#")
+            if in_header and not foreign and (found := _FOREIGN_DIRECTIVE.match(line)):
+                foreign = (
+                    f"The script's {found[0].decode()} lines are ignored, from line {number} on. "
+                    "Give those options on #XCE lines."
+                )
         elif not in_header:
             # It may belong to another script that this one writes, so it is no error.
             warning = (
@@ -63,7 +69,8 @@ def read_script(source: bytes) -> Script:
                 _read_options(directive[1], options)
             except InvalidInput as error:
                 raise InvalidInput(f"Line {number}: {error}") from None
-    return Script(text, options, "")
+    # A script with both kinds of line is written for both schedulers.
+    return Script(text, options, "" if options else foreign)
 
 
 def as_plain_text(script: bytes) -> bytes:

@@ -38,6 +38,7 @@ def submit(
     mem: str | float | None = None,
     gpus: int | None = None,
     resources: Pairs | None = None,
+    resource: Pairs | None = None,
     require: str | Iterable[str] | None = None,
     tolerate: Pairs | None = None,
     tasks: int | str | tuple[int, int] | None = None,
@@ -79,6 +80,10 @@ def submit(
 
 def spec_for(given: dict[str, Any]) -> JobSpec:
     """From those of `submit`'s arguments that are not `None`."""
+    if "resource" in given:  # The option's own name.
+        if "resources" in given:
+            raise InvalidInput("resource= and resources= are the same option. Give only one.")
+        given = given | {"resources": given["resource"]}
     script, env, input = given.get("script"), given.get("env"), given.get("input")
     arguments = arguments_of(given.get("command"), given.get("shell"), script is not None)
     text, options = (b"", {}) if script is None else _read_script(script)
