@@ -51,7 +51,8 @@ def test_each_report_suspends_one_job_the_least_valued_first_and_resumes_in_reve
     for suspended in ([low], [low, new], [low, old, new]):
         assert rig.regulate("a", r1m=2.5, mem=1000) == "r1m on a is 2.5, and its threshold 2"
         assert rig.suspended() == suspended
-    assert rig.reason(low) == "SUSPENDED: suspended for its host's load"
+    suspended_for = "SUSPENDED: suspended for its host's load"
+    assert rig.reason(low) == f"{suspended_for} (r1m on a is 2.5, and its threshold 1)"
     assert rig.regulate("a", r1m=2.5, mem=1000) is None, "the last one is spared"
     assert rig.regulate("a", r1m=1.5, mem=1000) is None, "between the thresholds, nothing changes"
     for suspended in ([low, new], [low], []):

@@ -123,7 +123,6 @@ def site_with_a_choice():
         ({"cpus": 5}, "TOO_LARGE", "a: 5 CPUs wanted, at most 4 on one" + OTHERS),
         ({"gpus": 1}, "TOO_LARGE", "a: 1 GPU wanted, at most 0 on one" + OTHERS),
         ({"resources": {"vcs": 3}}, "TOO_LARGE", "a: 3 vcs wanted, at most 2 in all" + OTHERS),
-        ({"resources": {"typo": 1}}, "TOO_LARGE", "a: 1 typo wanted, at most 0 on one" + OTHERS),
         ({"require": "ncpus>4"}, "SELECT", "a: select[ncpus>4] is false" + OTHERS),
         ({"tasks": 5}, "TOO_LARGE", "5 tasks wanted, and its hosts hold at most 4"),
         (
@@ -143,6 +142,26 @@ def test_a_job_that_no_host_could_ever_run_gets_a_warning(options, cause, warnin
     rig = site_with_a_choice()
     job = rig.submit(**options)
     assert (rig.warning(job), rig.why(job).cause.name, rig.plan()) == (warning, cause, {})
+
+
+@pytest.mark.parametrize(
+    ("options", "cause", "ending"),
+    [
+        ({"resources": {"vsc": 1}}, "TOO_LARGE", "'vsc': did you mean 'vcs'?"),
+        ({"require": "rusage[zzz=1 || yyy=1]"}, "TOO_LARGE", "'zzz'"),
+        ({"require": "!absent && hnmae==a"}, "SELECT", "'hnmae': did you mean 'hname'?"),
+    ],
+)
+def test_a_name_that_no_host_has_is_called_that_and_not_a_shortage(options, cause, ending):
+    rig = site_with_a_choice()
+    job, text = rig.submit(**options), f"no host has a resource or label {ending}"
+    assert (rig.warning(job), rig.reason(job)) == (text, f"{cause}: {text}")
+
+
+@pytest.mark.parametrize("require", ["hname==absent", "rusage[absent=1 || vcs=3]"])
+def test_a_name_that_is_not_the_whole_cause_is_not_blamed(require):
+    rig = site_with_a_choice()
+    assert rig.warning(rig.submit(require=require)).startswith("a: ")
 
 
 def test_no_warning_is_given_for_what_waiting_can_change():

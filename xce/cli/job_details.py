@@ -11,6 +11,7 @@ from xce.model.text import counted
 from xce.model.units import format_duration, format_size
 
 Fields = Iterator[tuple[str, object]]
+_VERBS = {"succeeded": "has", "failed": "has", "cancelled": "was", "lost": "was"}
 
 
 def print_job(job: Job) -> None:
@@ -117,9 +118,18 @@ def _usage(usage: Usage) -> str:
     return ", ".join(parts)
 
 
+def _predicate(explanation: Explanation) -> str:
+    state, reason = explanation.state, explanation.reason
+    verb = _VERBS.get(state, "is")
+    if not reason:
+        return f"{verb} {state}."
+    if state != "pending" and explanation.cause not in (None, state):
+        return f"{verb} {state}, and its next element is pending: {reason}"
+    return f"{verb} {reason}" if reason.startswith(f"{state} ") else f"{verb} {state}: {reason}"
+
+
 def print_explanation(explanation: Explanation) -> None:
-    reason = f": {explanation.reason}" if explanation.reason else "."
-    print_line(f"Job {explanation.id} is {explanation.state}{reason}")
+    print_line(f"Job {explanation.id} {_predicate(explanation)}")
     for group in explanation.hosts:
         names = ", ".join([*group.hosts, *["..."] * (group.count > len(group.hosts))])
         print_line(f"  {counted(group.count, 'host')}: {group.text} ({names})")

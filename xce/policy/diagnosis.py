@@ -14,6 +14,7 @@ from xce.policy.obstacles import Gatekeeper, Obstacle
 from xce.policy.outlook import Outlook
 from xce.policy.placement import Planner
 from xce.policy.seating import Seating, Tally
+from xce.policy.spelling import unknown_name
 from xce.policy.wants import Demands, Wants
 from xce.policy.wording import describe, grouped, on_hosts
 from xce.state.shapes import Shape
@@ -58,7 +59,10 @@ def diagnose(planner: Planner, wants: Wants) -> Explanation:
     if obstacle.cause is Cause.SPAN and obstacle.available:
         roomy = [host for host in hosts if obstacles[host.name].cause is Cause.SPAN]
         return _too_few(planner, seating, roomy, groups)
-    if obstacle.cause is Cause.TOO_LARGE and is_shared(obstacle.pool):
+    may_be_typo = not possible and obstacle.cause in (Cause.TOO_LARGE, Cause.SELECT)
+    if may_be_typo and (unknown := unknown_name(books.state.site, wants)):
+        text = unknown
+    elif obstacle.cause is Cause.TOO_LARGE and is_shared(obstacle.pool):
         text = f"there are too few: {describe(obstacle)}"
     elif obstacle.cause is Cause.TOO_LARGE and any(each.cause in _BARRED for each in reasons):
         text = f"no worker that it may use is large enough: {describe(obstacle)}"
@@ -80,6 +84,8 @@ def why_never(state: State, outlook: Outlook, shape: Shape) -> str:
     wholes = [_when_empty(books, gatekeeper, wants, demands) for demands in wants.alternatives]
     if not wholes or _first_possible(gatekeeper, wholes, hosts):
         return ""
+    if unknown := unknown_name(state.site, wants):
+        return unknown
     if never := _never_together(gatekeeper, wholes[0], hosts):
         return describe(never)
     rooms = {host.name: gatekeeper.lasting(wants, host) or wholes[0].room(host) for host in hosts}

@@ -16,6 +16,7 @@ from xce.policy.line import is_at_cap
 from xce.policy.outlook import Outlook
 from xce.policy.placement import Planner
 from xce.policy.preemption import outgrown
+from xce.policy.regulation import load_in_the_way
 from xce.policy.wants import Wants
 from xce.policy.wording import describe
 from xce.state.arrays import own_state
@@ -74,10 +75,8 @@ class Explainer:
     def explain(self, job: Job) -> Explanation:
         if own_state(job) is not JobState.PENDING:
             reason = job.reason or ("its elements wait" if job.state is JobState.PENDING else "")
-            is_preempted = orders_of(job).suspension & Suspension.PREEMPTION
-            if is_preempted and (obstacle := outgrown(self._state, job)):
-                reason += f", and can never resume ({describe(obstacle)}): requeue or cancel it"
-            return Explanation(job.id, job.state, _CAUSES.get(job.state, Cause.NONE), reason)
+            cause = _CAUSES.get(job.state, Cause.NONE)
+            return self._with_suspension(job, Explanation(job.id, job.state, cause, reason))
         if job.condition:
             return self._dependency(job)
         if job.not_before_ms:
@@ -89,6 +88,25 @@ class Explainer:
             return explanation
         start_ms = estimated_start(self._state, self._outlook, job.id)
         return replace(explanation, estimated_start_ms=start_ms)
+
+    def _with_suspension(self, job: Job, explanation: Explanation) -> Explanation:
+        """Adds what keeps it from resuming."""
+        state, suspension, reason = self._state, orders_of(job).suspension, explanation.reason
+        if suspension & Suspension.LOAD and (load := load_in_the_way(state, self._outlook, job)):
+            reason += f" ({load})"
+        if not suspension & Suspension.PREEMPTION:
+            return replace(explanation, reason=reason)
+        if obstacle := outgrown(state, job):
+            reason += f", and can never resume ({describe(obstacle)}): requeue or cancel it"
+        queues = state.site.queues
+        higher = {
+            each
+            for host in job.attempts[-1].hosts
+            for each in state.jobs.placed_on(host.worker)
+            if (other := state.jobs.rows[each]).state is JobState.RUNNING
+            and queues[other.spec.queue].priority > queues[job.spec.queue].priority
+        }
+        return replace(explanation, reason=reason, blockers=tuple(sorted(higher)[:BLOCKERS]))
 
     def _on_stuck(self, wants: Wants, job_id: int) -> None:
         self._stuck[wants.shape] = (job_id, diagnose(self._planner, wants))

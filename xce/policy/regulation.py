@@ -57,22 +57,25 @@ def for_load(state: State, outlook: Outlook, name: str) -> RegulateJobs | None:
                 )
                 return RegulateJobs(Suspension.LOAD, _attempts(state, [job.id]), (), why)
     for job in reversed(jobs):
-        if _is_for(job, Suspension.LOAD) and _may_resume(state, outlook, job):
+        if _is_for(job, Suspension.LOAD) and not load_in_the_way(state, outlook, job):
             why = "the load is within its thresholds"
             return RegulateJobs(Suspension.LOAD, (), _attempts(state, [job.id]), why)
     return None
 
 
-def _may_resume(state: State, outlook: Outlook, job: Job) -> bool:
+def load_in_the_way(state: State, outlook: Outlook, job: Job) -> str:
+    """Empty if the load would let it resume."""
     site = state.site
     for host in (site.hosts[each.worker] for each in job.attempts[-1].hosts):
         for threshold in _thresholds(state, job, host):
             value = outlook.readings.value(site, host, threshold.name)
-            is_unknown = value is None and is_expected(site, host, threshold.name)
-            bounds = (threshold.schedule, threshold.stop)
-            if is_unknown or any(is_beyond(site, threshold.name, value, each) for each in bounds):
-                return False
-    return True
+            where = f"{threshold.name} on {host.name}"
+            if value is None and is_expected(site, host, threshold.name):
+                return f"{where} has no reading"
+            for bound in (threshold.schedule, threshold.stop):
+                if is_beyond(site, threshold.name, value, bound):
+                    return f"{where} is {value:g}, and its threshold {bound:g}"
+    return ""
 
 
 def _thresholds(state: State, job: Job, host: Host) -> Iterator[Threshold]:
