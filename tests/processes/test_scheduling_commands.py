@@ -177,6 +177,7 @@ def test_control_by_id_and_by_filter_leaves_a_timeline(client, xce):
     assert xce("modify --where-label team=b --queue night --name moved") == "Modified 1 job."
     assert [job.id for job in client.jobs(queue="night", name="moved")] == [other]
     assert "No job of yours" in xce("hold --name nothing")
+    assert "there is no queue 'nihgt'" in xce("kill --queue nihgt")
     assert client.kill(labels=["team=a"]) == 6
     assert xce(f"wait {array} --json", code=1)[0]["counts"]["cancelled"] == 6
     assert [job["id"] for job in xce(f"jobs --array {array} --json")] == [

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from xce.cli.filters import FILTERS, WHERE, job_filters, where_filters
+from xce.cli.filters import FILTERS, WHERE, job_filters, warn_of_unknown_queue, where_filters
 from xce.cli.job_flags import job_flag
 from xce.cli.job_values import JOB_IDS, SIGNAL
 from xce.cli.options import Function, as_usage_error, decorated, json_option, with_client
@@ -28,7 +28,7 @@ def _on_jobs(command: Function) -> Function:
     return decorated(command, [_ids_argument, job_filters, _all_option, json_option])
 
 
-def _act(method: Callable[..., int], done: str, options: dict[str, Any]) -> None:
+def _act(client: Client, method: Callable[..., int], done: str, options: dict[str, Any]) -> None:
     job_ids, as_json = options.pop("job_ids"), options.pop("as_json")
     selection = options.get("where", options)
     is_filtered = selection["all"] or any(selection[name] not in (None, ()) for name in FILTERS)
@@ -38,6 +38,7 @@ def _act(method: Callable[..., int], done: str, options: dict[str, Any]) -> None
     with as_usage_error():
         count = method(*job_ids, **options)
     if not job_ids and not count:
+        warn_of_unknown_queue(client, selection["queue"])
         whose = "" if selection["user"] else " of yours"
         print_notice(f"No job{whose} matches and is in a state for that.")
     report(count, done, as_json, is_obvious=count == len(job_ids))
@@ -71,7 +72,7 @@ def kill(client: Client, /, **options: Any) -> None:
     """
     if options["force"] and options["signal"]:
         raise click.UsageError("Give --force or --signal, not both.")
-    _act(client.kill, "Signalled" if options["signal"] else "Cancelled", options)
+    _act(client, client.kill, "Signalled" if options["signal"] else "Cancelled", options)
 
 
 @click.command(epilog=_EPILOG)
@@ -79,7 +80,7 @@ def kill(client: Client, /, **options: Any) -> None:
 @with_client
 def hold(client: Client, /, **options: Any) -> None:
     """Keep pending jobs from starting."""
-    _act(client.hold, "Held", options)
+    _act(client, client.hold, "Held", options)
 
 
 @click.command(epilog=_EPILOG)
@@ -87,7 +88,7 @@ def hold(client: Client, /, **options: Any) -> None:
 @with_client
 def release(client: Client, /, **options: Any) -> None:
     """Let held jobs start."""
-    _act(client.release, "Released", options)
+    _act(client, client.release, "Released", options)
 
 
 @click.command(epilog=_EPILOG)
@@ -95,7 +96,7 @@ def release(client: Client, /, **options: Any) -> None:
 @with_client
 def suspend(client: Client, /, **options: Any) -> None:
     """Pause running jobs. They keep what they have claimed."""
-    _act(client.suspend, "Suspended", options)
+    _act(client, client.suspend, "Suspended", options)
 
 
 @click.command(epilog=_EPILOG)
@@ -103,7 +104,7 @@ def suspend(client: Client, /, **options: Any) -> None:
 @with_client
 def resume(client: Client, /, **options: Any) -> None:
     """Let jobs go on after `xce suspend`."""
-    _act(client.resume, "Resumed", options)
+    _act(client, client.resume, "Resumed", options)
 
 
 @click.command(epilog=_EPILOG)
@@ -117,7 +118,7 @@ def requeue(client: Client, /, **options: Any) -> None:
 
     Earlier attempts keep their output: see `xce logs --attempt`.
     """
-    _act(client.requeue, "Requeued", options)
+    _act(client, client.requeue, "Requeued", options)
 
 
 def _changes(command: Function) -> Function:
@@ -143,7 +144,7 @@ def modify(client: Client, /, **options: Any) -> None:
     """
     where = {keyword: options.pop(WHERE + keyword) for keyword in FILTERS}
     options["where"] = where | {"all": options.pop("all")}
-    _act(client.modify, "Modified", options)
+    _act(client, client.modify, "Modified", options)
 
 
 @click.command(epilog=_EPILOG)
@@ -155,4 +156,4 @@ def modify(client: Client, /, **options: Any) -> None:
 def checkpoint(client: Client, /, **options: Any) -> None:
     """Save running jobs' progress, for later attempts to restart from."""
     done = "Checkpointed" if options["wait"] else "Asked for a checkpoint of"
-    _act(client.checkpoint, done, options)
+    _act(client, client.checkpoint, done, options)

@@ -7,7 +7,10 @@ import click
 
 from xce.cli.job_values import STATES, Checked
 from xce.cli.options import Function, decorated
+from xce.cli.render import print_notice
+from xce.client.blocking import Client
 from xce.client.option_values import parse_labels
+from xce.model.text import quoted
 
 # By keyword: the flag's word, and its settings.
 FILTERS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -50,3 +53,9 @@ def where_filters(command: Function) -> Function:
         plain = [] if keyword in _ALSO_OPTIONS else [f"--{word}"]
         flags.append(click.option(f"--where-{word}", *plain, WHERE + keyword, **settings))
     return decorated(command, flags)
+
+
+def warn_of_unknown_queue(client: Client, queue: str | None) -> None:
+    """For a filter that has matched nothing."""
+    if queue and queue not in (each.name for each in client.queues()):
+        print_notice(f"Warning: there is no queue {quoted(queue)}. `xce queues` lists them.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from xce.cli.filters import job_filters
+from xce.cli.filters import job_filters, warn_of_unknown_queue
 from xce.cli.job_details import print_explanation, print_job
 from xce.cli.job_tables import print_jobs
 from xce.cli.job_values import JOB_ID, JOB_IDS, job_id_argument
@@ -19,7 +19,6 @@ from xce.cli.render import print_json, print_notice
 from xce.client.blocking import Client
 from xce.client.results import Job
 from xce.model import limits
-from xce.model.text import quoted
 
 _ELEMENT_ROWS = 1000  # An array may have a million.
 
@@ -49,12 +48,8 @@ def jobs(client: Client, /, as_json: bool, limit: int | None, **filters: Any) ->
     found = found[: limit or None]
     if filters["stale"]:
         print_notice("This list may be out of date: no majority confirmed it.")
-    elif (
-        not found
-        and (queue := filters["queue"])
-        and queue not in (each.name for each in client.queues())
-    ):
-        print_notice(f"Warning: there is no queue {quoted(queue)}. `xce queues` lists them.")
+    elif not found:
+        warn_of_unknown_queue(client, filters["queue"])
     if as_json:
         print_json([job.to_json() for job in found])
     elif found:
