@@ -30,6 +30,8 @@ def test_each_job_is_as_if_it_had_been_submitted_alone_and_in_order(cluster, tmp
     assert client.submit(**jobs[4], mem="30M") == job_ids[4]
     assert client.submit_many([jobs[4]] * 2, mem="30M") == [job_ids[4]] * 2
     assert client.submit_many([]) == []
+    pair = client.submit_many([["true"], {"shell": "true", "mem": 9}], require=iter(["ncpus>1"]))
+    assert [client.show(each).require for each in pair] == ["ncpus>1"] * 2
 
 
 @pytest.mark.parametrize(
@@ -61,6 +63,7 @@ def test_a_later_refusal_tells_which_jobs_were_submitted(cluster):
 def test_tasks_that_submit_together_each_get_their_own_answer(cluster):
     async def submit_all(options):
         async with AsyncClient(config=cluster.config, timeout=60) as client:
+            await client.queues()
             calls = (client.submit(["true"], hold=True, **each) for each in options)
             return await asyncio.gather(*calls, return_exceptions=True)
 
@@ -70,6 +73,8 @@ def test_tasks_that_submit_together_each_get_their_own_answer(cluster):
         job_ids = asyncio.run(submit_all([{"name": each} for each in names] + [{"cpus": 99}]))
     assert cluster.status_of(cluster.primary()).committed_lsn - before < 10
     assert [client.show(each).name for each in job_ids[:20]] == names and len(caught) == 1
+    ordered = asyncio.run(submit_all([{}, {"name": "earlier"}, {"after": "earlier"}]))
+    assert ordered == sorted(ordered, key=int)
     *good, bad = asyncio.run(submit_all([{"name": "beside"}] * 3 + [{"queue": "gone"}]))
     assert isinstance(bad, Refused) and "no queue 'gone'" in str(bad)
     assert sorted(good, key=int) == [job.id for job in client.jobs(name="beside")]

@@ -10,10 +10,11 @@ import psutil
 from tests.scale.site import Companion, new_cluster, patient_client, wait_until
 from tests.scale.watch import median_of, timed_ms, watching
 from xce.model.messages import ListJobs
+from xce.policy.liveness import FEW_WORKERS, SPREAD_MS_PER_WORKER
 
 JOBS_PER_WORKER = 20
 PROGRESS_SECONDS = 5
-STEADY_SECONDS = 12  # Longer than the silence that makes a worker unavailable.
+STEADY_SECONDS = 12
 
 
 def run(report):
@@ -43,9 +44,15 @@ def run(report):
         unavailable = unavailable_count(cluster)
         report.add("marked unavailable before the crash", unavailable, at_most=0)
         with watch.phase("crash", elections=1, is_whole=False):
+            killed_at = time.monotonic()
             crash(cluster, client, generator, workers, report)
         with watch.phase("afterwards", is_whole=False):
-            time.sleep(steady_seconds)
+            # Until a worker that had not been heard since the crash would be marked.
+            silence_seconds = 10 + 2 * max(0, workers - FEW_WORKERS) * SPREAD_MS_PER_WORKER / 1000
+            rest_seconds = (
+                killed_at + silence_seconds * min(1, 10 * report.size) + 1 - time.monotonic()
+            )
+            time.sleep(max(0, rest_seconds))
         watch.report_peaks()
         unavailable, seen = unavailable_count(cluster) - unavailable, generator.ask()
         report.add("marked unavailable since the crash", unavailable, at_most=0)

@@ -15,7 +15,7 @@ def cluster(monkeypatch):
     monkeypatch.setattr(liveness, "FEW_WORKERS", 0)
     monkeypatch.setattr(liveness, "SPREAD_MS_PER_WORKER", SPREAD_MS // WORKERS)
     cluster = started(workers=WORKERS, settings=QUICK_EXPIRY.replace('"2s"', '"60s"'))
-    cluster.world.run_for(1000)
+    cluster.world.run_for(2000)
     return cluster
 
 
@@ -47,8 +47,17 @@ def test_a_connection_that_merely_breaks_is_made_again_at_once(cluster):
     cluster.until(lambda: tap.sent(Join), within_ms=100)
 
 
+def test_one_late_answer_makes_no_worker_unavailable(cluster):
+    for worker in cluster.workers.values():
+        cluster.network.cut(cluster.primary.name, worker.name, one_way=True)
+    cluster.world.run_for(3500)
+    cluster.network.heal()
+    cluster.world.run_for(3 * SPREAD_MS)
+    assert commands(cluster, ExpireWorkers) == []
+
+
 def test_load_is_reported_once_in_a_spread(cluster):
     worker, tap = cluster.workers["w1"], Tap(cluster)
     worker.load = {"r1m": 1}
     cluster.world.run_for(3 * SPREAD_MS)
-    assert len(tap.sent(ReportLoad, worker)) in (3, 4) and len(tap.sent(Heartbeat, worker)) > 50
+    assert len(tap.sent(ReportLoad, worker)) in (2, 3) and len(tap.sent(Heartbeat, worker)) >= 9

@@ -7,6 +7,7 @@ from functools import partial
 
 from xce.client.base import monotonic_ms
 from xce.client.core.effects import Close, Complete, Core, Dial, Effect, Send
+from xce.client.core.machine import ClientCore
 from xce.client.gathering import Gathering
 from xce.client.reasons import cut_short, describe, unsendable
 from xce.model.errors import InvalidInput, XceError
@@ -28,7 +29,9 @@ class AsyncDriver:
         self._timer: asyncio.TimerHandle | None = None
         self._timer_ms = 0
         self._closed = False
-        self._gathering = Gathering(self._call)
+        self._gathering = Gathering(
+            self._call, lambda: isinstance(core, ClientCore) and core.has_primary
+        )
 
     def call(self, body: object) -> Awaitable[object]:
         return self._gathering.submit(body) if type(body) is Submit else self._call(body)

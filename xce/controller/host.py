@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 DISK_STOP_SECONDS = 5.0
 FEW_CONNECTIONS = 8
+LONGEST_BATCH_MS = 20  # A turn with thousands of messages must not hold heartbeats back.
 
 
 def _now() -> int:
@@ -52,7 +53,7 @@ class Host:
         self._ids = count(1)
         self._is_flush_due = False
         self._timer: asyncio.TimerHandle | None = None
-        self._timer_ms = 0
+        self._timer_ms = self._flushed_ms = 0
         if disk:
             on_disk: Callable[[DiskResult], None] = self._on_disk
             self._log_lane = Lane("log", disk.write_log, on_disk, self._fail)
@@ -143,26 +144,31 @@ class Host:
         """All that arrives in one turn of the loop is handled as one batch."""
         if not self._is_flush_due:
             self._is_flush_due = True
-            self._loop.call_soon(self._flush)
+            self._loop.call_soon(self._on_turn_over)
+
+    def _on_turn_over(self) -> None:
+        self._is_flush_due = False
+        self._flush()
 
     def _flush_now_or_soon(self) -> None:
         """With few callers, waiting for the turn's other events would only cost another turn."""
-        if self._is_flush_due or len(self._connections) > FEW_CONNECTIONS:
-            self._flush_soon()
-        else:
+        is_alone = not self._is_flush_due and len(self._connections) <= FEW_CONNECTIONS
+        if is_alone or _now() >= self._flushed_ms + LONGEST_BATCH_MS:
             self._flush()
+        else:
+            self._flush_soon()
 
     def _on_timer(self) -> None:
         self._timer = None
         self._flush()
 
     def _flush(self) -> None:
-        self._is_flush_due = False
         if self.ended.done():
             return
         try:
             now = _now()
             self._carry_out(self._core.flush(now, _wall_ms()))
+            self._flushed_ms = _now()
         except Exception as error:
             self._fail(error)
             return

@@ -28,7 +28,7 @@ def estimated_start(state: State, outlook: Outlook, job_id: int) -> int:
         is_cut_short = planner.run()
         if job_id in planner.started or job_id in planner.preempting:
             return books.now_ms
-        if books.steps > STEPS or (planner.bookmark is not None and not is_cut_short):
+        if planner.steps > STEPS or (planner.bookmark is not None and not is_cut_short):
             return 0
         bookings += [
             each for parts in islice(planner.started.values(), known, None) for each in parts

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Container, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 
 from xce.model.claims import Account
@@ -17,8 +17,14 @@ _BEFORE_ANY_PRIORITY = -(2**62)
 _EVEN, _BEFORE_ANY_SHARE = (0.0, 0.0), (-1.0, 0.0)
 _Rank = tuple[int, int, tuple[float, float], int]
 
-# How far a pass has come in each queue: the level, and for each account the next turn.
-Bookmark = dict[str, tuple[int, dict[Account, int]]]
+
+@dataclass(slots=True)
+class Bookmark:
+    """How far a pass has come."""
+
+    # In each queue: the level, and for each account the next turn.
+    levels: dict[str, tuple[int, dict[Account, int]]] = field(default_factory=dict)
+    shapes: list[Shape] = field(default_factory=list)  # Behind that, and still due a turn.
 
 
 @dataclass(slots=True)
@@ -67,7 +73,8 @@ class Line:
         started: Container[int],
         is_barred: Callable[[Account], bool],
     ) -> None:
-        self.bookmark: Bookmark = {}
+        self.opening_steps = 0  # Each pass takes these again, so they bring it no further.
+        self._reached = Bookmark().levels
         self._books, self._standings, self._started = books, standings, started
         self._is_barred = is_barred
         self._jobs, self._queues = books.state.jobs, books.state.site.queues
@@ -81,14 +88,20 @@ class Line:
             is_due = orders_of(job).suspension == Suspension.PREEMPTION and not is_ending(job)
             if is_due and job.id not in self._started:
                 self.add_preempted(job.id)
-        return self.onwards({})
+        return self.onwards(Bookmark())
 
     def onwards(self, bookmark: Bookmark) -> "Line":
         """The state may have changed since that pass."""
-        self.bookmark = bookmark
+        self._reached = reached = bookmark.levels
         for queue in self._jobs.pending.levels:
-            self._add_level(queue, bookmark[queue][0] if queue in bookmark else None)
+            self._add_level(queue, reached[queue][0] if queue in reached else None)
+        for shape in filter(self._jobs.pending.lines.__contains__, bookmark.shapes):
+            self.add_shape(shape)
         return self
+
+    def bookmark(self) -> Bookmark:
+        due = (item.shape for _, _, item in self._heap if isinstance(item, Turn) and item.behind)
+        return Bookmark(self._reached, list(dict.fromkeys(due)))
 
     def add_shape(self, shape: Shape) -> None:
         self.go_on(Turn(0, shape, self._waiting(shape)))
@@ -135,18 +148,18 @@ class Line:
 
     def _open_level(self, level: _Level) -> None:
         queue, key = level.queue, level.key
-        if queue not in self.bookmark or self.bookmark[queue][0] != key:
-            self.bookmark[queue] = (key, {})
-        reached = self.bookmark[queue][1]
+        if queue not in self._reached or self._reached[queue][0] != key:
+            self._reached[queue] = (key, {})
+        reached = self._reached[queue][1]
         for account, firsts in self._jobs.pending.levels[queue][key].items():
             others = firsts.onwards(reached.get(account, 0))
             if first := next(others, 0):
                 self._push(_Lines(account, key, first, others))
-                self._books.steps += 1
+                self.opening_steps += 1
         self._add_level(queue, key + 1)
 
     def _open_line(self, lines: _Lines) -> Turn | None:
-        reached, first = self.bookmark[lines.account.queue][1], lines.first
+        reached, first = self._reached[lines.account.queue][1], lines.first
         if self._is_barred(lines.account):
             reached[lines.account] = 2**64
             return None

@@ -27,6 +27,15 @@ def spread_ms(state: State) -> int:
     return min(wanted_ms, state.config.settings.lease_ms // 8)
 
 
+def heartbeat_interval_ms(state: State) -> int:
+    return state.config.settings.workers.heartbeat_interval_ms + spread_ms(state) // 4
+
+
+def silence_ms(state: State) -> int:
+    """A worker that has lost the primary waits a spread, or two if it then comes too early."""
+    return state.config.settings.workers.silence_ms + 2 * spread_ms(state)
+
+
 class Liveness:
     def __init__(self) -> None:
         # Each in order of time. A worker whose expiry is on its way to the log is in neither.
@@ -51,8 +60,6 @@ class Liveness:
     def on_elected(self, state: State, now: int) -> None:
         for worker in state.workers.values():
             self.on_worker_changed(worker, now)
-        if spread := spread_ms(state):  # One whose first try came too early waits twice.
-            self._paused_until = now + 2 * spread + state.config.settings.workers.silence_ms
 
     def on_stall(self, state: State, stall_ms: int, now: int) -> None:
         """We were not listening, so the silence may be our own."""
@@ -62,7 +69,7 @@ class Liveness:
     def deadline(self, state: State) -> int | None:
         settings, deadlines = state.config.settings, []
         if self._heard:
-            overdue = next(iter(self._heard.values())) + settings.workers.silence_ms
+            overdue = next(iter(self._heard.values())) + silence_ms(state)
             if len(self._expiry_times) >= _expiries_allowed(state):
                 overdue = max(overdue, self._expiry_times[0] + EXPIRY_PERIOD_MS)
             deadlines.append(overdue)
@@ -82,7 +89,7 @@ class Liveness:
         while recent and recent[0] <= now - EXPIRY_PERIOD_MS:
             recent.popleft()
         expired = []
-        cutoff = now - state.config.settings.workers.silence_ms
+        cutoff = now - silence_ms(state)
         while len(recent) < _expiries_allowed(state) and (
             name := _pop_earlier(self._heard, cutoff)
         ):

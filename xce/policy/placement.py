@@ -47,6 +47,7 @@ class Planner:
         self.started: dict[int, list[Booking]] = {}
         self.preempting: dict[int, list[int]] = {}  # By job, those that it waits to see gone.
         self.evicted: list[Booking] = []
+        self.opening_steps = 0
         self.bookmark: Bookmark | None = None  # If the pass was cut short, where to go on.
         self._state, self._standings = state, Standings(state, outlook.now_ms)
         preempting = (queue.priority for queue in state.site.queues.values() if queue.preempts)
@@ -80,7 +81,7 @@ class Planner:
             self.bookmark = bookmark
             return True
         line = line if bookmark is None else self._line().onwards(bookmark)
-        self.bookmark = None if self._follow(line, ONWARD_STEPS) else line.bookmark
+        self.bookmark = None if self._follow(line, ONWARD_STEPS) else line.bookmark()
         return self._seats >= SEATS_PER_ENTRY
 
     def watch(self, shapes: Iterable[Shape], on_stuck: Callable[[Wants, int], None]) -> None:
@@ -128,7 +129,9 @@ class Planner:
 
     def _step(self, line: Line) -> None:
         self.books.steps += 1
-        if (turn := line.next_turn()) is None:
+        turn = line.next_turn()
+        self.opening_steps, line.opening_steps = self.opening_steps + line.opening_steps, 0
+        if turn is None:
             return
         if turn.job_id in self._tried:  # Another line of this pass has given it its turn.
             if turn.shape not in self._waiting:
@@ -168,6 +171,11 @@ class Planner:
             tuple(measured),
             self._state.config.version,
         )
+
+    @property
+    def steps(self) -> int:
+        """All the work so far, of which a pass is cut short only by `books.steps`."""
+        return self.books.steps + self.opening_steps
 
     def wants(self, shape: Shape) -> Wants:
         if (wants := self._wants.get(shape)) is None:

@@ -62,6 +62,10 @@ class ClientCore:
         """The controllers' addresses, or none if no primary has been heard yet."""
         return self._finder.members
 
+    @property
+    def has_primary(self) -> bool:
+        return self._finder.primary is not None
+
     def begin(self, body: object, now_ms: int) -> int:
         """Start a call, and return the id that its `Complete` will carry."""
         assert isinstance(body, Struct)

@@ -22,7 +22,7 @@ from xce.model.validation import check_variant, spec_of
 REQUEST_BYTES = limits.MIB  # A request takes no further job once it has this much.
 _OWN = ("name", "key", "output", "error")
 _VARYING = frozenset({"command", "shell", *_OWN})
-_KEYWORDS = _VARYING | {*OPTIONS, "script", "env", "clean_env", "input"}
+_KEYWORDS = _VARYING | {*OPTIONS, "script", "env", "clean_env", "input", "resource"}
 _BLANK = Variant(0)
 _pack = msgspec.msgpack.Encoder().encode
 
@@ -69,7 +69,12 @@ class _Builder:
     def __init__(self, shared: dict[str, Any]) -> None:
         self.templates: list[JobSpec] = []
         self._own = {key: shared[key] for key in _VARYING & shared.keys()}
-        self._shared = {key: value for key, value in shared.items() if key not in _VARYING}
+        # The first template would use an iterator up.
+        self._shared = {
+            key: list(value) if isinstance(value, Iterator) else value
+            for key, value in shared.items()
+            if key not in _VARYING
+        }
         self._positions: dict[bytes, int] = {}
 
     def variant_for(self, job: Mapping[str, Any]) -> Variant:

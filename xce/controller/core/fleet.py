@@ -27,7 +27,7 @@ from xce.model.worker_messages import (
     ReportUsage,
 )
 from xce.model.workers import Gate, Worker, WorkerState
-from xce.policy.liveness import Liveness, spread_ms
+from xce.policy.liveness import Liveness, heartbeat_interval_ms, spread_ms
 from xce.policy.outlook import Outlook, Readings
 from xce.state.tables import State
 
@@ -301,7 +301,7 @@ class Fleet:
         settings = self._state.config.settings
         return Contact(
             self._consensus.leadership.term,
-            settings.workers.heartbeat_interval_ms,
+            heartbeat_interval_ms(self._state),
             settings.lease_ms,
             settings.persist.finished_retain_ms,
             self._history,

@@ -164,8 +164,8 @@ class Scheduler:
         self._used_readings = planner.gatekeeper.used_readings or bool(planner.books.measured)
         if command := planner.command():
             self._propose("place", command)
-        elif planner.books.steps > QUICK_STEPS:  # A long search in vain leaves time for the rest.
-            self._rest_until_ms = time_ms + planner.books.steps // STEPS_PER_RESTING_MS
+        elif planner.steps > QUICK_STEPS:  # A long search in vain leaves time for the rest.
+            self._rest_until_ms = time_ms + planner.steps // STEPS_PER_RESTING_MS
 
     def _follow_windows(self, time_ms: int) -> None:
         command = regulation.for_windows(self._state, time_ms)
