@@ -8,6 +8,7 @@ from typing import NamedTuple
 MARKER = b"XCE_MARKER"
 _HAS_CHILDREN_FILES = os.path.exists("/proc/thread-self/children")
 _ENVIRONMENT_BYTES = 6 * 1024 * 1024  # The kernel's limit.
+_ORDINARY_SIGNALS = 0x7FFBFEFF  # 1 to 31, but for SIGKILL and SIGSTOP.
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 
 
@@ -76,7 +77,10 @@ def memory_share(each: Process) -> MemoryShare:
 def handles(pid: int, signal: int) -> bool:
     """Whether the process catches the signal, or blocks it to take it in its own time."""
     fields = _fields(f"/proc/{pid}/status")
-    mask = int(fields.get(b"SigCgt", b"0"), 16) | int(fields.get(b"SigBlk", b"0"), 16)
+    mask, blocked = (int(fields.get(name, b"0"), 16) for name in (b"SigCgt", b"SigBlk"))
+    # A shell blocks every signal for the moment of a fork, and would die of this one afterwards.
+    if blocked & _ORDINARY_SIGNALS != _ORDINARY_SIGNALS:
+        mask |= blocked
     # The signals that a process waits for are unblocked meanwhile.
     return bool(mask >> (signal - 1) & 1) or b"sigtimedwait" in _read(f"/proc/{pid}/wchan")
 
