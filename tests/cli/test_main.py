@@ -148,5 +148,5 @@ def test_submit_loads_nothing_that_only_daemons_need():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     heavy = ("cryptography", "psutil", "uvloop", "xce.net.connection", "xce.state", "xce.worker")
     heavy += ("zoneinfo", "xce.model.requirement_text", "xce.model.condition_text")
-    assert "xce.client.blocking" in loaded
+    assert "xce.client.blocking_base" in loaded
     assert [name for name in loaded if name.startswith(heavy)] == []

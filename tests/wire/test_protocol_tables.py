@@ -112,6 +112,8 @@ def test_limits_match_the_code():
         "Usages in a report": limits.USAGES_PER_REPORT,
         "Tasks in a request": limits.TASKS_PER_REQUEST,
         "Input in a request": limits.INPUT_CHUNK_BYTES,
+        "Jobs in a submitMany": limits.JOBS_PER_SUBMIT,
+        "Templates in a submitMany": limits.TEMPLATES_PER_SUBMIT,
         "Jobs on a page": limits.JOBS_PER_PAGE,
         "Rows on a page": limits.PAGE_BYTES,
         "Workers on a page": limits.WORKERS_PER_PAGE,

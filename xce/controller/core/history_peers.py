@@ -53,9 +53,10 @@ class HistoryPeers:
 
     @property
     def deadline(self) -> int:
+        hope_ms = self._hope_until_ms if self._now < self._hope_until_ms else NEVER
         if self._fill:
-            return self._fill.deadline
-        return self._survey_ms if self._feed.gaps else NEVER
+            return min(self._fill.deadline, hope_ms)
+        return min(self._survey_ms, hope_ms) if self._feed.gaps else NEVER
 
     @property
     def expects_fill(self) -> bool:
