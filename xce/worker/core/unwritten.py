@@ -8,7 +8,7 @@ from xce.worker.core.supervision import NEVER
 PATIENT_RECORDS = (Spawned, Forgotten)
 PATIENCE_MS = 10
 RETRY_MS = 500
-RECORDS_PER_REWRITE = 50_000
+RECORDS_PER_REWRITE = 10_000
 
 
 class Batch(Record):
