@@ -18,7 +18,7 @@ EXPIRIES_PER_PERIOD = 20
 EXPIRY_SHARE_PER_PERIOD = 0.05
 
 FEW_WORKERS = 100
-SPREAD_MS_PER_WORKER = 5  # Beyond those.
+SPREAD_MS_PER_WORKER = 8  # Beyond those. A handshake and a join cost the primary about half of it.
 
 
 def spread_ms(state: State) -> int:

@@ -80,6 +80,8 @@ class Finder:
         if self._is_spread_due and self.spread_ms and (silent or refused or self._tried):
             self._is_spread_due = False
             self.due_ms = now_ms + self._random.randint(0, self.spread_ms)
+        elif silent and self.spread_ms:  # It may be overloaded, and so may the next.
+            self.due_ms = now_ms + self._random.randint(0, self.spread_ms // 2)
         if redirect:
             self._lead = redirect
         elif address == self._lead and address in self._tried:
