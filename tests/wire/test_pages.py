@@ -33,6 +33,7 @@ def largest_job(job_id, gpus):
     attempts += [attempt_on(limits.EARLIER_HOSTS_SHOWN), attempt_on(limits.HOSTS_PER_JOB, gpus)]
     return replace(
         job(job_id, attempts=tuple(attempts)),
+        state=JobState.RUNNING,  # At rest it would be packed, and its repeats with it.
         spec=replace(LARGEST_SPEC, script=b"", environment=b"", queue="normal"),
         events=(Event(1, HOST, REASON),) * limits.EVENTS_KEPT,
     )
