@@ -12,6 +12,7 @@ enum Ending {
   memoryLimit @6;
   preExecFailed @7;  # The exit code is that command's.
   hostFault @8;      # It never ran, for a cause that no user can bring about.
+  overLimit @9;      # On its output or its processes, as `detail` says.
 }
 
 struct AttemptId {

@@ -30,6 +30,12 @@ struct ControllerStatus {
   slowSyncs @19 :UInt64;       # Since it started.
   digest @20 :Admin.Digest;    # Its answer to the latest `takeDigest`.
   longestStallMs @21 :UInt64;  # Since it started.
+  expiries @22 :List(Expiry);  # What will soon expire, as far as it concerns the asker.
+}
+
+struct Expiry {
+  what @0 :Text;
+  atMs @1 :UInt64;
 }
 
 struct ControllerList {

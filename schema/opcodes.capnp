@@ -75,4 +75,8 @@ enum Opcode {
   fetchHistory @69;
   historyRows @70;
   submitMany @71;
+  createToken @72;
+  revokeToken @73;
+  listTokens @74;
+  listChanges @75;
 }

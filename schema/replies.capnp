@@ -2,6 +2,7 @@
 
 @0xd26e8970746031b5;
 
+using Access = import "access.capnp";
 using Admin = import "admin.capnp";
 using Cluster = import "cluster.capnp";
 using Control = import "control.capnp";
@@ -60,6 +61,9 @@ struct Reply {
     historyPage @35 :History.HistoryPage;
     usageReport @36 :History.UsageReport;
     submittedMany @37 :Jobs.SubmittedMany;
+    tokenChanged @38 :Access.TokenChanged;
+    tokenPage @39 :Access.TokenPage;
+    changePage @40 :Access.ChangePage;
   }
 
   warning @28 :Text;  # Beside `jobId`: why no known host could ever run the job.

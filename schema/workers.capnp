@@ -22,7 +22,7 @@ struct Join {
     facts @2 :HostFacts;
   }
 
-  journal @3 :Text;                       # Without one, a worker is listed but given no jobs.
+  journal @3 :Text;                       # A secret. Without one, a worker gets no jobs.
   attempts @4 :List(Attempts.AttemptId);  # All that it runs, or has yet to report.
   history @5 :UInt64;                     # From its latest `Contact`.
 }
@@ -43,6 +43,8 @@ struct HostFacts {
   labels @12 :List(Values.Label);
   taints @13 :List(Values.Label);
   resources @14 :List(Values.Amount);
+  user @15 :Text;                  # Whom it runs as. Empty for root.
+  enforcement @16 :Text;           # How it holds jobs to their limits.
 }
 
 struct Heartbeat {
@@ -92,6 +94,10 @@ struct StartAttempt {
   queuePostExec @13 :Data;
   method @14 :CheckpointMethod;        # That of `restart`, or else the job's own.
   restart @15 :Attempts.Checkpoint;
+  mayBeRoot @16 :Bool;                   # An admin named root submitted it.
+  maxProcesses @17 :UInt64;            # For each of its tasks. Zero is no limit,
+  maxOutputBytes @18 :UInt64;          # here too. It is for each stream in the spool.
+  limitCpus @19 :Bool;
 }
 
 struct StopAttempt {

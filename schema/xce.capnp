@@ -9,6 +9,7 @@
 
 @0xbdab5662a8001302;
 
+using Access = import "access.capnp";
 using Admin = import "admin.capnp";
 using Cluster = import "cluster.capnp";
 using Control = import "control.capnp";
@@ -90,6 +91,10 @@ struct Request {
     fetchHistory @61 :History.FetchHistory;
     historyRows @62 :History.HistoryRows;
     submitMany @63 :Jobs.SubmitMany;
+    createToken @64 :Access.CreateToken;
+    revokeToken @65 :Access.RevokeToken;
+    listTokens @66 :Access.ListTokens;
+    listChanges @67 :Access.ListChanges;
   }
 }
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from xce.model.version import RELEASE as __version__
 
 if TYPE_CHECKING:
+    from xce.client.access_results import Change, NewToken, Token
     from xce.client.admin_results import Backup, ControllerDigest, Restore, Snapshot, Verification
     from xce.client.asynchronous import AsyncClient
     from xce.client.blocking import Client
@@ -36,6 +37,7 @@ __all__ = [
     "AsyncClient",
     "Attempt",
     "Backup",
+    "Change",
     "Checkpoint",
     "CheckpointFailed",
     "Client",
@@ -52,6 +54,7 @@ __all__ = [
     "JobSet",
     "Limit",
     "Load",
+    "NewToken",
     "NoPrimary",
     "Queue",
     "Refused",
@@ -61,6 +64,7 @@ __all__ = [
     "Snapshot",
     "Status",
     "Task",
+    "Token",
     "Usage",
     "UsageReport",
     "UsageRow",
@@ -73,6 +77,7 @@ __all__ = [
 
 # Loaded on first use: the daemons and the command line import this package too.
 _MODULES = {
+    "xce.client.access_results": "Change NewToken Token",
     "xce.client.admin_results": "Backup ControllerDigest Restore Snapshot Verification",
     "xce.client.asynchronous": "AsyncClient",
     "xce.client.blocking": "Client",

@@ -151,12 +151,18 @@ def test_reports_queue_up_to_a_bound_and_hold_back_no_look_up():
     forget(cluster)
     node = cluster.primary
     node.history.stalled_lanes.add(REPORTS)
-    line = Line(cluster, node)
-    *waiting, last = [line.send(SummariseUsage()) for _ in range(archive.OPEN_REPORTS + 1)]
-    assert line.answer(last).status is Status.OVERLOADED
+    *lines, late = [
+        Line(cluster, node, each) for each in ("user", "layout", "guest", "synthesis", "admin")
+    ]
+    waiting = []
+    for line in lines:
+        share = archive.OPEN_REPORTS // archive.SHARES
+        waiting += [(line, line.send(SummariseUsage())) for _ in range(share)]
+        assert line.ask(SummariseUsage()).status is Status.OVERLOADED
+    assert late.ask(SummariseUsage()).status is Status.OVERLOADED
     assert line.ask(ListJobs((1,))).jobs[0].state is JobState.SUCCEEDED
     node.history.stalled_lanes.clear()
-    assert {line.answer(seq).rows[0].jobs for seq in waiting} == {3}
+    assert {line.answer(seq).rows[0].jobs for line, seq in waiting} == {3}
 
 
 def test_an_answer_that_comes_as_the_role_is_lost_leads_to_no_write():

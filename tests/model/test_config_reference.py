@@ -35,6 +35,7 @@ FULL = parse_settings(Path(__file__).with_name("full_cluster.toml").read_text())
 DEFAULTS = {
     "workers": Settings().workers,
     "persist": Settings().persist,
+    "each_user": Settings().each_user,
     "queues.NAME": Queue("any"),
     "hosts.NAME": HostRule("any"),
     "resources.NAME": Resource("any"),

@@ -73,6 +73,7 @@ def test_every_table_is_read():
         preempts=("normal",),
         when_preempted=WhenPreempted.REQUEUE,
         hold_place=False,
+        operators=("verify",),
     )
     assert site.hosts == (
         HostRule(
@@ -87,6 +88,7 @@ def test_every_table_is_read():
             taints=(Label("gpu", "only"),),
             resources=(Reading("bigmem", 1), Reading.of("os", "rhel9"), Reading("scratch", 100)),
             thresholds=(Threshold("scratch", 10),),
+            any_user=True,
         ),
         HostRule("big", dispatch_window=parse_window("1:00-2:00", "UTC")),
     )

@@ -83,8 +83,8 @@ MUTANTS = [
     ),
     Mutant(
         "role-not-checked",
-        "xce/controller/core/callers.py",
-        "if identity.role in roles:",
+        "xce/controller/core/rights.py",
+        "if identity.role in rule.roles:",
         "if True:",
         "scenarios/test_roles.py",
     ),

@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from xce.model.errors import InvalidInput
-from xce.model.identity import Identity, Role
+from xce.model.identity import Role
 from xce.net import settings as module
 from xce.net.founding import FILES, found_cluster
 from xce.net.local_paths import remember_local_directory
@@ -12,10 +12,11 @@ from xce.net.settings import (
     find_client_settings,
     load_connection_settings,
     load_controller_settings,
+    load_host_settings,
     load_worker_settings,
     parse_founders,
 )
-from xce.net.tokens import authenticate, hash_token
+from xce.net.tokens import digest_of
 
 FOUNDERS = {"z": "node1:7301", "a": "[::1]:7302", "m": "127.0.0.1:7303"}
 LOADERS = {
@@ -45,10 +46,13 @@ def test_the_files_fit_together(files):
     assert client.controllers == worker.controllers == tuple(FOUNDERS.values())
     assert client.cluster_id == worker.cluster_id == controller.cluster_id != ""
     assert client.ca == worker.ca == controller.ca
-    assert authenticate(controller.tokens, client.token) == Identity('DOMAIN\\"user"', Role.ADMIN)
-    assert authenticate(controller.tokens, worker.token).role is Role.WORKER
-    for wrong in ("", client.token[:-1], hash_token(client.token), "\ud800"):
-        assert authenticate(controller.tokens, wrong) is None
+    host = load_host_settings(files / "submit-host.toml")
+    assert (host.token, host.host_token) == ("", worker.host_token)
+    held = [
+        controller.tokens[digest_of(each)] for each in (client.token, worker.token, host.host_token)
+    ]
+    assert [token.role for token in held] == [Role.ADMIN, Role.WORKER, Role.HOST]
+    assert held[0].user == 'DOMAIN\\"user"' and len(controller.tokens) == 3
 
 
 def test_secrets_stay_private(files):

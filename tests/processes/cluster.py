@@ -79,6 +79,8 @@ class Cluster:
 
     def spawn(self, name, *arguments, prefix=(), **options):
         assert name not in self.processes, f"{name} is already running"
+        # Outside pytest too, no worker may vouch for the real host's users.
+        options.setdefault("env", {"XCE_RUN_DIR": str(self.directory / "run")} | os.environ)
         with (self.directory / f"{name}.log").open("ab") as log:
             self.processes[name] = subprocess.Popen(
                 [*map(str, prefix), *XCE, *map(str, arguments)],
@@ -111,8 +113,8 @@ class Cluster:
     def signal(self, name, number):
         self.processes[name].send_signal(number)
 
-    def client(self, timeout=60):
-        self._clients.append(Client(config=self.config, timeout=timeout))
+    def client(self, timeout=60, config=None):
+        self._clients.append(Client(config=config or self.config, timeout=timeout))
         return self._clients[-1]
 
     def environment(self):

@@ -40,7 +40,11 @@ class Sandbox:
         self.temporary.mkdir()
         self.environment = {
             name: value for name, value in os.environ.items() if not name.startswith(("XCE", "XDG"))
-        } | {"HOME": str(self.home), "TMPDIR": str(self.temporary)}
+        } | {
+            "HOME": str(self.home),
+            "TMPDIR": str(self.temporary),
+            "XCE_RUN_DIR": str(root / "run"),
+        }
         self._children = []
 
     def __enter__(self):

@@ -30,6 +30,7 @@ REFERENCES = {
         "options jobs parallel": "submit run",
         "parallel": "launch",
         "history": "history",
+        "security": "access certificate",
         "configuration": "status config demo local init daemons",
         "operations": "cluster wal",
         "operations commands": "backup",

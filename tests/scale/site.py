@@ -14,8 +14,9 @@ from unittest import mock
 from tests.processes.cluster import Cluster, wait_for
 from xce import Client
 from xce.model.identity import Role
+from xce.model.tokens import hash_token
 from xce.net.settings import load_connection_settings
-from xce.net.tokens import hash_token, new_token
+from xce.net.tokens import new_token
 
 ROOT = Path(__file__).parents[2]
 PATIENCE_SECONDS = 600  # A slow answer is a figure to report, so few should end the run.

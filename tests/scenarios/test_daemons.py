@@ -4,6 +4,7 @@ import ast
 import asyncio
 import gc
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -148,14 +149,16 @@ def test_a_new_keeper_spares_a_process_that_only_has_the_same_pid_as_a_job():
         assert process.wait(60) == -signal.SIGKILL
 
 
-def test_no_python_runs_in_a_forked_child_except_as_the_keeper_starts():
+def test_only_the_keeper_forks_and_it_has_no_threads():
     root, found = Path(xce.__file__).parent, set()
     for path in root.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             names = {getattr(node, field, None) for field in ("arg", "attr", "name", "module")}
             if names & {"preexec_fn", "fork", "multiprocessing", "ProcessPoolExecutor"}:
                 found.add(str(path.relative_to(root)))
-    assert found == {"worker/keeper/__main__.py"}
+    assert found == {"worker/keeper/__main__.py", "worker/keeper/spawning.py"}
+    sources = "".join(path.read_text() for path in (root / "worker/keeper").glob("*.py"))
+    assert not re.search(r"import (threading|asyncio|_thread)|concurrent", sources)
 
 
 def test_a_background_task_outlives_a_collection_and_its_error_ends_the_host(monkeypatch):

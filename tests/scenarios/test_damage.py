@@ -53,8 +53,18 @@ each_damage = pytest.mark.parametrize("harm", [flip_in_log, flip_in_snapshot, lo
 
 def filled(controllers=3):
     cluster = started(controllers, settings='[persist]\nsnapshot_wal_size="16K"\nsnapshots_kept=1')
-    jobs = fill_log(cluster, 18)
+    jobs = fill_log(cluster, 12)
+
+    def is_ripe(node):
+        """It has a snapshot and several segments, with a job in the last."""
+        *earlier, last = files_of(node, ".wal")
+        has_job = any(each.end - each.offset > 1500 for each in batches_of(node, last))
+        return earlier and has_job and len(files_of(node, ".snapshot")) == 1
+
     cluster.world.run_for(100)
+    while not all(map(is_ripe, cluster.controllers.values())):
+        jobs += fill_log(cluster, 1)
+        cluster.world.run_for(100)
     return cluster, jobs
 
 

@@ -37,7 +37,7 @@ def is_interrupted(cluster, node, steps, action):
 def test_between_a_snapshot_and_the_trimming_of_the_log(seed):
     for steps in itertools.count():
         cluster = started(1, seed, settings='[persist]\nsnapshot_wal_size="16K"\nsnapshots_kept=1')
-        node, jobs = cluster.primary, fill_log(cluster, 18)
+        node, jobs = cluster.primary, fill_log(cluster, 16)
         cluster.world.run_for(50)
         before = {*files_of(node, ".wal"), *files_of(node, ".snapshot")}
 

@@ -1,15 +1,21 @@
 """Every request of the protocol, sent to a primary with a token of every role."""
 
 import dataclasses
+from typing import get_args
 
 import pytest
 from msgspec import inspect
+from msgspec.structs import replace
 
 from tests.scenarios.staging import Line
-from tests.simulator.cluster import SimulatedCluster
+from tests.simulator.cluster import SimulatedCluster, by_digest
+from xce.controller.core.rights import RULES, Reach
 from xce.model.errors import Status
 from xce.model.identity import Identity, Role
-from xce.model.messages import PeerHello, Ping
+from xce.model.jobs import ActionOptions, JobAction, JobSpec
+from xce.model.messages import ControlJobs, PeerHello, Ping, Submit
+from xce.model.site_messages import ControlQueue
+from xce.raft.messages import Message
 from xce.wire.bindings import REQUESTS
 
 PEOPLE = {Role.USER, Role.OPERATOR, Role.ADMIN}
@@ -18,13 +24,14 @@ PEOPLE = {Role.USER, Role.OPERATOR, Role.ADMIN}
 MAY_SEND = {
     name: roles
     for names, roles in [
-        ("Ping Probe", set(Role)),
+        ("Ping Probe", PEOPLE | {Role.WORKER}),
         ("Submit SubmitMany ControlJobs WaitJobs ReadOutput", PEOPLE),
         ("ListJobs ListWorkers ListQueues ShowConfig", PEOPLE),
         ("ExplainJob RunTasks WaitTasks WriteInput", PEOPLE),
         ("ListHistory SummariseUsage ShowSharing", PEOPLE),
-        ("ControlHosts ControlQueue", {Role.OPERATOR, Role.ADMIN}),
-        ("ApplyConfig", {Role.ADMIN}),
+        ("ControlQueue", PEOPLE),  # A user, only for a queue that names them.
+        ("ControlHosts ListChanges", {Role.OPERATOR, Role.ADMIN}),
+        ("ApplyConfig CreateToken RevokeToken ListTokens", {Role.ADMIN}),
         ("AddMember RemoveMember TransferPrimary TakeSnapshot TakeDigest", {Role.ADMIN}),
         ("ReconcileWorkers PruneJobs CreateBackup ListBackups ReadBackup Restore", {Role.ADMIN}),
         (
@@ -34,6 +41,10 @@ MAY_SEND = {
     ]
     for name in names.split()
 }
+# Beside Raft's: between controllers, and from one to a client or a worker.
+NOT_FOR_TOKENS = """PeerHello FetchHistory HistoryRows ControllerList TaskNotice
+    StartAttempt StopAttempt SignalAttempt AdjustAttempt CheckpointAttempt"""
+RENAMING = ActionOptions(changes=JobSpec(name="new"), changed=("name",))
 BLANKS = {
     inspect.IntType: 1,
     inspect.StrType: "x",
@@ -54,11 +65,20 @@ def cluster_for(role):
     cluster = SimulatedCluster()
     for node in cluster.controllers.values():
         tokens = {"token": Identity("someone", role)}
-        node.setup = dataclasses.replace(node.setup, authenticate=tokens.get)
+        node.setup = dataclasses.replace(node.setup, tokens=by_digest(tokens))
     return cluster.start()
 
 
-@pytest.mark.parametrize("role", Role, ids=lambda role: role.name.lower())
+def test_every_request_has_a_rule_or_is_not_for_tokens():
+    records = {each.record for each in REQUESTS}
+    unruled = {each.__name__ for each in records - RULES.keys() if each not in get_args(Message)}
+    assert unruled == set(NOT_FOR_TOKENS.split())
+    assert {record.__name__: rule.roles for record, rule in RULES.items()} == MAY_SEND
+
+
+@pytest.mark.parametrize(
+    "role", [each for each in Role if each is not Role.HOST], ids=lambda role: role.name.lower()
+)
 @pytest.mark.parametrize("record", [each.record for each in REQUESTS])
 def test_a_request_is_served_only_to_its_roles_and_a_refusal_changes_nothing(record, role):
     cluster = cluster_for(role)
@@ -72,6 +92,53 @@ def test_a_request_is_served_only_to_its_roles_and_a_refusal_changes_nothing(rec
     else:
         assert status is (Status.FORBIDDEN if roles else Status.UNSUPPORTED)
         assert (primary.raft.term, primary.raft.log.last_lsn) == before
+
+
+def requests_about(job_id):
+    """Each request that names a job or a queue, and so may be about someone else's."""
+    for record, rule in RULES.items():
+        body, names = blank(inspect.type_info(record)), record.__struct_fields__
+        values = {"job_id": job_id, "job_ids": (job_id,), "queue": "normal"}
+        if rule.roles == PEOPLE and (
+            named := {each: values[each] for each in names if each in values}
+        ):
+            for action in JobAction if record is ControlJobs else [None]:
+                more = (
+                    {"action": action, "signal": 10, "options": RENAMING}
+                    if action is not None
+                    else {}
+                )
+                yield replace(body, **named, **more), rule.reach
+
+
+@pytest.mark.parametrize(
+    ("asker", "reaches"),
+    [
+        ("user", {Reach.ALL, Reach.OPERATED, Reach.OWNED}),
+        ("layout", {Reach.ALL, Reach.OPERATED}),  # The queue's operator.
+        ("admin", {Reach.ALL, Reach.OPERATED}),
+        ("guest", {Reach.ALL}),
+    ],
+)
+def test_a_request_reaches_another_users_job_only_as_far_as_its_rule_says(asker, reaches):
+    cluster = SimulatedCluster(1).start(settings='queues.normal.operators = ["layout"]')
+    job_id = cluster.new_client(token="user").call(Submit(cluster.spec())).job_id
+    line, requests = Line(cluster, cluster.primary, asker), list(requests_about(job_id))
+    public = {type(body).__name__ for body, reach in requests if reach is Reach.ALL}
+    assert public == {"ListJobs", "WaitJobs", "ExplainJob"}
+    for body, reach in requests:
+        is_allowed = reach in reaches
+        if getattr(body, "action", None) is JobAction.FORCE_END:
+            is_allowed = asker == "admin"
+        elif isinstance(body, ControlQueue) and asker == "user":
+            is_allowed = False
+        status = getattr(line.ask(body), "status", Status.OK)
+        assert (status is not Status.FORBIDDEN) == is_allowed, body
+
+
+def test_a_hosts_token_opens_no_connection():
+    cluster = cluster_for(Role.HOST)
+    assert Line(cluster, cluster.primary, "token").ask(Ping()).status is Status.UNAUTHENTICATED
 
 
 def test_no_token_makes_its_holder_a_controller():

@@ -1,11 +1,14 @@
-"""Each key of `[workers]` and `[persist]` changes what a running cluster does."""
+"""Each key of `[workers]`, `[persist]` and `[each_user]` changes what a running cluster does."""
 
 import pytest
 
-from tests.scenarios.staging import Tap, files_of, fill_log, noted, started, until_running
+from tests.scenarios.staging import Line, Tap, files_of, fill_log, noted, started, until_running
+from xce.model.attempts import AttemptId
 from xce.model.config_keys import SECTIONS
+from xce.model.errors import Refusal
 from xce.model.history_messages import ListHistory
-from xce.model.jobs import JobState
+from xce.model.jobs import JobSpec, JobState
+from xce.model.messages import Done, ListWorkers, Ping, ShowConfig, Submit
 from xce.model.worker_messages import Heartbeat
 from xce.model.workers import Gate, WorkerState
 
@@ -116,6 +119,41 @@ def hours_in_the_history(cluster):
     return None
 
 
+def told_to_the_keeper(field):
+    def measure(cluster):
+        job_id = until_running(cluster, cluster.submit(10**6))
+        run = cluster.workers["w1"].keeper.core._running[AttemptId(job_id, 1)]
+        return getattr(run.start.launch, field)
+
+    return measure
+
+
+def least_free_mebibytes(cluster):
+    for free in range(10):
+        cluster.workers["w1"].load = {"tmp": free}
+        next_heartbeat(cluster)
+        cluster.world.run_for(20)
+        if cluster.client.call(ListWorkers()).workers[0].state is WorkerState.OK:
+            return free
+    return None
+
+
+def accepted(cluster, ask):
+    line = Line(cluster, cluster.primary, "user")
+    sent = [line.send(ask(number)) for number in range(100)]
+    return sum(not isinstance(line.answer(seq), Refusal) for seq in sent)
+
+
+def scripts_accepted(cluster):
+    return accepted(
+        cluster, lambda each: Submit(JobSpec(script=b"%05d" % each * 10_000, hold=True))
+    )
+
+
+def connections_accepted(cluster):
+    return sum(Line(cluster, cluster.primary, "user").ask(Ping()) == Done() for _ in range(12))
+
+
 # How to measure a key's effect, how far off that may be, and what each of two values must give.
 EFFECTS = {
     "heartbeat_interval": (between_heartbeats, 10, {"300ms": 300, "5s": 5000}),
@@ -130,6 +168,22 @@ EFFECTS = {
     "transient_job_timeout": (until_lost, 10, {"2s": 2000, "9s": 9000}),
     "launch_failure_count": (launches_before_closing, 0, {"1": 1, "4": 4}),
     "history_retain": (hours_in_the_history, 0, {"2h": 2, "3h": 3}),
+    "limit_cpus": (told_to_the_keeper("millicpus"), 0, {"true": 1000, "false": 0}),
+    "max_processes": (told_to_the_keeper("processes"), 0, {"5": 5, "70": 70}),
+    "max_output": (told_to_the_keeper("output_bytes"), 0, {"1K": 1024, "2K": 2048}),
+    "spool_reserve": (least_free_mebibytes, 0, {"0": 0, "3M": 3}),
+    "max_pending": (
+        lambda cluster: accepted(cluster, lambda _: Submit(cluster.spec(hold=True))),
+        0,
+        {"2": 2, "30": 30},
+    ),
+    "max_stored": (scripts_accepted, 0, {"1M": 20, "2M": 41}),
+    "max_connections": (connections_accepted, 0, {"8": 8, "11": 11}),
+    "requests_per_second": (
+        lambda cluster: accepted(cluster, lambda _: ShowConfig()),
+        0,
+        {"10": 40, "20": 80},
+    ),
 }
 
 

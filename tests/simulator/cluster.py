@@ -12,6 +12,7 @@ from xce.controller.core.setup import Setup
 from xce.model.identity import Identity, Role
 from xce.model.jobs import FINAL_STATES, JobSpec
 from xce.model.messages import ApplyConfig, ConfigApplied, Credentials, Submit, Submitted
+from xce.model.tokens import Token, hash_token
 from xce.model.workers import HostFacts
 
 CLUSTER_ID = "simulated"
@@ -21,6 +22,13 @@ TOKENS = {
     "worker": Identity("", Role.WORKER),
     **{name: Identity(name, Role.USER) for name in ("synthesis", "layout", "guest")},
 }
+
+
+def by_digest(tokens):
+    rows = (Token(hash_token(secret), each.user, each.role) for secret, each in tokens.items())
+    return {token.digest: token for token in rows}
+
+
 TOO_LARGE = 1000 * 1000  # Millicpus that no simulated worker has, for a job that must stay pending.
 
 
@@ -55,7 +63,7 @@ class SimulatedCluster:
 
     def new_controller(self, name, cluster_id=CLUSTER_ID, **options):
         setup = Setup(
-            "lab", cluster_id, name, address_of(name), self.founders, TOKENS.get, **options
+            "lab", cluster_id, name, address_of(name), self.founders, by_digest(TOKENS), **options
         )
         self.controllers[name] = SimulatedController(self.world, self.network, self.checker, setup)
         return self.controllers[name]

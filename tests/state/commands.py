@@ -23,7 +23,10 @@ _WEIGHTS = {
     commands.Forget: 2,
     commands.StartTasks: 2,
     commands.FinishCheckpoint: 2,
-    commands.AwaitRestore: 0.02,  # It stops submits for a long time.
+    commands.AddToken: 0.2,
+    commands.EndToken: 0.1,
+    commands.NoteChange: 0.1,
+    commands.AwaitRestore: 0.04,  # It stops submits for a long time.
 }
 
 

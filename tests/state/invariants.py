@@ -9,6 +9,8 @@ from xce.model.index_ranges import Indexes
 from xce.model.job_ids import array_of, element_id, is_element
 from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobState, Suspension
 from xce.model.workers import WorkerState
+from xce.state.arrays import own_state
+from xce.state.job_pages import JobPages
 from xce.state.job_table import Wishes
 from xce.state.shapes import Shape, job_of, turn_of
 
@@ -23,12 +25,26 @@ def check_everything(state):
     _check_placed(state)
     _check_ledger(state)
     _check_blobs(state)
+    _check_allowances(state)
     for job in state.jobs.rows.values():
         assert bool(job.finished_ms) == (job.state in FINAL_STATES) or not state.now_ms
         assert job.state in FINAL_STATES or job.array or job.spec.queue in state.site.queues
         for attempt in job.attempts[:-1] if job.state in PLACED_STATES else job.attempts:
             assert attempt.ending and attempt.finished_ms >= attempt.started_ms
             assert 0 <= attempt.suspended_ms <= attempt.finished_ms - attempt.started_ms
+
+
+def _check_allowances(state):
+    rows, waiting, sizes = JobPages(), Counter(), Counter()
+    blobs = {(state.jobs.rows[task.job_id].user, task.environment) for task in state.tasks}
+    for job in state.jobs.rows.values():
+        rows.put(job)
+        waiting[job.user] += own_state(job) in _WAITING and not is_element(job.id)
+        blobs |= {(job.user, job.script), (job.user, job.environment)}
+    for user, blob_id in blobs:
+        sizes[user] += len(state.blobs.get(blob_id))
+    assert (state.jobs.waiting_of, state.blobs.bytes_of) == (waiting, sizes)
+    assert state.jobs.rows.bytes_of == rows.bytes_of
 
 
 def _check_waiting(jobs):
@@ -144,7 +160,10 @@ def _check_blobs(state):
     users = Counter(task.environment for task in state.tasks)
     users.update(blob for job in state.jobs.rows.values() for blob in (job.script, job.environment))
     del users[0]
-    assert state.blobs._users == users and set(state.blobs.contents) == set(users)
+    holds = Counter()
+    for (blob_id, _), count in state.blobs._holds.items():
+        holds[blob_id] += count
+    assert holds == users and set(state.blobs.contents) == set(users)
     assert state.blobs._ids == {content: each for each, content in state.blobs.contents.items()}
 
 

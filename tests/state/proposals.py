@@ -10,7 +10,12 @@ from xce.model.workers import HostFacts, WorkerState
 from xce.state.placing import next_attempt
 
 METERED = Share(shared_pool("metered", ""), "metered", 2)  # What its script always prints.
-_ENDINGS = [*Ending, *[Ending.EXITED] * 8, Ending.HOST_FAULT, Ending.MEMORY_LIMIT]
+_ENDINGS = [
+    *Ending,
+    *[Ending.EXITED] * 8,
+    *[Ending.HOST_FAULT, Ending.LOST] * 2,
+    Ending.MEMORY_LIMIT,
+]
 
 
 class Proposals(Dice):

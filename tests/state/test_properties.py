@@ -224,7 +224,7 @@ def test_the_random_commands_reach_deep_states():
     ]
     assert set(map(repr, wanted)) - seen == set()
     # No later version exists to raise the state to.
-    assert {kind.__name__ for kind in Command.__args__} - effective == {"Mark", "RaiseVersion"}
+    assert {kind.__name__ for kind in Command.__args__} - effective == {"RaiseVersion"}
     assert 0.1 < refused / (len(SEEDS) * ENTRIES) < 0.4
 
 

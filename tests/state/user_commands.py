@@ -7,6 +7,7 @@ from tests.state.sites import SITES, UNSOUND_SITES
 from xce.model import commands
 from xce.model.backups import BackupInfo, RestoreStep
 from xce.model.conditions import AllOf, AnyOf, Not, Term, Test
+from xce.model.identity import Role
 from xce.model.jobs import (
     FINAL_STATES,
     PLACED_STATES,
@@ -22,12 +23,13 @@ from xce.model.jobs import (
 )
 from xce.model.site_messages import QueueAction
 from xce.model.task_messages import TaskGroup
+from xce.model.tokens import Token
 from xce.model.values import Amount, Label
 from xce.model.workers import Gate
 from xce.state.image import Image
 from xce.state.modifying import ALWAYS, UNTIL_PLACED
 
-_ARRAYS = [(IndexRange(1, 3),), (IndexRange(1, 3, 2), IndexRange(2, 2)), (IndexRange(2, 2),)]
+_ARRAYS = [(IndexRange(1, 3),), (IndexRange(1, 3, 2), IndexRange(2, 2)), *[(IndexRange(2, 2),)] * 2]
 _SUITED = {
     JobAction.HOLD: {JobState.PENDING},
     JobAction.RELEASE: {JobState.HELD},
@@ -65,6 +67,9 @@ class UserCommands(Dice):
             commands.Mark: lambda: (pick(list(commands.Purpose)),),
             commands.StepRestore: self._restore_step,
             commands.AwaitRestore: tuple,
+            commands.AddToken: lambda: (self._token(), self.number(1, 500, 10**9)),
+            commands.EndToken: lambda: (self._token().id, (self._token(),)),
+            commands.NoteChange: lambda: (pick(["", "asked to"]),),
             commands.RaiseVersion: lambda: (pick([0, 1]),),
         }
 
@@ -99,6 +104,10 @@ class UserCommands(Dice):
             retry_memory_percent=number(0, 200) if memory_bytes else 0,
             checkpoint_method=pick([""] * 9 + ["solver"]),
         )
+
+    def _token(self):
+        digest, user = self.pick("abcdefx") * 64, self.pick(["user", "other", ""])
+        return Token(digest, user, self.pick(list(Role)), self.pick(["", "", "w*"]))
 
     def _submit(self):
         if self.chance(0.02):  # One that a key may already stand for.

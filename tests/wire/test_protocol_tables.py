@@ -120,6 +120,12 @@ def test_limits_match_the_code():
         "Output in an answer": limits.OUTPUT_CHUNK_BYTES,
         "A held answer (waitMs)": limits.LONG_POLL_MS,
         "A client's idle time": limits.CLIENT_IDLE_MS,
+        "Connections without a first frame": limits.STRANGERS,
+        "Unread answers and half-sent frames of one user": limits.BUFFERED_BYTES_PER_USER,
+        "The same, of everyone": limits.BUFFERED_BYTES,
+        "Weight of one user's open requests": limits.OPEN_WEIGHT_PER_USER,
+        "The same, for a new worker's": limits.WORKER_CONNECTIONS,
+        "Remembered results": limits.REMEMBERED_RESULTS,
         "Remembered clients": limits.REMEMBERED_CLIENTS,
     }
     assert f"cut to {CMDLINE_BYTES} bytes" in PAGE

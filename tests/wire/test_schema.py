@@ -7,11 +7,26 @@ import msgspec
 
 from tests.wire.layout import current_lines, inner_schema, pinned_lines
 from tests.wire.strategies import BINDINGS, field_for, struct_of
-from xce.model import history_messages, messages, site_messages, task_messages, worker_messages
+from xce.model import (
+    access_messages,
+    history_messages,
+    messages,
+    site_messages,
+    task_messages,
+    worker_messages,
+)
 from xce.raft import messages as raft
 from xce.wire.plans import camel_case
 
-MODULES = (messages, worker_messages, site_messages, task_messages, history_messages, raft)
+MODULES = (
+    access_messages,
+    messages,
+    worker_messages,
+    site_messages,
+    task_messages,
+    history_messages,
+    raft,
+)
 FRAME_PARTS = {messages.Request, messages.Reply, messages.Credentials, messages.Unsupported}
 
 

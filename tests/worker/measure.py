@@ -16,7 +16,9 @@ from xce.worker.keeper_control import ensure_keeper, wait_for_exit
 
 JOBS, IN_FLIGHT, LONE_JOBS = 3000, 16, 300
 WATCHED_JOBS, WATCH_SECONDS = 500, 5
-TRUE = Launch(arguments=(b"/bin/true",), directory=b"/", host_file=b"measure slots=1\n")
+TRUE = Launch(
+    arguments=(b"/bin/true",), millicpus=1000, processes=8192, output_bytes=2**30, may_be_root=True
+)
 
 
 def main(data_dir):

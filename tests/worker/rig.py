@@ -31,10 +31,12 @@ from xce.net.certificates import create_authority
 from xce.net.connection import Connection
 from xce.net.settings import ControllerSettings
 from xce.net.tls import controller_contexts
+from xce.worker.accounts import own_account
 from xce.worker.agent import end_jobs
 from xce.worker.keeper_control import find_keeper
 
 CHECKOUT = Path(__file__).parents[2]
+USER = own_account().name
 CLUSTER = "c" * 32
 AUTHORITY = create_authority(CLUSTER)
 
@@ -222,7 +224,9 @@ class Rig:
         term, journal = self.primary.contact.term, self.primary.joins[-1].journal
         job_id, number, task = astuple(attempt)
         self.primary.send(
-            StartAttempt(term, journal, job_id, number, "u", spec, task, **order or {})
+            StartAttempt(
+                term, journal, job_id, number, USER, spec, task, may_be_root=True, **order or {}
+            )
         )
         return attempt
 

@@ -136,7 +136,8 @@ def test_memory_is_counted_once_and_limited_over_the_job_and_its_tasks(worker):
     assert worker.result(job).usage.peak_memory_bytes > 44 * MIB
 
 
-def test_a_mapped_file_does_not_count_against_the_limit(worker):
+def test_a_mapped_file_does_not_count_against_a_polled_limit(rig):
+    (worker := rig).start_agent(env=os.environ | {"XCE_CGROUPS": "off"})
     attempt = python(
         worker,
         # /var/tmp is on a disk, where /tmp may be memory, whose pages do count.

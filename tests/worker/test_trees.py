@@ -51,5 +51,5 @@ def test_an_orphan_that_is_in_an_exec_gets_a_second_look(host, is_loaded, enviro
 def test_an_orphan_that_cannot_be_killed_does_not_hold_the_result_for_ever(host, capfd):
     assert host.trees.sweep(0) == host.trees.sweep(LINGER_MS) == []
     assert host.trees.next_sweep_ms == LINGER_MS + UNKILLABLE_MS
-    assert host.trees.sweep(host.trees.next_sweep_ms) == [Exit(A, 0, 0)]
+    assert host.trees.sweep(host.trees.next_sweep_ms) == [Exit(A, 0, 0, pid=10)]
     assert f"process {ORPHAN} of job 1 survives SIGKILL" in capfd.readouterr().err

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -14,9 +15,14 @@ from xce.model import limits
 from xce.model.addresses import split_address
 from xce.model.errors import InvalidInput
 from xce.model.text import check_name, printable
+from xce.model.tokens import hash_token
 from xce.net.local_paths import state_directory
-from xce.net.settings import ConnectionSettings, load_controller_settings, load_worker_settings
-from xce.net.tokens import hash_token
+from xce.net.settings import (
+    ConnectionSettings,
+    load_controller_settings,
+    load_host_settings,
+    load_worker_settings,
+)
 
 DIRECTORY = click.Path(file_okay=False, path_type=Path)
 CPUS = click.IntRange(1, limits.MILLICPUS // 1000)
@@ -146,6 +152,26 @@ def worker(
     data_dir = data_dir.absolute() if data_dir else _default_data_directory(settings, name)
     offer = Offer(cpus, mem, gpus, labels, taints, resources)
     run_worker(settings, name=name, data_dir=data_dir, offer=offer)
+
+
+@click.command("submit-host")
+@click.option("--config", metavar="FILE", required=True, help="The cluster's submit-host.toml.")
+@log_level_option
+def submit_host(config: str, log_level: str) -> None:
+    """Let this host's users in without tokens, and run no jobs.
+
+    A worker does the same on its own host. It runs until SIGTERM or Ctrl-C.
+    """
+    settings = load_host_settings(config)
+
+    from xce.worker.login_service import serving_logins
+
+    _log_to_stderr(log_level)
+    endings = {signal.SIGTERM, signal.SIGINT}
+    signal.pthread_sigmask(signal.SIG_BLOCK, endings)
+    with serving_logins(settings) as path:
+        logging.info("vouching for this host's users on %s", path)
+        signal.sigwait(endings)
 
 
 def _parse(

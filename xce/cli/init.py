@@ -90,6 +90,8 @@ def _next_steps(directory: Path, name: str, founders: dict[str, str], admin: str
             ),
             "2. Copy worker.toml to each host that runs jobs, and start it:",
             "     xce worker --config worker.toml",
+            "   As root, it runs each job as its owner, and that host's users need no token.",
+            "   On a host that only submits, use: xce submit-host --config submit-host.toml",
             "3. Copy client.toml to ~/.config/xce/client.toml, or name it:",
             f"     xce status --config {path('client.toml')}",
             "4. To change queues or timers, edit cluster.toml and apply it:",

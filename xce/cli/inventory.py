@@ -61,6 +61,8 @@ def _worker_row(worker: Worker, has_pools: bool) -> Row:
         "POOLS": ",".join(worker.pools) if has_pools else None,
         "LABELS": pairs_text(worker.labels),
         "TAINTS": ",".join(worker.taints),
+        "RUNS AS": worker.user,
+        "LIMITS BY": worker.enforcement,
         "SINCE": local(worker.since),
         "REASON": worker.reason,
     }

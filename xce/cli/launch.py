@@ -31,6 +31,7 @@ _ENDINGS = {
     "host_fault": "could not start",
     "time_limit": "ran out of time",
     "memory_limit": "ran out of memory",
+    "over_limit": "went over a limit",
     "stopped": "was stopped",
     "lost": "was lost",
 }

@@ -122,7 +122,7 @@ def _announce(cluster: "LocalCluster", started: list[str], was_up: bool) -> None
         )
     try:
         remember_local_directory(cluster.directory)
-        found = os.path.samefile(find_client_file(None), cluster.client_file)
+        found = os.path.samefile(find_client_file(None) or "", cluster.client_file)
     except (OSError, InvalidInput):  # Such as a home directory that can't be written to.
         found = False
     if not found:

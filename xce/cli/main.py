@@ -1,6 +1,7 @@
 """The entry point: finds the command, and turns every error into a message and an exit code."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ import click
 from xce.cli.options import connection_options
 from xce.cli.render import print_notice
 from xce.model.errors import NoPrimary, XceError
+from xce.model.text import without_secrets
 from xce.model.version import RELEASE
 
 EXIT_FAILED = 1
@@ -30,6 +32,7 @@ class Entry(NamedTuple):
 JOBS = "Jobs"
 CONTROL = "Controlling jobs"
 CLUSTER = "The cluster"
+ACCESS = "Who may do what"
 UPKEEP = "Resizing, repairing and restoring"
 SET_UP = "Running a cluster"
 
@@ -65,6 +68,9 @@ COMMANDS = {
     "host": Entry("xce.cli.site_control", "host", CLUSTER),
     "queue": Entry("xce.cli.site_control", "queue", CLUSTER),
     "config": Entry("xce.cli.config", "config", CLUSTER),
+    "token": Entry("xce.cli.access", "token", ACCESS),
+    "certificate": Entry("xce.cli.certificate", "certificate", ACCESS),
+    "audit": Entry("xce.cli.access", "audit", ACCESS),
     "cluster": Entry("xce.cli.cluster", "cluster", UPKEEP),
     "backup": Entry("xce.cli.backup", "backup", UPKEEP),
     "prune": Entry("xce.cli.cluster", "prune", UPKEEP),
@@ -75,6 +81,7 @@ COMMANDS = {
     "init": Entry("xce.cli.init", "init", SET_UP),
     "controller": Entry("xce.cli.daemons", "controller", SET_UP),
     "worker": Entry("xce.cli.daemons", "worker", SET_UP),
+    "submit-host": Entry("xce.cli.daemons", "submit_host", SET_UP),
 }
 
 # What other tools call the same thing.
@@ -169,7 +176,7 @@ def _discard_output() -> None:
 
 
 def _fail(message: str, code: int) -> NoReturn:
-    print_notice(f"Error: {message}")
+    print_notice(f"Error: {without_secrets(message)}")
     try:
         sys.stdout.flush()
     except OSError:
@@ -198,7 +205,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     try:
         code = xce.main(arguments, prog_name="xce", standalone_mode=False)
     except click.ClickException as error:
-        error.show()
+        error.show(text := io.StringIO())
+        click.echo(without_secrets(text.getvalue()), err=True, nl=False)
         sys.exit(error.exit_code)
     except (click.Abort, KeyboardInterrupt):
         print_notice("Interrupted.")

@@ -37,6 +37,8 @@ def ctrlstatus(client: "Client", as_json: bool) -> None:
         )
         if advice := _advice(status):
             print_notice(advice)
+    for warning in status.warnings:
+        print_notice(f"Warning: {warning}.")
     click.get_current_context().exit(status.health)
 
 

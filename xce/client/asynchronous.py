@@ -8,6 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from xce.client.async_driver import AsyncDriver
 from xce.client.base import BaseClient, closed_error
 from xce.client.operations import (
+    access,
     admin,
     backups,
     bulk_submission,
@@ -103,6 +104,10 @@ class AsyncClient(BaseClient):
     config = _method(cluster.config)
     apply_config = _method(cluster.apply_config)
     status = _method(cluster.status)
+    create_token = _method(access.create_token)
+    tokens = _method(access.tokens)
+    revoke_token = _method(access.revoke_token)
+    audit = _method(access.audit)
     add_controller = _method(admin.add_controller)
     remove_controller = _method(admin.remove_controller)
     transfer_primary = _method(admin.transfer_primary)

@@ -4,9 +4,12 @@ import os
 import time
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from xce.client.address_book import AddressBook
 from xce.client.core.machine import ClientCore
 from xce.client.core.survey import SURVEY_MS, Survey
+from xce.client.login_renewal import Renewal
 from xce.client.timeouts import Duration, default_timeout_ms, parse_timeout
 from xce.model.errors import XceError
 from xce.model.messages import Credentials
@@ -37,9 +40,10 @@ class BaseClient:
         a call looks for a primary, in seconds or as text: by default $XCE_TIMEOUT, or 10 s.
         """
         self._timeout_ms = default_timeout_ms() if timeout is None else parse_timeout(timeout)
-        settings = find_client_settings(config)
+        settings = self._settings = find_client_settings(config)
         self._address_book = AddressBook(settings)
         self._credentials = Credentials(os.uname().nodename, settings.token, settings.cluster_id)
+        self._renew = Renewal(settings) if settings.is_login else None
         self._context = client_context(settings.ca)
         self._closed = False
         self._core: ClientCore | None = None
@@ -59,10 +63,15 @@ class BaseClient:
     def _new_core(self) -> ClientCore:
         """Start with no connections, under a new client id."""
         addresses = self._known_addresses()
-        self._core = ClientCore(addresses, self._credentials, self._timeout_ms, _random_bits)
+        self._core = ClientCore(
+            addresses, self._credentials, self._timeout_ms, _random_bits, self._renew
+        )
         return self._core
 
     def _new_survey(self) -> Survey:
         if self._closed:
             raise closed_error()
-        return Survey(self._known_addresses(), self._credentials, min(SURVEY_MS, self._timeout_ms))
+        credentials = self._credentials
+        if self._renew:
+            credentials = replace(credentials, token=self._renew())
+        return Survey(self._known_addresses(), credentials, min(SURVEY_MS, self._timeout_ms))

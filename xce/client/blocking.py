@@ -7,6 +7,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from xce.client.base import BaseClient
 from xce.client.blocking_base import BlockingBase
 from xce.client.operations import (
+    access,
     admin,
     backups,
     bulk_submission,
@@ -102,6 +103,10 @@ class Client(BlockingBase):
     config = _method(cluster.config)
     apply_config = _method(cluster.apply_config)
     status = _method(cluster.status)
+    create_token = _method(access.create_token)
+    tokens = _method(access.tokens)
+    revoke_token = _method(access.revoke_token)
+    audit = _method(access.audit)
     add_controller = _method(admin.add_controller)
     remove_controller = _method(admin.remove_controller)
     transfer_primary = _method(admin.transfer_primary)

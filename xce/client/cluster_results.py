@@ -46,3 +46,4 @@ class ClusterStatus(Result):
     # 0: all vote and follow one primary. 1: there is a primary, but not all do. 2: there is none.
     health: int
     controllers: tuple[Controller, ...]
+    warnings: tuple[str, ...] = ()  # Of certificates and tokens that will soon expire.

@@ -3,7 +3,8 @@
 from xce.client.cluster_results import ClusterStatus, Controller
 from xce.client.core.peers import NO_ANSWER
 from xce.client.core.survey import Sighting
-from xce.model.messages import ControllerStatus
+from xce.client.results import to_time
+from xce.model.messages import ControllerStatus, Expiry
 from xce.model.views import ControllerRole, MemberView
 
 HEALTHY, DEGRADED, NO_PRIMARY = 0, 1, 2
@@ -35,7 +36,14 @@ def summarise(sightings: list[Sighting], wall_offset_ms: int) -> ClusterStatus:
         primary=primary.name if primary else None,
         health=health,
         controllers=tuple(map(controller, members)),
+        warnings=tuple(dict.fromkeys(_warning(each) for s in statuses for each in s.expiries)),
     )
+
+
+def _warning(expiry: Expiry) -> str:
+    command = "xce certificate" if expiry.what.endswith("certificate") else "xce token create"
+    when = f"{to_time(expiry.at_ms):%Y-%m-%d %H:%M} UTC"
+    return f"{expiry.what} expires at {when}: replace it with `{command}`"
 
 
 def _find_primary(statuses: list[ControllerStatus]) -> ControllerStatus | None:

@@ -46,6 +46,8 @@ class Worker(Result):
     taints: tuple[str, ...]
     pools: tuple[str, ...]
     resources: tuple[Resource, ...]
+    user: str | None = None  # Whom its jobs run as. None for root, which runs each as its owner.
+    enforcement: str = ""
 
     def __hash__(self) -> int:
         return hash((self.name, self.state))  # Its dict can't be hashed.
@@ -151,6 +153,8 @@ def worker_result(view: views.WorkerView) -> Worker:
         taints=label_texts(view.facts.taints),
         pools=view.pools,
         resources=tuple(resource_results(view.resources, view.values, view.name)),
+        user=view.facts.user or None,
+        enforcement=view.facts.enforcement,
     )
 
 

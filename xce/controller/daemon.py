@@ -7,7 +7,6 @@ import resource
 import signal
 import socket
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 from random import SystemRandom
 
@@ -26,9 +25,9 @@ from xce.history.place import HistoryDirectory
 from xce.model.addresses import split_address
 from xce.model.errors import XceError
 from xce.model.version import RELEASE
+from xce.net.certificates import CertifiedKey, expiry_ms
 from xce.net.settings import ControllerSettings
 from xce.net.tls import controller_contexts
-from xce.net.tokens import authenticate
 from xce.state.image import NewerState
 from xce.storage.identity import HISTORY, HISTORY_SET_ASIDE_PREFIX, set_aside
 
@@ -51,8 +50,9 @@ def run_controller(
         name,
         address,
         settings.controllers,
-        partial(authenticate, settings.tokens),
+        settings.tokens,
         await_restore,
+        certificate_expires_ms=expiry_ms(CertifiedKey(settings.ca, settings.ca_key)),
     )
     with suppress(ValueError, OSError):  # Each worker and client takes a descriptor.
         resource.setrlimit(

@@ -16,6 +16,7 @@ from xce.controller.core.links import UNANSWERED_MS
 from xce.controller.core.setup import Setup, Start
 from xce.controller.disk import Disk
 from xce.controller.lane import Lane
+from xce.controller.pacing import Pacer
 from xce.history.tasks import LANES, ReadHistory, WriteHistory, lane_of
 from xce.model import limits
 from xce.model.errors import InvalidInput, XceError
@@ -50,6 +51,7 @@ class Host:
         self._disk, self._dialling = disk, dialling
         self._connections: dict[int, Connection] = {}
         self._dials: dict[int, asyncio.Task[None]] = {}
+        self._pacer = Pacer()
         self._ids = count(1)
         self._is_flush_due = False
         self._timer: asyncio.TimerHandle | None = None
@@ -71,13 +73,16 @@ class Host:
                 connection.abort()
                 return
             self._connections[number] = connection
-            self._tell(self._core.on_accepted, number, certified_name(connection.peer_certificate))
+            if not (name := certified_name(connection.peer_certificate)):
+                self._pacer.assign(connection, connection.peer_address.rpartition(":")[0])
+            self._tell(self._core.on_accepted, number, name)
 
         return Connection(
             partial(self._on_frame, number),
             partial(self._on_close, number),
             on_open=on_open,
-            on_read=self._flush_now_or_soon,
+            on_read=self._on_read,
+            may_read=self._pacer.may_read,
             frame_limit=limits.FIRST_FRAME_BYTES,
         )
 
@@ -127,14 +132,20 @@ class Host:
 
     def _on_frame(self, number: int, connection: Connection, frame: Frame) -> None:
         if not self.ended.done():
-            self._hear(self._core.on_frame, number, frame)
+            self._hear(partial(self._core.on_frame, size=connection.frame_bytes), number, frame)
+        self._pacer.on_handled(connection)
         if connection.frame_limit < limits.FRAME_BYTES:
             self._flush()  # The next frame may be large, and is already being read.
+
+    def _on_read(self, connection: Connection) -> None:
+        self._pacer.check_buffers(connection)
+        self._flush_now_or_soon()
 
     def _on_answer(self, number: int, connection: Connection, frame: Frame) -> None:
         self._tell(self._core.on_frame, number, frame)
 
     def _on_close(self, number: int, connection: Connection, reason: str) -> None:
+        self._pacer.release(connection)
         if self._connections.pop(number, None):
             level = logging.WARNING if connection.is_at_fault else logging.DEBUG
             logger.log(level, "the connection with %s ended: %s", connection.peer_address, reason)
@@ -196,9 +207,11 @@ class Host:
                     log_writes.append(effect)
                 case WriteHistory() | ReadHistory():
                     self._history_lanes[lane_of(effect)].submit(effect)
-                case effects.Admit(number):
+                case effects.Admit(number, account, is_person):
                     if connection := self._connections.get(number):
                         connection.frame_limit = limits.FRAME_BYTES
+                        if account:
+                            self._pacer.assign(connection, account, is_person=is_person)
                 case effects.Dial(number, address):
                     self._dials[number] = self._loop.create_task(self._dial(number, address))
                 case effects.Close(number):
@@ -215,6 +228,7 @@ class Host:
                     self._snapshot_lane.submit(effect)
         for connection in written.values():
             connection.flush()
+            self._pacer.check_buffers(connection)
         # Last, or its thread would wake only to wait for the interpreter.
         for log_write in log_writes:
             self._log_lane.submit(log_write)

@@ -21,6 +21,7 @@ class Ending(IntEnum):
     MEMORY_LIMIT = 6
     PRE_EXEC_FAILED = 7  # `exit_code` is that command's. The job itself never ran.
     HOST_FAULT = 8  # It never ran, for a cause that no user can bring about.
+    OVER_LIMIT = 9  # On its output or its processes, as `detail` says.
 
 
 class AttemptId(Record, order=True):

@@ -4,6 +4,7 @@ from enum import IntEnum
 
 import msgspec
 
+from xce.model.access_messages import TokenChanged
 from xce.model.admin_messages import RestoreState
 from xce.model.attempts import AttemptId, AttemptResult
 from xce.model.backups import BackupInfo, RestoreStep
@@ -17,6 +18,7 @@ from xce.model.messages import ConfigApplied, Controlled, Done, Submitted, Submi
 from xce.model.record import Record
 from xce.model.site_messages import HostsControlled, QueueAction
 from xce.model.task_messages import TaskGroup, TasksStarted
+from xce.model.tokens import Token
 from xce.model.workers import Gate, HostFacts
 
 
@@ -202,6 +204,22 @@ class SubmitJobs(Record, tag=21):
     variants: tuple[Variant, ...]
 
 
+class AddToken(Record, tag=22):
+    token: Token
+    ttl_ms: int
+
+
+class EndToken(Record, tag=23):
+    id: str
+    founding: tuple[Token, ...]  # Those of controller.toml, which the state does not hold.
+
+
+class NoteChange(Record, tag=24):
+    """Records who asked for a change that no command makes, such as one of the members."""
+
+    text: str
+
+
 Command = (
     SetConfig
     | SubmitJob
@@ -224,6 +242,9 @@ Command = (
     | StartTasks
     | FinishCheckpoint
     | SubmitJobs
+    | AddToken
+    | EndToken
+    | NoteChange
 )
 # A command that the first version lacks goes here, with the version that brings it. No primary
 # proposes it until the cluster has been raised to that version.
@@ -240,6 +261,7 @@ Outcome = (
     | RestoreState
     | HostsControlled
     | TasksStarted
+    | TokenChanged
 )
 
 THE_CLUSTER = Identity("", Role.ADMIN)  # The author of what policies decide.

@@ -17,6 +17,10 @@ class WorkerSettings(Record):
     heartbeat_interval_ms: int = 2000
     inactive_heartbeat_count: int = 5
     launch_failure_count: int = 3  # Host faults in a row that close a host. Zero means never.
+    limit_cpus: bool = True
+    max_processes: int = 8192  # For each task. Threads count too, under a cgroup.
+    max_output_bytes: int = 1024 * MIB  # Of each stream that goes to the spool.
+    spool_reserve_bytes: int = 64 * MIB  # With less free space, a host takes no jobs.
 
     @property
     def silence_ms(self) -> int:
@@ -36,6 +40,13 @@ class PersistSettings(Record):
     history_retain_ms: int = 3650 * 24 * 3_600_000
 
 
+class UserSettings(Record):
+    max_pending: int = 2_000_000
+    max_stored_bytes: int = 4096 * MIB
+    max_connections: int = 2000  # To each controller.
+    requests_per_second: int = 5000
+
+
 class Settings(Record):
     workers: WorkerSettings = WorkerSettings()
     persist: PersistSettings = PersistSettings()
@@ -47,6 +58,7 @@ class Settings(Record):
     limits: tuple[Limit, ...] = ()
     fair_share: FairShare = FairShare()
     checkpoint_methods: tuple[CheckpointMethod, ...] = ()  # `signal` exists without being listed.
+    each_user: UserSettings = UserSettings()
 
     @property
     def lease_ms(self) -> int:

@@ -85,6 +85,10 @@ SECTIONS = {
         "heartbeat_interval": Key("heartbeat_interval_ms", DURATION, "10ms", "10m"),
         "inactive_heartbeat_count": Key("inactive_heartbeat_count", INTEGER, 2, 1000),
         "launch_failure_count": Key("launch_failure_count", INTEGER, 0, 1000),
+        "limit_cpus": Key("limit_cpus", BOOLEAN),
+        "max_processes": Key("max_processes", INTEGER, 1, 4_000_000),
+        "max_output": Key("max_output_bytes", kinds.SIZE, "1K", "1T"),
+        "spool_reserve": Key("spool_reserve_bytes", kinds.SIZE, "0", "1T"),
     },
     "persist": {
         "wal_sync": Key("wal_sync_ms", DURATION, "0s", "1m"),
@@ -96,6 +100,12 @@ SECTIONS = {
         "worker_retain": Key("worker_retain_ms", DURATION, "100ms", "3650d"),
         "transient_job_timeout": Key("transient_job_timeout_ms", DURATION, "100ms", "3650d"),
         "history_retain": Key("history_retain_ms", DURATION, "100ms", "3650d"),
+    },
+    "each_user": {
+        "max_pending": Key("max_pending", INTEGER, 1, limits.JOBS),
+        "max_stored": Key("max_stored_bytes", kinds.SIZE, "1M", "1T"),
+        "max_connections": Key("max_connections", INTEGER, 8, limits.CONNECTIONS),
+        "requests_per_second": Key("requests_per_second", INTEGER, 10, 1_000_000),
     },
 }
 
@@ -127,6 +137,7 @@ QUEUE_KEYS = {
         "when_preempted", kinds.choice({way.name.lower(): way for way in WhenPreempted})
     ),
     "hold_place": Key("hold_place", BOOLEAN),
+    "operators": Key("operators", MEMBERS),
 }
 
 HOST_KEYS = {
@@ -141,6 +152,7 @@ HOST_KEYS = {
     "taints": Key("taints", entries.TAINTS),
     "resources": Key("resources", entries.HOST_VALUES),
     "thresholds": Key("thresholds", entries.THRESHOLDS),
+    "any_user": Key("any_user", BOOLEAN),
 }
 
 RESOURCE_KEYS = {

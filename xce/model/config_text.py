@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from xce.model import config_tables, limits
-from xce.model.config import PersistSettings, Settings, WorkerSettings
+from xce.model.config import PersistSettings, Settings, UserSettings, WorkerSettings
 from xce.model.config_checks import check_references
 from xce.model.config_entries import write_key
 from xce.model.config_expressions import Expressions
@@ -28,6 +28,10 @@ DEFAULT_TEXT = """\
 heartbeat_interval = "2s"
 inactive_heartbeat_count = 5    # Missed heartbeats until a worker is unavailable.
 launch_failure_count = 3        # Jobs in a row that a host fails to launch until it is closed.
+limit_cpus = true               # Hold each job to its --cpus, where there are cgroups.
+max_processes = 8192            # For each of a job's tasks.
+max_output = "1G"               # A job that writes more to the spool fails.
+spool_reserve = "64M"           # A host with less free space is closed.
 
 [persist]
 # Whatever is acknowledged is already synced on a majority. No key here weakens that.
@@ -40,6 +44,12 @@ finished_retain = "1h"          # How long a finished job stays listed.
 worker_retain = "24h"           # How long an unavailable worker stays listed.
 transient_job_timeout = "300s"  # How long a silent worker's job is `unknown` before it is `lost`.
 history_retain = "3650d"        # How long `xce history` and `xce usage` remember a job.
+
+[each_user]
+max_pending = 2000000           # An array counts as one.
+max_stored = "4G"               # The controllers' memory for their jobs.
+max_connections = 2000
+requests_per_second = 5000
 
 # One table for each queue. Jobs of a queue with a higher priority are placed first.
 [queues.normal]
@@ -123,6 +133,7 @@ def parse_settings(text: str) -> Settings:
         limits=config_tables.read_limits(document.table("limits")),
         fair_share=FairShare(**_fields(document, "fair_share")),
         checkpoint_methods=config_tables.read_methods(document.table("checkpoint_methods")),
+        each_user=UserSettings(**_fields(document, "each_user")),
     )
     check_references(settings, document)
     return settings
@@ -148,7 +159,7 @@ def _fields(document: Table, header: str) -> dict[str, Any]:
 
 
 def _values(settings: Settings) -> Iterator[tuple[str, _Value]]:
-    for header in ("workers", "persist", "fair_share"):
+    for header in ("workers", "persist", "each_user", "fair_share"):
         record = getattr(settings, header)
         yield from _values_of(header, header, record, type(record)())
     for header in ("user_groups", "host_groups"):

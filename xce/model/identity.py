@@ -10,6 +10,7 @@ class Role(IntEnum):
     OPERATOR = 1
     ADMIN = 2
     WORKER = 3
+    HOST = 4  # Vouches for the users who are logged in on a host, and does nothing itself.
 
 
 class Identity(Record):
@@ -17,6 +18,7 @@ class Identity(Record):
 
     user: str
     role: Role
+    token: str = ""  # Its id.
 
 
 class RequestId(Record):

@@ -176,6 +176,7 @@ class Job(Record):
     checkpoint: Checkpoint | None = None  # The latest good one. Later attempts restart from it.
     fingerprint: int = 0  # With a key: a checksum of the spec as it was submitted.
     revision: int = 0  # How often it has been modified.
+    may_be_root: bool = False  # An admin named root submitted it.
 
 
 class Standing(Record):

@@ -9,6 +9,14 @@ FIRST_FRAME_BYTES = 256 * KIB
 ENTRY_BYTES = 7 * MIB  # Above the largest job, and with room to spare in a frame.
 UNSENT_BYTES_PER_CONNECTION = 32 * MIB
 CONNECTIONS = 20_000
+WORKER_CONNECTIONS = 18_000  # With so many of any kind, a worker is refused, to leave users room.
+STRANGERS = 1024  # Connections that have yet to send their first frame.
+# Of frames that are half read and answers that are unsent: for each user, and in all.
+BUFFERED_BYTES_PER_USER = 96 * MIB
+BUFFERED_BYTES = 512 * MIB
+# A request weighs one, and one more for each job id and each `BYTES_PER_WEIGHT`.
+OPEN_WEIGHT_PER_USER = 128 * 1024
+BYTES_PER_WEIGHT = 512
 OPEN_REQUESTS_PER_CONNECTION = 4096
 
 NAME_CHARACTERS = 64  # Of clusters, controllers, queues and projects.
@@ -81,9 +89,14 @@ LONG_POLL_MS = 60_000
 # A client may be this many writes ahead of its oldest unanswered one.
 WRITE_WINDOW = 4096
 REMEMBERED_CLIENTS = 100_000
+REMEMBERED_RESULTS = 500_000
 CLIENT_IDLE_MS = 3600 * 1000
 
 KILL_GRACE_MS = 10_000  # From SIGTERM to SIGKILL.
+
+TOKENS = 100_000
+CHANGES_KEPT = 10_000
+ROWS_PER_PAGE = 500  # Of tokens, and of changes.
 
 BACKUPS_KEPT = 10  # By each controller.
 BACKUP_CHUNK_BYTES = 1 * MIB

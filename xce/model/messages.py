@@ -67,6 +67,11 @@ class PeerHello(Record):
     awaits_restore: bool = False
 
 
+class Expiry(Record):
+    what: str
+    at_ms: int
+
+
 class ControllerStatus(Record):
     cluster_name: str
     cluster_id: str
@@ -88,6 +93,7 @@ class ControllerStatus(Record):
     slow_syncs: int  # Since it started: syncs that took longer than `sync_timeout`.
     digest: Digest = Digest()  # Its answer to the latest `TakeDigest`.
     longest_stall_ms: int = 0  # Since it started: of the process or its loop, for whatever cause.
+    expiries: tuple[Expiry, ...] = ()  # What will soon expire, as far as it concerns the asker.
 
 
 class ControllerList(Record):

@@ -72,6 +72,7 @@ class Queue(Record):
     preempts: Members = ()  # Queues, of those with a lower priority. Empty means none.
     when_preempted: WhenPreempted = WhenPreempted.SUSPEND
     hold_place: bool = True
+    operators: Members = ()  # Of this queue and its jobs. Empty means none.
 
 
 class QueueSwitch(Record):
@@ -97,6 +98,7 @@ class HostRule(Record):
     taints: tuple[Label, ...] = ()
     resources: tuple[Reading, ...] = ()
     thresholds: tuple[Threshold, ...] = ()
+    any_user: bool | None = None  # A worker that is not root runs everyone's jobs, as itself.
 
 
 class ResourceKind(IntEnum):

@@ -270,7 +270,8 @@ def check_worker(name: str, journal: str, facts: HostFacts) -> None:
     _check_labels("the worker", "labels", facts.labels)
     _check_labels("the worker", "taints", facts.taints)
     _check_amounts("the worker", facts.resources)
-    for what, text in (("journal id", journal), ("type", facts.type), ("model", facts.model)):
+    texts = {"journal id": journal, "type": facts.type, "model": facts.model}
+    for what, text in (texts | {"user": facts.user, "enforcement": facts.enforcement}).items():
         _check_size(f"the worker's {what}", len(text), limits.HOST_NAME_CHARACTERS, "characters")
         if _CONTROL_CHARACTER.search(text):
             raise InvalidInput(f"the worker's {what} holds a control character: remove it")

@@ -69,6 +69,10 @@ class StartAttempt(Record):
     queue_post_exec: bytes = b""
     method: CheckpointMethod | None = None  # That of `restart`, or else the job's own.
     restart: Checkpoint | None = None
+    may_be_root: bool = False
+    max_processes: int = 0  # For each of its tasks. Zero is no limit,
+    max_output_bytes: int = 0  # here too. It is for each stream in the spool.
+    limit_cpus: bool = False
 
 
 class StopAttempt(Record):

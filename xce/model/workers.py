@@ -1,5 +1,6 @@
 """Hosts that run jobs."""
 
+import hashlib
 from enum import IntEnum
 
 from xce.model.record import Record
@@ -35,11 +36,13 @@ class HostFacts(Record):
     labels: tuple[Label, ...] = ()
     taints: tuple[Label, ...] = ()
     resources: tuple[Amount, ...] = ()
+    user: str = ""  # Whom it runs as, unless that is root, which runs each job as its owner.
+    enforcement: str = ""  # How it holds jobs to their limits, such as "cgroup v2".
 
 
 class Worker(Record):
     name: str
-    journal: str  # Empty for a worker that keeps none. It is listed, but given no jobs.
+    journal: str  # See `fingerprint`. Empty for a worker that keeps none, and so gets no jobs.
     facts: HostFacts
     state: WorkerState
     since_ms: int  # When it entered its state.
@@ -47,3 +50,8 @@ class Worker(Record):
     gate: Gate = Gate.OPEN
     gate_reason: str = ""
     launch_failures: int = 0  # In a row.
+
+
+def fingerprint(journal: str) -> str:
+    """A journal's id is the key to its worker's name, so only this is stored or shown."""
+    return journal and hashlib.sha256(journal.encode()).hexdigest()[:32]

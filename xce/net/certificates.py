@@ -1,6 +1,7 @@
 """The cluster's private certificate authority, and the certificates of its controllers."""
 
 import ipaddress
+import re
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -26,13 +27,13 @@ class CertifiedKey(NamedTuple):
         return "CertifiedKey(...)"
 
 
-def create_authority(cluster_id: str) -> CertifiedKey:
+def create_authority(cluster_id: str, lifetime: timedelta = LIFETIME) -> CertifiedKey:
     key = ec.generate_private_key(ec.SECP256R1())
-    # The spaces keep it apart from every controller's name.
-    subject = _subject(f"XCE cluster {cluster_id}"[:64])
+    # The spaces keep it apart from every controller's name, and the number from its successors'.
+    subject = _subject(f"XCE cluster {cluster_id[:32]} {x509.random_serial_number() % 10**9}")
     now = datetime.now(UTC)
     certificate = (
-        _builder(subject, key, now - BACKDATING, now + LIFETIME)
+        _builder(subject, key, now - BACKDATING, now + lifetime)
         .issuer_name(subject)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(_key_usage(authority=True), critical=True)
@@ -64,16 +65,30 @@ def issue_controller_certificate(authority: CertifiedKey, name: str, host: str) 
 def load_authority(
     authority: CertifiedKey,
 ) -> tuple[x509.Certificate, ec.EllipticCurvePrivateKey]:
+    """The first of its keys, with the one of its certificates that goes with that."""
     advice = "Copy the file again from where `xce init` wrote it."
     try:
-        certificate = x509.load_pem_x509_certificate(authority.certificate.encode())
-        public_key = certificate.public_key()
-        key = serialization.load_pem_private_key(authority.key.encode(), password=None)
+        certificates = x509.load_pem_x509_certificates(authority.certificate.encode())
+        public_keys = [certificate.public_key() for certificate in certificates]
+        first = "".join(split_pem(authority.key)[:1])
+        key = serialization.load_pem_private_key(first.encode(), password=None)
     except (ValueError, TypeError, UnsupportedAlgorithm, x509.InvalidVersion):
         raise InvalidInput(f"this is not a whole certificate and key in PEM. {advice}") from None
-    if not isinstance(key, ec.EllipticCurvePrivateKey) or key.public_key() != public_key:
+    if not isinstance(key, ec.EllipticCurvePrivateKey) or key.public_key() not in public_keys:
         raise InvalidInput(f"this is not the key of the certificate in `ca`. {advice}")
-    return certificate, key
+    return certificates[public_keys.index(key.public_key())], key
+
+
+def signer_of(authority: CertifiedKey) -> CertifiedKey:
+    return _as_text(*load_authority(authority))
+
+
+def expiry_ms(authority: CertifiedKey) -> int:
+    return int(load_authority(authority)[0].not_valid_after_utc.timestamp() * 1000)
+
+
+def split_pem(text: str) -> list[str]:
+    return re.findall(r"-----BEGIN [A-Z ]+-----[^-]*-----END [A-Z ]+-----\n?", text)
 
 
 def _subject(common_name: str) -> x509.Name:

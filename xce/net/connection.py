@@ -44,16 +44,20 @@ class Connection(asyncio.Protocol):
         on_close: OnClose,
         *,
         on_open: Callable[["Connection"], None] | None = None,
-        on_read: Callable[[], None] | None = None,  # After the frames that arrived together.
+        on_read: Callable[["Connection"], None] | None = None,  # After each run of frames.
+        # Asked before each frame. After a no, nothing is read until `resume`.
+        may_read: Callable[["Connection"], bool] | None = None,
         frame_limit: int = limits.FRAME_BYTES,
     ) -> None:
         self.closed = False
         self.is_at_fault = False  # The peer sent a bad frame, or did not read.
         self.peer_address = ""  # `host:port`, once it is open.
+        self.frame_bytes = 0  # Of the frame that `on_frame` is being given.
         self.peer_certificate: dict[str, Any] | None = None
         self._on_frame = on_frame
         self._on_close = on_close
-        self._on_open, self._on_read = on_open, on_read
+        self._on_open, self._on_read, self._may_read = on_open, on_read, may_read
+        self._is_paused = False
         self._reader = FrameReader(frame_limit)
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport | None = None
@@ -76,6 +80,10 @@ class Connection(asyncio.Protocol):
         if self._transport is None or self.closed:
             return self._queued_bytes
         return self._queued_bytes + self._transport.get_write_buffer_size()
+
+    @property
+    def unread_bytes(self) -> int:
+        return len(self._reader)
 
     def send(self, frame: Frame, *, will_flush: bool = False) -> None:
         """Queue a frame, to be written with all others of this loop turn. Dropped once closed.
@@ -139,16 +147,30 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if self.closed:
             return
+        frames = self._reader.feed(data)
         try:
-            for frame in self._reader.feed(data):
+            while not (self.closed or self._must_wait()) and (frame := next(frames, None)):
+                self.frame_bytes = len(frame)
                 self._on_frame(self, decode(frame))
-                if self.closed:
-                    break
         except BadFrame as error:
             self.is_at_fault = True
             self.close(f"the peer sent a bad frame: {error}")
         if self._on_read is not None:
-            self._on_read()
+            self._on_read(self)
+
+    def resume(self) -> None:
+        self._is_paused = False
+        self.data_received(b"")
+        if self._transport is not None and not (self._is_paused or self._transport.is_closing()):
+            self._transport.resume_reading()
+
+    def _must_wait(self) -> bool:
+        if self._is_paused or self._may_read is None or not self._reader.has_whole_frame():
+            return self._is_paused
+        self._is_paused = not self._may_read(self)
+        if self._is_paused and self._transport is not None and not self._transport.is_closing():
+            self._transport.pause_reading()
+        return self._is_paused
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._mark_closed(_in_words(exc))

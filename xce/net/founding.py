@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from xce.model.config_text import DEFAULT_TEXT
@@ -10,9 +10,11 @@ from xce.model.errors import InvalidInput
 from xce.model.identity import Role
 from xce.model.text import printable
 from xce.net.certificates import create_authority
-from xce.net.tokens import hash_token, new_token
+from xce.net.role_files import connection_text, create_file, toml_array
+from xce.net.settings import ConnectionSettings
+from xce.net.tokens import digest_of, new_token
 
-FILES = ("controller.toml", "worker.toml", "client.toml", "cluster.toml")
+FILES = ("controller.toml", "worker.toml", "submit-host.toml", "client.toml", "cluster.toml")
 
 _CONTROLLER = """\
 # For every controller of the XCE cluster "{name}". Whoever reads this file can take the
@@ -29,36 +31,19 @@ ca = '''
 ca_key = '''
 {ca_key}'''
 
-# The tokens in client.toml and worker.toml, each named by its SHA-256.
-[tokens.{admin_hash}]
+# The tokens in the other files, each named by its SHA-256, or the host's by its public key.
+[tokens.{admin_digest}]
 user = {admin}
 role = "admin"
 
-[tokens.{worker_hash}]
+[tokens.{worker_digest}]
 user = "worker"
 role = "worker"
+
+[tokens.{host_digest}]
+user = "host"
+role = "host"
 """
-
-_CONNECTION = """\
-{heading}
-
-controllers = {controllers}
-cluster_id = "{cluster_id}"
-token = "{token}"
-
-ca = '''
-{ca}'''
-"""
-
-_WORKER_HEADING = """\
-# For every worker of the XCE cluster "{name}". Whoever reads this file can join the cluster
-# and be sent its jobs, so keep it private. Start each worker with:
-#   xce worker --config worker.toml"""
-
-_CLIENT_HEADING = """\
-# For an admin of the XCE cluster "{name}". Whoever reads this file can run programs on
-# every worker, so keep it private. Copy it to ~/.config/xce/client.toml, or name it with
-# --config or $XCE_CONFIG."""
 
 
 def found_cluster(directory: Path, name: str, controllers: Mapping[str, str], admin: str) -> None:
@@ -75,13 +60,10 @@ def found_cluster(directory: Path, name: str, controllers: Mapping[str, str], ad
     created = []
     try:
         for file_name, text in texts.items():
-            mode = 0o666 if file_name == "cluster.toml" else 0o600
-            descriptor = os.open(directory / file_name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+            create_file(
+                directory / file_name, text, 0o666 if file_name == "cluster.toml" else 0o600
+            )
             created.append(directory / file_name)
-            with open(descriptor, "w", encoding="utf-8") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(descriptor)
     except BaseException:
         for path in created:
             path.unlink()
@@ -91,33 +73,22 @@ def found_cluster(directory: Path, name: str, controllers: Mapping[str, str], ad
 def _texts(name: str, controllers: Mapping[str, str], admin: str) -> dict[str, str]:
     cluster_id = os.urandom(16).hex()
     authority = create_authority(cluster_id)
-    admin_token, worker_token = new_token(Role.ADMIN), new_token(Role.WORKER)
-
-    def connection(heading: str, token: str) -> str:
-        return _CONNECTION.format(
-            heading=heading.format(name=name),
-            controllers=_array(controllers.values()),
-            cluster_id=cluster_id,
-            token=token,
-            ca=authority.certificate,
-        )
-
+    admin_token, worker_token, host_token = map(new_token, (Role.ADMIN, Role.WORKER, Role.HOST))
+    cluster = ConnectionSettings(tuple(controllers.values()), authority.certificate, "", cluster_id)
     return {
         "controller.toml": _CONTROLLER.format(
             name=name,
             cluster_id=cluster_id,
-            controllers=_array(map("=".join, controllers.items())),
+            controllers=toml_array(map("=".join, controllers.items())),
             ca=authority.certificate,
             ca_key=authority.key,
             admin=json.dumps(printable(admin), ensure_ascii=False),
-            admin_hash=hash_token(admin_token),
-            worker_hash=hash_token(worker_token),
+            admin_digest=digest_of(admin_token),
+            worker_digest=digest_of(worker_token),
+            host_digest=digest_of(host_token),
         ),
-        "worker.toml": connection(_WORKER_HEADING, worker_token),
-        "client.toml": connection(_CLIENT_HEADING, admin_token),
+        "worker.toml": connection_text(Role.WORKER, cluster, worker_token, host_token),
+        "submit-host.toml": connection_text(Role.HOST, cluster, host_token),
+        "client.toml": connection_text(Role.ADMIN, cluster, admin_token),
         "cluster.toml": DEFAULT_TEXT,
     }
-
-
-def _array(items: Iterable[str]) -> str:
-    return json.dumps(list(items))  # JSON's arrays of ASCII strings are TOML too.

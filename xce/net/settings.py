@@ -1,26 +1,27 @@
-"""Reading the role files that `xce init` writes: client.toml, worker.toml and controller.toml."""
+"""Reading the role files that `xce init` writes."""
 
 import os
 import re
 import ssl
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from xce.model import limits
 from xce.model.addresses import join_address, split_address
 from xce.model.errors import InvalidInput
-from xce.model.identity import Identity, Role
+from xce.model.identity import Role
 from xce.model.text import check_name, printable, quoted
+from xce.model.tokens import Token, check_user
 from xce.model.toml_text import Table, parse_toml
 from xce.net.local_paths import current_local_directory
+from xce.net.login import log_in, run_directory
 from xce.net.text_files import FilePath, blaming_file, read_text
-from xce.net.tokens import CLIENT_PREFIX, WORKER_PREFIX
+from xce.net.tokens import CLIENT_PREFIX, HOST_PREFIX, WORKER_PREFIX
 
 CONTROLLERS = 9
 SYSTEM_CLIENT_FILE = "/etc/xce/client.toml"
 
-_CONNECTION_KEYS = ("controllers", "ca", "token", "cluster_id")
+_CONNECTION_KEYS = ("controllers", "ca", "token", "cluster_id", "host_token")
 _CONTROLLER_KEYS = ("cluster_name", "cluster_id", "controllers", "ca", "ca_key", "tokens")
 _COPY_AGAIN = "Copy the file again from where `xce init` wrote it."
 _HOST_NAME = re.compile(r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*\.?")
@@ -36,6 +37,8 @@ class ConnectionSettings:
     ca: str = field(repr=False)
     token: str = field(repr=False)
     cluster_id: str = ""  # Empty skips the check.
+    host_token: str = field(default="", repr=False)
+    is_login: bool = False  # `token` is a ticket from this host's worker, and soon expires.
 
 
 @dataclass(frozen=True)
@@ -45,45 +48,74 @@ class ControllerSettings:
     controllers: dict[str, str]  # The founders' addresses by name, in founding order.
     ca: str = field(repr=False)
     ca_key: str = field(repr=False)
-    tokens: dict[str, Identity] = field(repr=False)  # By SHA-256, in hexadecimal.
+    tokens: dict[str, Token] = field(repr=False)  # By digest.
 
 
 def load_connection_settings(path: FilePath) -> ConnectionSettings:
     """Read a client.toml or a worker.toml."""
-    return _load_connection(path, "client.toml or worker.toml")
+    return _load_connection(path, "client.toml or worker.toml", "token")
 
 
 def load_worker_settings(path: FilePath) -> ConnectionSettings:
-    return _load_connection(path, "worker.toml")
+    return _load_connection(path, "worker.toml", "token")
+
+
+def load_host_settings(path: FilePath) -> ConnectionSettings:
+    return _load_connection(path, "submit-host.toml or worker.toml", "host_token")
 
 
 def find_client_settings(explicit: FilePath | None) -> ConnectionSettings:
-    return _load_connection(find_client_file(explicit), "client.toml")
+    path = find_client_file(explicit)
+    # The host's own file may well be its admin's, and no use to anyone else.
+    is_unreadable = explicit is None and path == SYSTEM_CLIENT_FILE and not os.access(path, os.R_OK)
+    if (path is None or is_unreadable) and (found := log_in()):
+        return ConnectionSettings(
+            found.controllers, found.ca, found.ticket, found.cluster_id, is_login=True
+        )
+    if path is None and os.geteuid() and os.path.isdir(run_directory()):
+        raise InvalidInput(
+            f"No cluster is configured, and no worker listens in {printable(run_directory())} to "
+            "vouch for you. Tell an admin that it is down, name a client.toml with --config, or "
+            "start a local cluster with `xce up --detach`."
+        )
+    if path is None:
+        raise InvalidInput(
+            "No cluster is configured: $XCE_CONFIG is not set, no worker listens in "
+            f"{printable(run_directory())}, and there is no client.toml at\n"
+            + "".join(f"  {printable(place)}\n" for place in _client_places())
+            + "Start a local cluster with `xce up --detach`, or name a client.toml with --config."
+        )
+    settings = _load_connection(path, "client.toml")
+    if settings.token:
+        return settings
+    with blaming_file(path):
+        if not (found := log_in(settings.cluster_id)):
+            raise InvalidInput(
+                "the key 'token' is missing, and no worker of this cluster runs on this host to "
+                "vouch for you. Ask an admin for a token."
+            )
+    return replace(settings, token=found.ticket, is_login=True)
 
 
-def find_client_file(explicit: FilePath | None) -> str:
+def find_client_file(explicit: FilePath | None) -> str | None:
     """A file that is named but missing is an error: the next one may be another cluster's."""
     if explicit is not None:
         return os.path.expanduser(explicit)
     if named := os.path.expanduser(os.environ.get("XCE_CONFIG", "")):
         if not os.path.exists(named):
             raise InvalidInput(
-                f"$XCE_CONFIG names {printable(named)}, which does not exist. "
-                "Point it at a client.toml, or unset it."
+                f"$XCE_CONFIG names {printable(named)}, which does not exist or is out of your "
+                "reach. Point it at a client.toml, or unset it."
             )
         return named
-    places = (
+    return next(filter(os.path.lexists, _client_places()), None)
+
+
+def _client_places() -> tuple[str, ...]:
+    return (
         os.path.expanduser("~/.config/xce/client.toml"),
         SYSTEM_CLIENT_FILE,
         os.path.join(current_local_directory(), "client.toml"),
-    )
-    for place in places:
-        if os.path.lexists(place):
-            return place
-    raise InvalidInput(
-        "No cluster is configured: $XCE_CONFIG is not set, and there is no client.toml at\n"
-        + "".join(f"  {printable(place)}\n" for place in places)
-        + "Start a local cluster with `xce up --detach`, or name a client.toml with --config."
     )
 
 
@@ -106,7 +138,7 @@ def load_controller_settings(path: FilePath) -> ControllerSettings:
             controllers=file.read("controllers", lambda value: parse_founders(_strings(value))),
             ca=ca,
             ca_key=file.read("ca_key", key_of_ca),
-            tokens=_identities(file.table("tokens")),
+            tokens=_tokens(file.table("tokens")),
         )
 
 
@@ -180,31 +212,39 @@ def _kind_of_file(table: Table) -> str | None:
         if token.startswith((WORKER_PREFIX, CLIENT_PREFIX)):
             return "worker.toml" if token.startswith(WORKER_PREFIX) else "client.toml"
         return "client.toml or worker.toml"
-    if values and values.keys() <= {"workers", "persist", "queues"}:
+    if "host_token" in values:
+        return "submit-host.toml"
+    if values and values.keys() <= {"workers", "persist", "each_user", "queues"}:
         return "cluster.toml"
     return None
 
 
-def _load_connection(path: FilePath, wanted: str) -> ConnectionSettings:
+def _load_connection(path: FilePath, wanted: str, secret: str = "") -> ConnectionSettings:
+    """`secret` is the one of the two tokens that must be there."""
     with blaming_file(path):
         file = _open(path, wanted, _CONNECTION_KEYS)
+
+        def optional(key: str, convert: Callable[[object], str]) -> str:
+            return file.read(key, convert) if key == secret or key in file.present else ""
+
         return ConnectionSettings(
             controllers=file.read("controllers", _addresses),
             ca=file.read("ca", _certificate),
-            token=file.read("token", _token),
-            cluster_id=file.read("cluster_id", _cluster_id) if "cluster_id" in file.present else "",
+            token=optional("token", _token),
+            cluster_id=optional("cluster_id", _cluster_id),
+            host_token=optional("host_token", _host_token),
         )
 
 
-def _identities(table: Table) -> dict[str, Identity]:
-    identities = {}
-    for digest in table.values:
+def _tokens(table: Table) -> dict[str, Token]:
+    tokens = {}
+    for written in table.values:
         # Not repeated in the message, since it may be a token that was pasted in unhashed.
-        if not re.fullmatch(r"[0-9a-fA-F]{64}", digest):
-            raise table.error(digest, "name each token by its SHA-256: 64 hexadecimal digits.")
-        entry = _Fields(table.table(digest), ("user", "role"))
-        identities[digest.lower()] = Identity(entry.read("user", _user), entry.read("role", _role))
-    return identities
+        if not re.fullmatch(r"[0-9a-f]{64}", digest := written.lower()):
+            raise table.error(written, "name each token by its SHA-256: 64 hexadecimal digits.")
+        entry = _Fields(table.table(written), ("user", "role"))
+        tokens[digest] = Token(digest, entry.read("user", _user), entry.read("role", _role))
+    return tokens
 
 
 def _string(value: object) -> str:
@@ -269,6 +309,14 @@ def _token(value: object) -> str:
     return token
 
 
+def _host_token(value: object) -> str:
+    if not (token := _token(value)).startswith(HOST_PREFIX):
+        raise InvalidInput(
+            "this is not a host's token. Make one with `xce token create --role host`."
+        )
+    return token
+
+
 def _cluster_id(value: object) -> str:
     cluster_id = _string(value).lower()
     if not re.fullmatch(r"[0-9a-f]{1,64}", cluster_id):
@@ -282,9 +330,7 @@ def _cluster_name(value: object) -> str:
 
 
 def _user(value: object) -> str:
-    user = _string(value)
-    if len(user) > limits.HOST_NAME_CHARACTERS or not user.isprintable():
-        raise InvalidInput(f"use at most {limits.HOST_NAME_CHARACTERS} printable characters.")
+    check_user(user := _string(value))
     return user
 
 

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from xce.model import limits
 from xce.model.errors import InvalidInput
-from xce.model.text import printable
+from xce.model.text import printable, without_secrets
 from xce.model.toml_text import decode_text
 from xce.model.units import format_size
 
@@ -20,7 +20,7 @@ def blaming_file(path: FilePath) -> Iterator[None]:
     try:
         yield
     except InvalidInput as error:
-        raise InvalidInput(f"{printable(os.fspath(path))}: {error}") from None
+        raise InvalidInput(without_secrets(f"{printable(os.fspath(path))}: {error}")) from None
 
 
 def read_text(path: FilePath) -> str:
@@ -29,6 +29,8 @@ def read_text(path: FilePath) -> str:
         with open(path, "rb") as file:
             return read_stream(file)
     except FileNotFoundError:
+        if without_secrets(os.fspath(path)) != os.fspath(path):
+            raise InvalidInput("this is a token. Put it in a client.toml, as `token`.") from None
         raise InvalidInput("no such file. Check the path; `xce init` writes these files.") from None
     except IsADirectoryError:
         raise InvalidInput("this is a directory. Give the path of a .toml file in it.") from None

@@ -1,25 +1,25 @@
-"""Bearer tokens. Controllers keep only their hashes."""
+"""Drawing tokens."""
 
-import hashlib
 import os
-from collections.abc import Mapping
 
-from xce.model.identity import Identity, Role
+from xce.model.identity import Role
+from xce.model.tokens import hash_token
 
 # A prefix proves nothing. It lets a program say at once that it was given another role's file.
 WORKER_PREFIX = "xce-worker-"
 CLIENT_PREFIX = "xce-client-"
+HOST_PREFIX = "xce-host-"
+_PREFIXES = {Role.WORKER: WORKER_PREFIX, Role.HOST: HOST_PREFIX}
 
 
 def new_token(role: Role) -> str:
-    return (WORKER_PREFIX if role is Role.WORKER else CLIENT_PREFIX) + os.urandom(32).hex()
+    return _PREFIXES.get(role, CLIENT_PREFIX) + os.urandom(32).hex()
 
 
-def hash_token(token: str) -> str:
-    """A plain hash is enough for 256 random bits: there is no dictionary to try."""
-    return hashlib.sha256(token.encode("utf-8", "surrogatepass")).hexdigest()
+def digest_of(token: str) -> str:
+    """What the controllers know it by."""
+    if not token.startswith(HOST_PREFIX):
+        return hash_token(token)
+    from xce.model.tickets import Signer  # It loads `cryptography`, which is slow.
 
-
-def authenticate(tokens: Mapping[str, Identity], token: str) -> Identity | None:
-    """Look a token up by its hash, so that the time taken tells nothing about any token."""
-    return tokens.get(hash_token(token))
+    return Signer(token).digest

@@ -9,6 +9,7 @@ from xce.model.reasons import Cause
 from xce.model.requirements import Clause
 from xce.model.selection import holds
 from xce.model.site import Queue, Threshold, Window
+from xce.model.units import format_size
 from xce.model.values import LOAD_INDICES, Value
 from xce.model.workers import Gate, WorkerState
 from xce.policy.books import Books
@@ -106,6 +107,9 @@ class Gatekeeper:
             return Obstacle(Cause.HOST_NOT_ALLOWED, f"not in a pool of queue {queue.name}")
         if queue.hosts and not site.host_groups.admits(queue.hosts, host.name):
             return Obstacle(Cause.HOST_NOT_ALLOWED, f"not a host of queue {queue.name}")
+        if host.only_user not in ("", shape.account.user):
+            text = f"its worker is not root, and runs only {host.only_user}'s jobs (see `any_user`)"
+            return Obstacle(Cause.HOST_NOT_ALLOWED, text)
         if host.name in shape.avoids:
             return Obstacle(
                 Cause.HOST_NOT_ALLOWED, "it exited there with a code that excludes the host"
@@ -143,9 +147,20 @@ class Gatekeeper:
             return Obstacle(Cause.HOST_UNAVAILABLE, "takes no jobs")
         if worker.gate is not Gate.OPEN:
             return Obstacle(Cause.HOST_CLOSED, worker.gate_reason)
+        if self.is_spool_full(host):
+            self.used_readings = True
+            reserve = format_size(self._site.settings.workers.spool_reserve_bytes)
+            text = f"closed while its spool is full: free {reserve} in its data directory"
+            return Obstacle(Cause.HOST_CLOSED, text)
         if host.window and self.is_shut(host.window):
             return Obstacle(Cause.WINDOW, f"outside its dispatch window ({_shown(host.window)})")
         return self.over(host, host.thresholds) if host.thresholds else None
+
+    def is_spool_full(self, host: Host) -> bool:
+        readings = self._books.outlook.readings.values.get(host.name)
+        free = readings.get("tmp") if readings else None
+        reserve_bytes = self._site.settings.workers.spool_reserve_bytes
+        return isinstance(free, int | float) and free * MIB < reserve_bytes
 
     def over(self, host: Host, thresholds: tuple[Threshold, ...]) -> Obstacle | None:
         """A job that would be suspended at once is not started either."""

@@ -1,14 +1,16 @@
 """What the cluster no longer needs to remember."""
 
 from collections import deque
+from heapq import nlargest
 from itertools import chain, islice
 
 from xce.model.commands import Forget, WorkerId
-from xce.model.limits import CLIENT_IDLE_MS, REMEMBERED_CLIENTS
+from xce.model.limits import CLIENT_IDLE_MS, REMEMBERED_CLIENTS, REMEMBERED_RESULTS
 from xce.model.workers import Gate, WorkerState
 from xce.state.tables import State
 
 ROWS_PER_ENTRY = 1000
+HOARDERS_PER_ENTRY = 16
 SAMPLE_MS = 60_000
 
 
@@ -59,9 +61,17 @@ def forgettable(state: State, now_ms: int, idle_lsn: int = 0) -> Forget | None:
         for position, client in enumerate(islice(state.clients.known.values(), ROWS_PER_ENTRY))
         if position < excess or client.last_lsn <= idle_lsn
     )
+    hoarders = _hoarders(state) if len(state.clients.results) > REMEMBERED_RESULTS else []
     command = Forget(
         finished_by(state, now_ms - persist.finished_retain_ms),
         tuple(islice(workers, ROWS_PER_ENTRY)),
-        tuple(clients),
+        tuple(hoarders or clients),
     )
     return None if command == Forget() else command
+
+
+def _hoarders(state: State) -> list[int]:
+    """Clients that never close their requests go first, so that they push nobody else out."""
+    known = state.clients.known.values()
+    worst = nlargest(HOARDERS_PER_ENTRY, known, key=lambda each: each.highest - each.oldest_open)
+    return [client.id for client in worst]

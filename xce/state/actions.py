@@ -6,7 +6,7 @@ from xce.model import limits
 from xce.model.commands import ActOnJobs
 from xce.model.errors import Refusal, Refused, Status
 from xce.model.identity import Identity, Role
-from xce.model.job_ids import format_job_id
+from xce.model.job_ids import format_job_id, is_element
 from xce.model.jobs import (
     FINAL_STATES,
     PLACED_STATES,
@@ -17,10 +17,11 @@ from xce.model.jobs import (
     Stopping,
     Suspension,
 )
+from xce.state.allowances import check_may_store, check_may_submit
 from xce.state.arrays import own_state, with_state
 from xce.state.attempts import lose_attempt
 from xce.state.checkpoints import request_checkpoint
-from xce.state.lookup import unsuited
+from xce.state.lookup import check_operates, unsuited
 from xce.state.modifying import check_changes, modify
 from xce.state.orders import noted, orders_of, stop, with_orders, with_suspension
 from xce.state.placing import may_run_again
@@ -44,6 +45,10 @@ def check_action(command: ActOnJobs, author: Identity) -> Refusal | None:
 def act(state: State, job: Job, command: ActOnJobs, author: Identity) -> int:
     """Return how many jobs or elements it changed. Raises `Refused` or `InvalidInput`."""
     options, user, now_in = command.options or _NO_OPTIONS, author.user, own_state(job)
+    if job.may_be_root and author.role is not Role.ADMIN:
+        _check_on_roots_job(state, job, command.action, author)
+    if job.id not in state.jobs.rows:  # An element that differs from the rest gets a row.
+        check_may_store(state, job.user)
     if command.action is JobAction.REQUEUE:
         _requeue(state, job, options, user)
     elif job.state in FINAL_STATES:
@@ -60,6 +65,14 @@ def act(state: State, job: Job, command: ActOnJobs, author: Identity) -> int:
     else:
         _act_on_waiting(state, job, command, user)
     return job.array.rest_count if job.array else 1
+
+
+def _check_on_roots_job(state: State, job: Job, action: JobAction, author: Identity) -> None:
+    if refusal := check_operates(state, author, job):
+        raise Refused(refusal.status, refusal.message)
+    if action in (JobAction.REQUEUE, JobAction.MODIFY, JobAction.CHECKPOINT):
+        shown, verb = format_job_id(job.id), action.name.lower()
+        raise Refused(Status.FORBIDDEN, f"job {shown} runs as root, so only an admin may {verb} it")
 
 
 def _act_on_waiting(state: State, job: Job, command: ActOnJobs, user: str) -> None:
@@ -141,6 +154,8 @@ def _requeue(state: State, job: Job, options: ActionOptions, user: str) -> None:
         raise unsuited(job, f"it has had {limits.ATTEMPTS} attempts, so submit it anew")
     if job.spec.queue not in state.site.queues:
         raise unsuited(job, f"its queue {job.spec.queue} is gone, so submit it anew")
+    if now_in in FINAL_STATES and not is_element(job.id):
+        check_may_submit(state, job.user, 1)
     then, why = JobState.PENDING, f"requeued by {user}"
     if options.hold:
         then, why = JobState.HELD, f"requeued and held by {user}"

@@ -7,8 +7,11 @@ import msgspec
 from crc32c import crc32c
 
 from xce.model import commands
-from xce.model.commands import Outcome, decode_command, decode_stamped
+from xce.model.commands import Command, Outcome, decode_command, decode_stamped
+from xce.model.errors import Refusal, Status
 from xce.model.identity import Identity
+from xce.model.messages import Done
+from xce.state import auditing
 from xce.state.attempts import finish_attempts, give_up_attempts
 from xce.state.bulk_submission import submit_jobs
 from xce.state.checkpoints import finish_checkpoint
@@ -24,6 +27,7 @@ from xce.state.restoring import await_restore, step_restore
 from xce.state.submission import submit_job
 from xce.state.tables import State
 from xce.state.tasks import start_tasks
+from xce.state.tokens import add_token, end_token
 from xce.state.upgrading import raise_version
 
 # A handler checks first and changes things afterwards, so a refusal leaves no trace.
@@ -49,7 +53,11 @@ HANDLERS: dict[type, Callable[[State, Any, Identity], Outcome]] = {
     commands.SwitchQueue: switch_queue,
     commands.StartTasks: start_tasks,
     commands.FinishCheckpoint: finish_checkpoint,
+    commands.AddToken: add_token,
+    commands.EndToken: end_token,
+    commands.NoteChange: lambda state, note, author: Done(),
 }
+_REVOKED = Refusal(Status.UNAUTHENTICATED, "this token has been revoked: ask an admin for another")
 
 
 def skip(state: State, lsn: int) -> None:
@@ -70,15 +78,25 @@ def apply(state: State, lsn: int, payload: bytes) -> Outcome:
     command = decode_command(stamped.command)
     skip(state, lsn)
     state.now_ms = max(state.now_ms, stamped.at_ms)
-    handler, author, request = HANDLERS[type(command)], stamped.author, stamped.request
+    author, request = stamped.author, stamped.request
     if request is None:
-        return handler(state, command, author)
+        return _carry_out(state, command, author)
     if getattr(command, "past", None):  # The primary adds that, and a later one may add another.
         checksum = crc32c(msgspec.msgpack.encode(msgspec.structs.replace(command, past=())))
     else:
         checksum = crc32c(memoryview(stamped.command))
     outcome = state.clients.recall(request, author.user, checksum, lsn)
     if outcome is None:
-        outcome = handler(state, command, author)
+        outcome = _carry_out(state, command, author)
         state.clients.remember(request, author.user, checksum, outcome, lsn)
+    return outcome
+
+
+def _carry_out(state: State, command: Command, author: Identity) -> Outcome:
+    # A new primary takes writes before it has applied all that its predecessor committed.
+    if state.tokens.is_revoked(author.token):
+        return _REVOKED
+    outcome = HANDLERS[type(command)](state, command, author)
+    if author.user and type(command) not in auditing.OF_JOBS:
+        auditing.record(state, command, author, outcome)
     return outcome

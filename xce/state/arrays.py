@@ -44,6 +44,7 @@ def rest_element(array: Job, index: int, spec: JobSpec) -> Job:
         condition=array.condition,
         not_before_ms=array.not_before_ms,
         revision=array.revision,
+        may_be_root=array.may_be_root,
     )
 
 

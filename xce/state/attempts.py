@@ -199,6 +199,8 @@ def _describe(result: AttemptResult) -> str:
             return f"went over its memory limit, with a peak of {peak}"
         case Ending.PRE_EXEC_FAILED:
             return result.detail or f"a pre-exec command exited with code {result.exit_code}"
+        case Ending.OVER_LIMIT:
+            return result.detail or "went over a limit"
         case Ending.STOPPED:
             return result.detail or "stopped"
         case _:

@@ -10,6 +10,8 @@ class Blobs:
         self.contents: dict[int, bytes] = {}
         self.last_id = 0
         self._ids: dict[bytes, int] = {}
+        self.bytes_of: Counter[str] = Counter()  # By user. One that they share counts for each.
+        self._holds: Counter[tuple[int, str]] = Counter()
         self._users: Counter[int] = Counter()
 
     def add(self, content: bytes) -> int:
@@ -32,12 +34,21 @@ class Blobs:
     def get(self, blob_id: int) -> bytes:
         return self.contents[blob_id] if blob_id else b""
 
-    def hold(self, blob_id: int, count: int = 1) -> None:
-        if blob_id:
-            self._users[blob_id] += count
+    def hold(self, blob_id: int, user: str, count: int = 1) -> None:
+        if not blob_id:
+            return
+        if (blob_id, user) not in self._holds:
+            self._users[blob_id] += 1
+            self.bytes_of[user] += len(self.contents[blob_id])
+        self._holds[blob_id, user] += count
 
-    def release(self, blob_id: int) -> None:
-        if blob_id:
+    def release(self, blob_id: int, user: str) -> None:
+        if not blob_id:
+            return
+        self._holds[blob_id, user] -= 1
+        if not self._holds[blob_id, user]:
+            del self._holds[blob_id, user]
+            self.bytes_of[user] -= len(self.contents[blob_id])
             self._users[blob_id] -= 1
             if not self._users[blob_id]:
                 del self._users[blob_id], self._ids[self.contents.pop(blob_id)]

@@ -8,6 +8,7 @@ from xce.model.identity import Identity
 from xce.model.jobs import Job, JobSpec
 from xce.model.messages import SubmittedMany
 from xce.model.validation import check_variants, spec_of
+from xce.state.allowances import check_may_submit
 from xce.state.job_table import is_plain
 from xce.state.shapes import Shape
 from xce.state.submission import (
@@ -28,30 +29,32 @@ def submit_jobs(state: State, command: SubmitJobs, author: Identity) -> Submitte
         check_variants(command.templates, command.variants)
         fingerprints = _fingerprints(state, command, author.user)
         stored = _stored(state, command, author)
-        check_has_room(state, len(command.variants))
+        if stored:  # Otherwise all are repeats.
+            check_has_room(state, len(command.variants))
+            check_may_submit(state, author.user, len(command.variants))
     except InvalidInput as error:
         return Refusal(Status.INVALID, str(error))
     except Refused as error:
         return Refusal(error.status, error.message)
-    return SubmittedMany(tuple(_add(state, command, author.user, stored, fingerprints)))
+    return SubmittedMany(tuple(_add(state, command, author, stored, fingerprints)))
 
 
 def _add(
     state: State,
     command: SubmitJobs,
-    user: str,
+    author: Identity,
     stored: dict[int, JobSpec],
     fingerprints: dict[str, int],
 ) -> list[int]:
     table, job_ids, jobs, shapes = state.jobs, [], [], []
-    by_key = {key: table.keys.get((user, key), 0) for key in fingerprints}
+    by_key = {key: table.keys.get((author.user, key), 0) for key in fingerprints}
     models: dict[int, tuple[Job, Shape]] = {}
     for variant in command.variants:
         if (key := variant.key) and by_key[key]:
             job_ids.append(by_key[key])
             continue
         if (position := variant.template) not in models:
-            model = new_job(state, command.templates[position], stored[position], user)
+            model = new_job(state, command.templates[position], stored[position], author)
             models[position] = (model, Shape.of(model))
         model, shape = models[position]
         job_id = by_key[key] = table.last_id = table.last_id + 1

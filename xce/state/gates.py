@@ -13,10 +13,11 @@ from xce.model.site import QueueSwitch
 from xce.model.site_messages import HostsControlled, QueueAction
 from xce.model.text import quoted
 from xce.model.workers import Gate
+from xce.state.lookup import is_operator
 from xce.state.orders import is_ending, stop
 from xce.state.tables import State
 
-_LAUNCHED = (Ending.EXITED, Ending.TIME_LIMIT, Ending.MEMORY_LIMIT)
+_LAUNCHED = (Ending.EXITED, Ending.TIME_LIMIT, Ending.MEMORY_LIMIT, Ending.OVER_LIMIT)
 
 
 def set_gates(state: State, command: SetGates, author: Identity) -> HostsControlled | Refusal:
@@ -57,6 +58,9 @@ def switch_queue(state: State, command: SwitchQueue, author: Identity) -> Done |
     if queue is None:
         problem = f"there is no queue {quoted(command.queue)}: see `xce queues`"
         return Refusal(Status.NOT_FOUND, problem)
+    if not is_operator(state, author, queue.name):
+        problem = f"{author.user} is not an operator of queue {queue.name}: ask one who is"
+        return Refusal(Status.FORBIDDEN, problem)
     switch = state.switches.get(queue.name, QueueSwitch(queue.name))
     if action in (QueueAction.OPEN, QueueAction.CLOSE):
         switch = replace(switch, open=action is QueueAction.OPEN)

@@ -8,6 +8,7 @@ from itertools import groupby
 
 import msgspec
 
+from xce.model.access_messages import Change
 from xce.model.attempts import Task
 from xce.model.backups import BackupInfo, Lineage, Staging
 from xce.model.claims import Claim, PastUse
@@ -16,6 +17,7 @@ from xce.model.giving_way import give_way
 from xce.model.jobs import Job
 from xce.model.record import Record
 from xce.model.site import QueueSwitch
+from xce.model.tokens import Token
 from xce.model.version import STATE_VERSION
 from xce.model.workers import Worker
 from xce.state.clients import KnownClient, Remembered
@@ -80,6 +82,14 @@ class ResultRows(Record, tag="results"):
     rows: Sequence[Remembered]
 
 
+class TokenRows(Record, tag="tokens"):
+    rows: Sequence[Token]
+
+
+class ChangeRows(Record, tag="changes"):
+    rows: Sequence[Change]
+
+
 class StagedNext(Record, tag="staged"):
     """The blocks that follow are the image of a staged backup."""
 
@@ -96,6 +106,8 @@ _Rows = (
     | StartRows
     | ClientRows
     | ResultRows
+    | TokenRows
+    | ChangeRows
 )
 Block = Counters | _Rows | StagedNext
 _decoder: msgspec.msgpack.Decoder[Block] = msgspec.msgpack.Decoder(Block)
@@ -127,6 +139,7 @@ class Image:
             StartRows(list(state.jobs.last_start_ms.items())),
             ClientRows(list(clients.known.values())),
             ResultRows(list(clients.results.values())),
+            ChangeRows(list(state.audit)),
         )
         if staged := state.staged:
             return Image(
@@ -149,7 +162,8 @@ class Image:
             state.lineage,
             tuple(state.switches.values()),
         )
-        return Image((counters, BlobRows(list(blobs.contents.items())), jobs.rows.lend()))
+        tokens = TokenRows(list(state.tokens.rows.values()))
+        return Image((counters, BlobRows(list(blobs.contents.items())), jobs.rows.lend(), tokens))
 
     def blocks(self) -> Iterator[bytes]:
         for part in self.parts:
@@ -239,6 +253,12 @@ def load_block(state: State, block: Counters | _Rows) -> None:
             state.ledger.past.rows.update((row.name, row) for row in block.rows)
         case StartRows():
             state.jobs.last_start_ms.update(block.rows)
+        case TokenRows():
+            for token in block.rows:
+                state.tokens.put(token)
+        case ChangeRows():
+            for change in block.rows:
+                state.audit.add(change)
         case ClientRows():
             state.clients.known.update((client.id, client) for client in block.rows)
         case ResultRows():

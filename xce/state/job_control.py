@@ -32,8 +32,10 @@ def act_on_jobs(state: State, command: ActOnJobs, author: Identity) -> Controlle
         if refused and len(command.job_ids) == 1:
             return refused[0].refusal
         return Controlled(tuple(refused), walk.count, walk.next)
-    if command.filter.user not in ("", author.user) and not is_operator(author):
-        return Refusal(Status.FORBIDDEN, "only an operator may act on other users' jobs")
+    is_own = command.filter.user in ("", author.user)
+    if not is_own and not is_operator(state, author, command.filter.queue):
+        problem = "only an operator may act on other users' jobs, and a queue's must give --queue"
+        return Refusal(Status.FORBIDDEN, problem)
     walk.filtered(replace(command.filter, user=command.filter.user or author.user))
     if walk.objection and not walk.rows_changed:
         return walk.objection

@@ -5,6 +5,7 @@ of copying the rows. A job that is at rest is held as MessagePack, in a fifth of
 reader can tell which jobs are.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ import msgspec
 from xce.model.job_ids import ARRAY_BITS, LAST_JOB_ID
 from xce.model.jobs import PLACED_STATES, Job
 
+ROW_OVERHEAD_BYTES = 256  # In the indexes.
 _PAGE_BITS = 8
 _WITHIN_ELEMENT_PAGE = ((1 << _PAGE_BITS) - 1) << ARRAY_BITS
 
@@ -25,6 +27,11 @@ _unpack = msgspec.msgpack.Decoder(Job).decode
 
 def _page_of(job_id: int) -> int:
     return job_id >> _PAGE_BITS if job_id <= LAST_JOB_ID else ~(job_id & ~_WITHIN_ELEMENT_PAGE)
+
+
+def _size(row: Job | bytes) -> int:
+    """A placed job is left out, since the hosts bound their number."""
+    return len(row) if isinstance(row, bytes) else len(_pack(row.spec)) if row.array else 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +57,7 @@ class JobPages(Mapping[int, Job]):
         self._pages: dict[int, Page] = {}
         self._own: dict[int, Page] = {}  # Those that no snapshot has borrowed.
         self._count = 0
+        self.bytes_of: Counter[str] = Counter()  # By user.
         self._last: tuple[bytes, Job] | None = None  # The same row is often wanted next.
 
     def __getitem__(self, job_id: int) -> Job:
@@ -75,6 +83,7 @@ class JobPages(Mapping[int, Job]):
         job_id, key = job.id, _page_of(job.id)
         page = self._own.get(key) or self._make_own(key)
         previous = page.get(job_id)
+        growth = ROW_OVERHEAD_BYTES if previous is None else -_size(previous)
         if previous is None:
             self._count += 1
         elif isinstance(previous, bytes):
@@ -84,22 +93,24 @@ class JobPages(Mapping[int, Job]):
         else:
             row = page[job_id] = _pack(job)
             self._last = (row, job)
+        self.bytes_of[job.user] += growth + _size(page[job_id])
         return previous
 
     def add_at_rest(self, jobs: Sequence[Job]) -> None:
         """They are new, and no elements."""
-        key, page = -1, Page()
+        key, page, bytes_of = -1, Page(), self.bytes_of
         for job in jobs:
             if job.id >> _PAGE_BITS != key:
                 key = job.id >> _PAGE_BITS
                 page = self._own.get(key) or self._make_own(key)
-            page[job.id] = _pack(job)
+            row = page[job.id] = _pack(job)
+            bytes_of[job.user] += ROW_OVERHEAD_BYTES + len(row)
         self._count += len(jobs)
 
-    def remove(self, job_id: int) -> None:
-        key = _page_of(job_id)
+    def remove(self, job: Job) -> None:
+        key = _page_of(job.id)
         page = self._own.get(key) or self._make_own(key)
-        del page[job_id]
+        self.bytes_of[job.user] -= ROW_OVERHEAD_BYTES + _size(page.pop(job.id))
         self._count -= 1
         if not page:
             del self._pages[key], self._own[key]

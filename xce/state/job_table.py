@@ -18,6 +18,7 @@ from xce.state.pending import Pending
 from xce.state.shapes import Shape, turn_of
 
 Key = TypeVar("Key")
+_WAITING = (JobState.PENDING, JobState.HELD)
 
 
 class Wishes(NamedTuple):
@@ -59,6 +60,7 @@ class JobTable:
         self.placed_in: dict[str, set[int]] = {}  # By queue.
         self.keys: dict[tuple[str, str], int] = {}  # By user and idempotency key.
         self.counts: Counter[tuple[str, JobState]] = Counter()  # By queue and state.
+        self.waiting_of: Counter[str] = Counter()  # By user. An array counts as one.
         self.wishes: Counter[Wishes] = Counter()  # Of the unfinished jobs.
         self._finished: SortedDict[int, Numbers] = SortedDict()  # By second, without elements.
         self._placed: dict[str, set[int]] = {}
@@ -137,13 +139,14 @@ class JobTable:
                 self.keys[job.user, spec.key] = job.id
             if spec.require or spec.resources or spec.checkpoint_method:
                 self._wish(job, 1)
-        for queue, count in Counter([job.spec.queue for job in jobs]).items():
+        for (queue, user), count in Counter([(job.spec.queue, job.user) for job in jobs]).items():
             self.counts[queue, JobState.PENDING] += count
+            self.waiting_of[user] += count
 
     def remove(self, job: Job) -> None:
         """An array goes after its elements."""
         self._unindex(job)
-        self.rows.remove(job.id)
+        self.rows.remove(job)
         if is_element(job.id):
             self.elements[array_of(job.id)].remove(job.id)
             return
@@ -172,6 +175,8 @@ class JobTable:
             (self._names.add if is_added else self._names.remove)(_name_entry(job))
 
     def _count(self, job: Job, sign: int) -> None:
+        if job.id <= LAST_JOB_ID and own_state(job) in _WAITING:
+            self.waiting_of[job.user] += sign
         if job.array:
             self.counts[job.spec.queue, job.array.rest] += sign * job.array.rest_count
         else:

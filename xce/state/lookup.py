@@ -7,8 +7,25 @@ from xce.model.jobs import Job
 from xce.state.tables import State
 
 
-def is_operator(identity: Identity) -> bool:
-    return identity.role in (Role.OPERATOR, Role.ADMIN)
+def is_operator(state: State, identity: Identity, queue_name: str = "") -> bool:
+    """Of the whole cluster, or else of that queue."""
+    if identity.role in (Role.OPERATOR, Role.ADMIN):
+        return True
+    queue = state.site.queues.get(queue_name)
+    operators = queue.operators if queue else ()
+    return bool(operators) and state.site.user_groups.admits(operators, identity.user)
+
+
+def is_owner(identity: Identity, job: Job) -> bool:
+    """Root on some host has the name of the admin whose jobs run as root, and not their rights."""
+    return identity.user == job.user and (identity.role is Role.ADMIN or not job.may_be_root)
+
+
+def check_operates(state: State, identity: Identity, job: Job) -> Refusal | None:
+    if is_owner(identity, job) or is_operator(state, identity, job.spec.queue):
+        return None
+    problem = f"job {format_job_id(job.id)} is {_whose(job)}: ask them or an operator"
+    return Refusal(Status.FORBIDDEN, problem)
 
 
 def may_be_in_history(state: State, job_id: int) -> bool:
@@ -31,10 +48,23 @@ def find_own_job(state: State, job_id: int, asker: Identity) -> Job | Refusal:
     job = state.jobs.find(job_id)
     if job is None:
         return no_such_job(state, job_id)
-    if not is_operator(asker) and asker.user != job.user:
-        problem = f"job {format_job_id(job_id)} is {job.user}'s: ask them or an operator"
+    return check_operates(state, asker, job) or job
+
+
+def find_job_to_enter(state: State, job_id: int, asker: Identity) -> Job | Refusal:
+    """Whoever starts a task or types a job's input acts as its owner, which no operator may."""
+    job = state.jobs.find(job_id)
+    if job is None:
+        return no_such_job(state, job_id)
+    if not is_owner(asker, job):
+        shown = format_job_id(job_id)
+        problem = f"job {shown} is {_whose(job)}, and only they can start tasks in it or feed it"
         return Refusal(Status.FORBIDDEN, problem)
     return job
+
+
+def _whose(job: Job) -> str:
+    return "an admin's" if job.may_be_root else f"{job.user}'s"
 
 
 def unsuited(job: Job, why: str) -> Refused:

@@ -10,6 +10,7 @@ from xce.model.job_ids import array_of, is_element
 from xce.model.jobs import PLACED_STATES, ActionOptions, Job, JobSpec, JobState
 from xce.model.text import quoted
 from xce.model.validation import check_spec
+from xce.state.allowances import check_may_store
 from xce.state.dependencies import Binder
 from xce.state.lookup import is_operator, unsuited
 from xce.state.orders import noted, orders_of
@@ -45,6 +46,7 @@ UNTIL_PLACED = {
     "warning_ms": "warn",
 }
 _NAMES = ALWAYS | UNTIL_PLACED
+_OF_ANY_LENGTH = {"name", "description", "labels", "resources", "require", "tolerations", "after"}
 
 
 def check_changes(options: ActionOptions) -> Refusal | None:
@@ -69,11 +71,13 @@ def modify(state: State, job: Job, command: ActOnJobs, author: Identity) -> None
     if is_placed and (fixed := [field for field in changes if field in UNTIL_PLACED]):
         raise unsuited(job, f"its {_NAMES[fixed[0]]} can change only while it waits")
     spec = _checked(state, job, replace(job.spec, **changes), author)
+    if changes.keys() & _OF_ANY_LENGTH:
+        check_may_store(state, job.user)
     longest_ms = job.spec.time_limit_ms
     if (
         is_placed
         and longest_ms
-        and not is_operator(author)
+        and not is_operator(state, author, job.spec.queue)
         and not 0 < spec.time_limit_ms <= longest_ms
     ):
         raise Refused(Status.FORBIDDEN, "only an operator may give a running job more time")

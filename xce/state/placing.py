@@ -106,6 +106,8 @@ def _start(state: State, placement: Placement, measured: Mapping[Stock, int]) ->
         return
     site, shape = state.site, Shape.of(job)
     seats = [(site.hosts[seat.worker.name], seat.tasks) for seat in placement.seats]
+    if any(host.only_user not in ("", job.user) for host, _ in seats):
+        return
     shares = shares_for(site, seats, shape.demands())
     # A GPU is held by index until the attempt ends, so its count must not lapse before.
     shares += [replace(s, until_ms=0) if s.resource == GPU else s for s in placement.reserved]

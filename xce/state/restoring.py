@@ -7,6 +7,7 @@ other write, and the commit only swaps tables.
 import msgspec
 from msgspec.structs import replace
 
+from xce.model import limits
 from xce.model.admin_messages import RestoreState
 from xce.model.backups import Lineage, RestoreStep, Staging
 from xce.model.commands import AwaitRestore, StepRestore
@@ -17,7 +18,7 @@ from xce.model.jobs import JobState
 from xce.model.messages import Done
 from xce.state.backup_jobs import check_complete, load_held, require
 from xce.state.configuration import has_sound_queues, put_in_force
-from xce.state.image import BlobRows, Counters, JobRows, decode_block, load_block
+from xce.state.image import BlobRows, Counters, JobRows, TokenRows, decode_block, load_block
 from xce.state.tables import Staged, State
 from xce.state.task_table import TaskTable
 
@@ -54,7 +55,7 @@ def step_restore(state: State, command: StepRestore, author: Identity) -> Restor
             problem = f"the staged backup is {staged.staging.backup.id}, not the one that you named"
             refusal = Refusal(Status.CONFLICT, f"{problem}: check it, or use `xce backup abort`")
         case RestoreStep.COMMIT:
-            refusal = _commit(state, staged, command)
+            refusal = _commit(state, staged, command, author)
     return refusal or _summary(state, staged)
 
 
@@ -106,7 +107,7 @@ def _add_block(state: State, staged: Staged, command: StepRestore) -> Refusal | 
 
 
 def _load(state: State, tables: State, data: bytes, *, is_first: bool) -> None:
-    """Only jobs and the configuration come back. Workers, claims and clients stay as they are."""
+    """Jobs, the configuration and revocations come back. All else stays as it is."""
     block = decode_block(data)
     require(isinstance(block, Counters) == is_first)
     if isinstance(block, Counters):
@@ -121,6 +122,13 @@ def _load(state: State, tables: State, data: bytes, *, is_first: bool) -> None:
         for job in block.rows:
             load_held(tables, job, state.now_ms)
         tables.clear_changes()
+    elif isinstance(block, TokenRows):
+        # A token that was valid then may have been revoked since. One that the cluster made
+        # counts only where it is listed, so only those of controller.toml need barring.
+        for token in block.rows:
+            if token.revoked_ms and not token.created_ms:
+                require(len(tables.tokens.rows) < limits.TOKENS)
+                tables.tokens.put(token)
 
 
 def _next_restore(state: State, tables: State) -> int:
@@ -141,7 +149,7 @@ def _drop(staged: Staged, job_ids: tuple[int, ...]) -> Refusal | None:
     return None
 
 
-def _commit(state: State, staged: Staged, command: StepRestore) -> Refusal | None:
+def _commit(state: State, staged: Staged, command: StepRestore, author: Identity) -> Refusal | None:
     backup, tables, histories = staged.staging.backup, staged.tables, state.lineage.histories
     last_id = max(state.jobs.last_id, tables.jobs.last_id)
     if backup.history not in (command.history, *histories):
@@ -154,6 +162,10 @@ def _commit(state: State, staged: Staged, command: StepRestore) -> Refusal | Non
     state.lineage = Lineage(_next_restore(state, tables), histories)
     state.jobs, state.blobs, state.staged = tables.jobs, tables.blobs, None
     state.tasks = TaskTable()
+    for token in tables.tokens.rows.values():
+        # The admin of a cluster that has just been seeded may have no other.
+        if token.id not in state.tokens.rows and token.id != author.token:
+            state.tokens.put(token)
     state.jobs.last_id = last_id
     for owner in list(state.ledger.claims):
         state.ledger.release(owner, state.now_ms)

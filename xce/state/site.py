@@ -35,6 +35,7 @@ class Host:
     values: dict[str, Value]  # What expressions see, and what neither claims nor readings change.
     capacity: dict[str, int]
     instances: dict[str, Instance]  # Of the shared resources that reach it.
+    only_user: str = ""  # If given, it runs nobody else's jobs.
 
     def pool_of(self, resource: str) -> str:
         instance = self.instances.get(resource)
@@ -85,7 +86,9 @@ class Site:
         thresholds: dict[str, Threshold] = {}
         cpu_factor, slots, window = 1.0, UNLIMITED_SLOTS, None
         pools: tuple[str, ...] = (DEFAULT_POOL,)
+        any_user = False
         for rule in rules:
+            any_user = any_user if rule.any_user is None else rule.any_user
             facts = replace(facts, type=rule.type or facts.type, model=rule.model or facts.model)
             cpu_factor = cpu_factor if rule.cpu_factor is None else rule.cpu_factor
             slots = slots if rule.slots is None else rule.slots
@@ -124,7 +127,10 @@ class Site:
             "maxtmp": facts.temporary_bytes / MIB,
         }
         limits = tuple(thresholds.values())
-        return Host(name, facts, cpu_factor, pools, window, limits, values, capacity, instances)
+        only_user = "" if any_user else facts.user
+        return Host(
+            name, facts, cpu_factor, pools, window, limits, values, capacity, instances, only_user
+        )
 
     def _instances(self, host: str) -> dict[str, Instance]:
         found: dict[str, Instance] = {}

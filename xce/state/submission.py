@@ -16,11 +16,14 @@ from xce.model.site import Queue
 from xce.model.text import quoted
 from xce.model.units import format_duration
 from xce.model.validation import check_spec
+from xce.state.allowances import check_may_submit
 from xce.state.arrays import untouched
 from xce.state.dependencies import Binder, settled
+from xce.state.lookup import is_operator
 from xce.state.tables import State
 
 _NAMES_SHOWN = 20
+_SHORT_COMMAND_BYTES = 1024
 # What a shell passes on by itself, and a time such as "+1h", may differ between two runs of one
 # command.
 _INCIDENTAL = frozenset({"environment", "umask", "origin", "begin_ms"})
@@ -46,10 +49,13 @@ def _submit(state: State, command: SubmitJob, author: Identity) -> int:
     stored = fitted_to(state, queue, replace(spec, script=b"", environment=b""), author)
     check_has_room(state, 1)
     job_id, size = jobs.last_id + 1, len(Indexes(spec.array)) if spec.array else 0
+    # Each element gets a copy of the command once it has run.
+    copies_bytes = size * max(0, sum(map(len, spec.arguments)) - _SHORT_COMMAND_BYTES)
+    check_may_submit(state, author.user, 1, len(spec.script) + copies_bytes)
     condition = command.condition
     if condition is not None:
         condition = Binder(jobs, command.past, job_id, author.user, size).bind(condition)
-    job = new_job(state, spec, stored, author.user)
+    job = new_job(state, spec, stored, author)
     if size or condition or fingerprint:
         array = untouched(size, job.state, job.reason) if size else None
         job = replace(job, condition=condition, array=array, fingerprint=fingerprint)
@@ -58,18 +64,19 @@ def _submit(state: State, command: SubmitJob, author: Identity) -> int:
     return job_id
 
 
-def new_job(state: State, spec: JobSpec, stored: JobSpec, user: str) -> Job:
+def new_job(state: State, spec: JobSpec, stored: JobSpec, author: Identity) -> Job:
     """With the next id. Its blobs are added, so nothing may be refused after this."""
     return Job(
         state.jobs.last_id + 1,
-        user,
+        author.user,
         stored,
         state.blobs.add(spec.script),
         state.blobs.add(spec.environment),
         JobState.HELD if spec.hold else JobState.PENDING,
         state.now_ms,
-        reason=f"held by {user}" if spec.hold else "",
+        reason=f"held by {author.user}" if spec.hold else "",
         not_before_ms=earliest_start(state, state.site.queues[stored.queue], spec, state.now_ms),
+        may_be_root=author.role is Role.ADMIN and author.user == "root",
     )
 
 
@@ -144,7 +151,8 @@ def fitted_to(
             f"queue {queue.name} allows {format_duration(queue.max_time_ms)} at most, not "
             f"{format_duration(time_limit_ms)}: shorten --time, or choose another queue"
         )
-    if spec.priority > max(queue.max_priority, had_priority) and author.role is Role.USER:
+    is_urgent = spec.priority > max(queue.max_priority, had_priority)
+    if is_urgent and not is_operator(state, author, queue.name):
         raise InvalidInput(
             f"queue {queue.name} allows a priority of {queue.max_priority} at most: "
             "lower it, or ask an operator"

@@ -15,6 +15,7 @@ from xce.model.jobs import Job
 from xce.model.site import Queue, QueueSwitch
 from xce.model.workers import Worker
 from xce.state.arrays import moved, with_progress
+from xce.state.audit_table import AuditTable
 from xce.state.blobs import Blobs
 from xce.state.clients import Clients
 from xce.state.job_table import JobTable
@@ -22,6 +23,7 @@ from xce.state.ledger import Ledger
 from xce.state.shapes import Shape
 from xce.state.site import Site
 from xce.state.task_table import TaskTable
+from xce.state.token_table import TokenTable
 
 FIRST_VERSION = 1
 _CURSOR_STEPS = 100
@@ -51,6 +53,8 @@ class State:
         self.site = Site(self.config.settings)
         self.ledger = Ledger(self.site)
         self.clients = Clients()
+        self.tokens = TokenTable()
+        self.audit = AuditTable()
         self.lineage = Lineage()
         self.staged: Staged | None = None
         self.clear_changes()
@@ -82,8 +86,8 @@ class State:
         self.jobs.put(job)
 
     def hold_blobs(self, job: Job) -> None:
-        self.blobs.hold(job.script)
-        self.blobs.hold(job.environment)
+        self.blobs.hold(job.script, job.user)
+        self.blobs.hold(job.environment, job.user)
 
     def put_job(self, job: Job) -> None:
         if (previous := self.jobs.put(job)) is None:
@@ -94,26 +98,27 @@ class State:
 
     def load_plain_jobs(self, jobs: Sequence[Job], shapes: Sequence[Shape]) -> None:
         self.jobs.add_plain(jobs, shapes)
-        for blob_id, count in Counter(
-            [each for job in jobs for each in (job.script, job.environment)]
-        ).items():
-            self.blobs.hold(blob_id, count)
+        holds = Counter([(job.user, job.script, job.environment) for job in jobs])
+        for (user, script, environment), count in holds.items():
+            self.blobs.hold(script, user, count)
+            self.blobs.hold(environment, user, count)
 
     def remove_job(self, job: Job) -> None:
         self.jobs.remove(job)
-        self.blobs.release(job.script)
-        self.blobs.release(job.environment)
+        self.blobs.release(job.script, job.user)
+        self.blobs.release(job.environment, job.user)
 
     def put_task(self, task: Task) -> None:
-        self.blobs.hold(task.environment)
+        user = self.jobs.rows[task.job_id].user
+        self.blobs.hold(task.environment, user)
         if previous := self.tasks.of(task.job_id).get(task.number):
-            self.blobs.release(previous.environment)
+            self.blobs.release(previous.environment, user)
         self.tasks.put(task)
         self.changed_tasks.append(task)
 
     def remove_tasks(self, job_id: int) -> None:
         for task in self.tasks.remove(job_id):
-            self.blobs.release(task.environment)
+            self.blobs.release(task.environment, self.jobs.rows[job_id].user)
 
     def put_worker(self, worker: Worker) -> None:
         previous = self.workers.get(worker.name)

@@ -3,14 +3,15 @@
 from xce.model import limits
 from xce.model.attempts import AttemptId, Task
 from xce.model.commands import StartTasks
-from xce.model.errors import InvalidInput, Refusal, Status
+from xce.model.errors import InvalidInput, Refusal, Refused, Status
 from xce.model.identity import Identity
 from xce.model.job_ids import format_job_id
 from xce.model.jobs import Job, JobSpec
 from xce.model.task_messages import TasksStarted
 from xce.model.text import quoted
 from xce.model.validation import check_spec
-from xce.state.lookup import find_own_job
+from xce.state.allowances import check_may_store
+from xce.state.lookup import find_job_to_enter
 from xce.state.orders import current, is_ending, orders_of
 from xce.state.tables import State
 
@@ -30,7 +31,7 @@ def running_attempt(state: State, job: Job, number: int) -> int | Refusal:
 
 
 def start_tasks(state: State, command: StartTasks, author: Identity) -> TasksStarted | Refusal:
-    job = find_own_job(state, command.job_id, author)
+    job = find_job_to_enter(state, command.job_id, author)
     if isinstance(job, Refusal):
         return job
     number = running_attempt(state, job, command.attempt)
@@ -43,8 +44,12 @@ def start_tasks(state: State, command: StartTasks, author: Identity) -> TasksSta
     first, size = len(state.tasks.of(job.id)) + 1, sum(group.count for group in command.groups)
     try:
         _check(job, command, first, size)
+        if command.environment:
+            check_may_store(state, job.user)
     except InvalidInput as error:
         return Refusal(Status.INVALID, str(error))
+    except Refused as error:
+        return Refusal(error.status, error.message)
     environment = state.blobs.add(command.environment) or job.environment
     signals = orders_of(job).signal_count
     groups = (group for group in command.groups for _ in range(group.count))

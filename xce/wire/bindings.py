@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from xce.model import (
+    access_messages,
     admin_messages,
     history_messages,
     messages,
@@ -73,6 +74,10 @@ REQUESTS = (
     Binding(admin_messages.ListBackups, "listBackups", "listBackups"),
     Binding(admin_messages.ReadBackup, "readBackup", "readBackup"),
     Binding(admin_messages.Restore, "restore", "restore"),
+    Binding(access_messages.CreateToken, "createToken", "createToken"),
+    Binding(access_messages.RevokeToken, "revokeToken", "revokeToken"),
+    Binding(access_messages.ListTokens, "listTokens", "listTokens"),
+    Binding(access_messages.ListChanges, "listChanges", "listChanges"),
     # Workers.
     Binding(worker_messages.Join, "join", "join", ("role", "worker")),
     Binding(worker_messages.Heartbeat, "heartbeat", "heartbeat"),
@@ -130,4 +135,7 @@ REPLIES = (
     Binding(task_messages.InputTaken, "extension.inputTaken"),
     Binding(history_messages.HistoryPage, "extension.historyPage"),
     Binding(history_messages.UsageReport, "extension.usageReport"),
+    Binding(access_messages.TokenChanged, "extension.tokenChanged"),
+    Binding(access_messages.TokenPage, "extension.tokenPage"),
+    Binding(access_messages.ChangePage, "extension.changePage"),
 )

@@ -60,6 +60,13 @@ class FrameReader:
         self._buffer += data
         return self._whole_frames()
 
+    def __len__(self) -> int:
+        return len(self._buffer)
+
+    def has_whole_frame(self) -> bool:
+        size = _frame_size(self._buffer)
+        return size is not None and size <= len(self._buffer)
+
     def _whole_frames(self) -> Iterator[bytes]:
         buffer = self._buffer
         while (size := _frame_size(buffer)) is not None:

@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
+import os
 import signal
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from random import Random
 
 import uvloop
+from msgspec.structs import replace
 
 from xce.model.errors import XceError
 from xce.model.messages import Credentials
@@ -24,11 +26,13 @@ from xce.worker.data_directory import DataDirectory
 from xce.worker.host import Offer, host_facts, offered_devices
 from xce.worker.journal import Owner
 from xce.worker.keeper_control import ensure_keeper, find_keeper, wait_for_exit
+from xce.worker.login_service import serving_logins
 
 logger = logging.getLogger("xce.worker")
 
 IDLE_EXIT_SECONDS = 3.0
 END_JOBS_SECONDS = 30.0
+_ENDINGS = (signal.SIGTERM, signal.SIGINT)
 
 
 def run_worker(settings: ConnectionSettings, *, name: str, data_dir: Path, offer: Offer) -> None:
@@ -88,25 +92,37 @@ async def _serve(
     devices: Devices,
 ) -> None:
     owner = Owner(settings.cluster_id, name)
+    stopping = asyncio.Event()
+    for number in _ENDINGS:
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    keeper = await asyncio.to_thread(ensure_keeper, directory.path, owner)
+    if stopping.is_set():
+        keeper.connection.close()
+        return
     core = AgentCore(
         Credentials(name, settings.token, settings.cluster_id),
-        facts,
+        replace(facts, enforcement=keeper.welcome.enforcement),
         settings.controllers,
         directory.learned_controllers(),
         Random(),
         devices,
     )
     agent = AgentLoop(core, client_context(settings.ca), directory, owner)
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in _ENDINGS:
         asyncio.get_running_loop().add_signal_handler(number, agent.stop)
-    keeper = await asyncio.to_thread(ensure_keeper, directory.path, owner)
     logger.info(
         "worker %s offers %s, and has %s running",
         name,
         counted(facts.cpus, "CPU") + (f" and {counted(facts.gpus, 'GPU')}" if facts.gpus else ""),
         counted(keeper.welcome.running, "job"),
     )
-    await agent.run(keeper)
+    with ExitStack() as logins:
+        try:
+            if settings.host_token:
+                logins.enter_context(serving_logins(settings, directory.learned_controllers))
+        except XceError as error:
+            logger.log(logging.INFO if os.getuid() else logging.WARNING, "%s", error)
+        await agent.run(keeper)
 
 
 def _see_keeper_off(data_dir: Path) -> int:

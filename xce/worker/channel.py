@@ -21,6 +21,7 @@ class Welcome(Message):
     pid: int
     owner: Owner
     running: int
+    enforcement: str = ""
 
 
 class Attach(Message):

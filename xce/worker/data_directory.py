@@ -57,7 +57,13 @@ class DataDirectory:
         """Leave a new directory as it was found, so that it is not bound to wrong settings."""
         assert self.is_new
         with suppress(OSError):
-            for name in (layout.SPOOL, layout.KEPT, layout.TEMPORARY, layout.TRASH):
+            for name in (
+                layout.SPOOL,
+                layout.KEPT,
+                layout.TEMPORARY,
+                layout.TRASH,
+                layout.HOST_FILES,
+            ):
                 shutil.rmtree(self.path / name, ignore_errors=True)
             (self.path / layout.KEEPER_LOG).unlink(missing_ok=True)
             shutil.rmtree(self.path / layout.JOURNAL, ignore_errors=True)

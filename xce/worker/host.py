@@ -13,6 +13,7 @@ from xce.model.record import Record
 from xce.model.text import counted
 from xce.model.values import Amount, Label
 from xce.model.workers import HostFacts
+from xce.worker.accounts import own_account
 from xce.worker.core.variables import Devices
 
 NVIDIA_GPUS = "/proc/driver/nvidia/gpus"
@@ -43,6 +44,7 @@ def host_facts(offer: Offer, devices: Devices, data_dir: Path) -> HostFacts:
         labels=offer.labels,
         taints=offer.taints,
         resources=offer.resources,
+        user=own_account().name if os.getuid() else "",
     )
 
 

@@ -20,6 +20,8 @@ KEPT = "kept"  # The output of the others, in one directory for each time of rem
 TEMPORARY = "tmp"
 TRASH = "trash"
 HOST_FILES = "hosts"
+# Has those three for users who can't reach the data directory.
+OUTSIDE_SCRATCH = "/var/lib/xce-scratch"
 
 STREAM_SUFFIXES = (".out", ".err")  # By `Stream`. Every attempt has a `.out`, if only as a mark.
 DIVERSIONS_SUFFIX = ".where"
@@ -35,6 +37,7 @@ class Diversion(Record):
     path: bytes  # Empty if there is nothing to read back, as with a device or a merged stream.
     start: int = 0
     end: int = STILL_GROWING
+    user: str = ""  # Whose rights it is read with. Empty for a file of the spool.
 
 
 Diversions = tuple[Diversion | None, Diversion | None]  # By `Stream`. None is the spool.

@@ -11,7 +11,7 @@ from xce.model.errors import Refusal, Status
 from xce.model.messages import Output, ReadOutput
 from xce.model.text import quoted
 from xce.worker.clock import now_ms
-from xce.worker.spool import Spool, read_part, wall_ms
+from xce.worker.spool import Spool, read_as_owner, read_part, wall_ms
 
 # A held read looks at its file again, soon at first. That also works on file systems that give
 # no notice of changes. The end of an attempt, and what a terminal shows, are seen at once.
@@ -81,10 +81,10 @@ class OutputService:
         if part is None:
             return Output(attempt.number, b"", not may_grow) if self._is_held(attempt) else None
         try:
-            if self._spool.owns(part):
+            if not part.user:
                 data, is_last = read_part(part, request.offset)  # Now, before it can be moved.
             else:  # A user's file may be on a network file system that hangs.
-                data, is_last = await asyncio.to_thread(read_part, part, request.offset)
+                data, is_last = await asyncio.to_thread(read_as_owner, part, request.offset)
         except OSError as error:
             return Refusal(
                 Status.NOT_FOUND,

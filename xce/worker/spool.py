@@ -19,6 +19,7 @@ from xce.model import limits
 from xce.model.attempts import AttemptId
 from xce.model.messages import Stream
 from xce.worker import layout
+from xce.worker.accounts import acting_as_user
 from xce.worker.layout import DIVERSIONS_SUFFIX, STILL_GROWING, STREAM_SUFFIXES, Diversion
 
 logger = logging.getLogger("xce.worker")
@@ -49,9 +50,6 @@ class Spool:
                 return diversion
         path = stem + STREAM_SUFFIXES[stream]
         return Diversion(os.fsencode(path) if os.path.exists(path) else b"")
-
-    def owns(self, part: Diversion) -> bool:
-        return not part.path or os.fsdecode(part.path).startswith((self._live, self._kept))
 
     def retain(self, attempts: tuple[AttemptId, ...], retain_ms: int) -> int:
         """Return when the output is to be removed."""
@@ -128,3 +126,9 @@ def read_part(part: Diversion, offset: int) -> tuple[bytes, bool]:
         return data, not data or len(data) == left
     finally:
         os.close(descriptor)
+
+
+def read_as_owner(part: Diversion, offset: int) -> tuple[bytes, bool]:
+    """The job may have put a link to someone else's file in its own file's place."""
+    with acting_as_user(part.user):
+        return read_part(part, offset)

@@ -1,6 +1,8 @@
 """Keeps connections to the controllers, and knows which of them leads to the primary."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
 
 from xce.client.core.effects import Close, Dial, Effect, RandomBits
 from xce.client.core.links import Link
@@ -36,6 +38,7 @@ class Finder:
         credentials: Credentials,
         random_bits: RandomBits,
         outbox: list[Effect],
+        renew: Callable[[], str] | None,
     ) -> None:
         self.peers = Peers(addresses)
         self.links: dict[int, Link] = {}
@@ -45,7 +48,7 @@ class Finder:
         self.unconfirmed_since_ms: int | None = None  # None while the primary seems alive.
         self.dropped: list[Link] = []  # Closed, with calls that the owner must send again.
         self.rejection: Refused | None = None  # A failure that waiting would not cure.
-        self._credentials = credentials
+        self._credentials, self._renew = credentials, renew
         self._random_bits = random_bits
         self._outbox = outbox
         self._last_link = 0
@@ -111,6 +114,8 @@ class Finder:
         return 0 if link.silent_since_ms is None else now_ms - link.silent_since_ms
 
     def on_connected(self, link: Link, now_ms: int) -> None:
+        if self._renew:
+            self._credentials = replace(self._credentials, token=self._renew())
         link.probe(now_ms, self._credentials)
 
     def on_closed(self, link: Link, reason: str, now_ms: int, foreign: bool = False) -> None:
@@ -144,6 +149,8 @@ class Finder:
             self._close(link, status.message, now_ms, status.status == Status.WRONG_CLUSTER)
             if status.status == Status.UNAUTHENTICATED and self.primary is None:
                 self._reject(Refused(status.status, status.message), now_ms)
+            elif status.redirect:
+                self.learn(status.redirect, now_ms)
             return False
         link.status = status
         peer = self.peers[link.address]

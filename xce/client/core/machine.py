@@ -1,7 +1,7 @@
 """Carries each call to the primary, through failovers, with effect at most once."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from heapq import heapify, heappop, heappush
 
 from msgspec import Struct
@@ -32,11 +32,12 @@ class ClientCore:
         credentials: Credentials,
         timeout_ms: int,
         random_bits: RandomBits,
+        renew: Callable[[], str] | None = None,  # Gives the token for each new connection.
     ) -> None:
         self._timeout_ms = timeout_ms
         self._random_bits = random_bits
         self._outbox: list[Effect] = []
-        self._finder = Finder(addresses, credentials, random_bits, self._outbox)
+        self._finder = Finder(addresses, credentials, random_bits, self._outbox, renew)
         self._writer: Writer | None = None
         self._wrote_ms: int | None = None
         self._calls: dict[int, Call] = {}

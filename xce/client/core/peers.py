@@ -86,5 +86,6 @@ def wrong_cluster(outcomes: Iterable[tuple[str, str]]) -> Refused:
         Status.WRONG_CLUSTER,
         "These settings are for another cluster than the one that answers:"
         f"{list_outcomes(outcomes)}\n"
-        "Use the client.toml that `xce init` or `xce up` wrote for the running cluster.",
+        "Use the client.toml that `xce init` or `xce up` wrote for the running cluster. "
+        "If its certificate has been replaced, ask an admin for the new `ca`.",
     )

@@ -1,5 +1,6 @@
 """Questions for the history. Each sees every entry that had been applied when it was asked."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import count
 from typing import Any
@@ -30,6 +31,7 @@ from xce.state.tables import State
 
 OPEN_REPORTS = 8
 OPEN_LOOKUPS = 1024
+SHARES = 4  # One user has at most this part of either.
 
 _BUSY = Refusal(Status.OVERLOADED, "the history is busy with other requests: try again")
 
@@ -50,6 +52,7 @@ class Archive:
         self._tickets = count()
         self._reports: dict[int, Callable[[Any], None]] = {}
         self._lookups: dict[int, Callable[[Any], None]] = {}
+        self._askers: Counter[tuple[str, bool]] = Counter()
         self._answered: list[HistoryRead] = []
 
     @property
@@ -61,7 +64,10 @@ class Archive:
         self.peers.flush(now)
 
     def ask(
-        self, query: Report, then: Callable[[HistoryPage | UsageReport | Refusal], None]
+        self,
+        query: Report,
+        then: Callable[[HistoryPage | UsageReport | Refusal], None],
+        asker: str = "",
     ) -> None:
         earlier_warning = self._warning()  # A gap may be filled just after the query has run.
 
@@ -70,12 +76,17 @@ class Archive:
                 answer = replace(answer, warning=self._warning() or earlier_warning)
             then(answer)
 
-        self._read(query, answered)
+        self._read(query, answered, asker)
 
-    def find(self, job_ids: Iterable[int], then: Callable[[list[JobView] | Refusal], None]) -> None:
+    def find(
+        self,
+        job_ids: Iterable[int],
+        then: Callable[[list[JobView] | Refusal], None],
+        asker: str = "",
+    ) -> None:
         """Give those that it knows, elements of a cancelled rest too."""
         wanted = tuple(job_ids)
-        self._look_up(FindJobs(wanted), wanted, then)
+        self._look_up(FindJobs(wanted), wanted, then, asker)
 
     def recall(
         self,
@@ -91,7 +102,7 @@ class Archive:
             tuple(job_ids), tuple(paired_ids), user, tuple(names), tuple(paired_names)
         )
         is_plain = not (asked.paired_ids or asked.names or asked.paired_names)
-        self._look_up(asked, asked.job_ids if is_plain else None, then)
+        self._look_up(asked, asked.job_ids if is_plain else None, then, user)
 
     def on_read(self, result: HistoryRead) -> None:
         if result.found_damage:
@@ -105,7 +116,11 @@ class Archive:
             (self._reports.pop(ticket, None) or self._lookups.pop(ticket))(answer)
 
     def _look_up(
-        self, question: Question, job_ids: tuple[int, ...] | None, then: Callable[[Any], None]
+        self,
+        question: Question,
+        job_ids: tuple[int, ...] | None,
+        then: Callable[[Any], None],
+        asker: str,
     ) -> None:
         """While rows are still to come, only a job that has its own can be vouched for."""
         earlier_doubt = self._doubt()
@@ -118,16 +133,23 @@ class Archive:
                     answer = Refusal(Status.OVERLOADED, f"{doubt}: try again shortly")
             then(answer)
 
-        self._read(question, answered)
+        self._read(question, answered, asker)
 
-    def _read(self, question: Question, then: Callable[[Any], None]) -> None:
+    def _read(self, question: Question, then: Callable[[Any], None], asker: str = "") -> None:
         is_report = isinstance(question, Report)
         waiting = self._reports if is_report else self._lookups
-        if len(waiting) >= (OPEN_REPORTS if is_report else OPEN_LOOKUPS):
+        most, share = OPEN_REPORTS if is_report else OPEN_LOOKUPS, (asker, is_report)
+        if len(waiting) >= most or (asker and self._askers[share] >= most // SHARES):
             then(_BUSY)
             return
+
+        def answered(answer: object) -> None:
+            self._askers -= Counter([share])
+            then(answer)
+
+        self._askers[share] += 1
         ticket = next(self._tickets)
-        waiting[ticket] = then
+        waiting[ticket] = answered
         self.feed.when_stored(lambda: self._effects.append(ReadHistory(ticket, question)))
 
     def _doubt(self) -> str:

@@ -3,10 +3,10 @@
 Otherwise a burst of listings would hold heartbeats back until the standbys called an election.
 """
 
-from collections import OrderedDict, deque
 from collections.abc import Callable
 
 from xce.controller.core.callers import Call
+from xce.controller.core.turns import Turns
 from xce.model.limits import JOBS_PER_PAGE
 from xce.model.messages import JobPage
 from xce.model.page_sizes import job_bytes
@@ -17,29 +17,22 @@ BYTES_PER_COST = 8192
 
 
 class Backlog:
-    """Connections take turns, so that one which asks a lot delays the others little."""
-
     def __init__(self) -> None:
-        self._lines: OrderedDict[int, deque[tuple[Call, Callable[[], object], bool]]] = (
-            OrderedDict()
-        )
+        self._lines: Turns[tuple[Call, Callable[[], object], bool]] = Turns()
 
     def __bool__(self) -> bool:
         return bool(self._lines)
 
     def add(self, call: Call, build: Callable[[], object], *, scans: bool = True) -> None:
         """One that scans a table takes a whole turn. Any other costs what its answer holds."""
-        self._lines.setdefault(call.caller.connection, deque()).append((call, build, scans))
+        self._lines.add(call.caller.account.name, (call, build, scans))
 
     def advance(self) -> None:
         cost = 0
         while self._lines and cost < COST_PER_TURN:
-            connection, line = self._lines.popitem(last=False)
-            call, build, scans = line.popleft()
+            call, build, scans = self._lines.take()
             if not call.caller.is_open:
                 continue
-            if line:
-                self._lines[connection] = line
             answer = build()
             call.answer(answer)
             cost += COST_PER_TURN if scans else _cost(answer)

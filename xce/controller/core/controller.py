@@ -7,7 +7,17 @@ calls `flush` again at `deadline`. `now` is a monotonic time in milliseconds.
 import logging
 from random import Random
 
-from xce.controller.core.callers import Call, Caller, check_allowed, check_cluster, identify
+from msgspec.structs import replace
+
+from xce.controller.core.admission import check_load, open_call
+from xce.controller.core.callers import Caller
+from xce.controller.core.credentials import (
+    Proof,
+    check_cluster,
+    coming_expiries,
+    identify,
+    unknown_token,
+)
 from xce.controller.core.effects import (
     Admit,
     Close,
@@ -22,6 +32,7 @@ from xce.controller.core.effects import (
 from xce.controller.core.links import Links, Visitor
 from xce.controller.core.queries import Listing, answer_listing, scans
 from xce.controller.core.replica import Replica
+from xce.controller.core.rights import check_allowed
 from xce.controller.core.setup import Setup, Start
 from xce.controller.core.status import status_of
 from xce.model import limits
@@ -31,6 +42,7 @@ from xce.model.history_messages import FetchHistory, HistoryRows
 from xce.model.messages import (
     ControllerList,
     ControllerStatus,
+    Credentials,
     Done,
     Frame,
     PeerHello,
@@ -84,7 +96,7 @@ class Controller:
         self._damage = start.damage
         # Accepted, and silent so far: the name on the certificate, and when the time is up.
         self._strangers: dict[int, tuple[str | None, int]] = {}
-        self._callers: dict[int, Caller] = {}
+        self._callers = self.replica.admission.callers
         self._announced = self.replica.raft.log.membership
         self._wall_offset = wall_ms - now
         self._resume_ms = 0
@@ -99,10 +111,10 @@ class Controller:
 
     def on_accepted(self, connection: int, certified_name: str | None, now: int) -> None:
         self._has_other_news = True
-        if len(self._callers) + len(self._strangers) >= limits.CONNECTIONS and not certified_name:
-            self._effects.append(Close(connection))
-        else:
-            self._strangers[connection] = (certified_name, now + FIRST_FRAME_MS)
+        if len(self._strangers) >= limits.STRANGERS:  # Whoever means to speak does so at once.
+            del self._strangers[oldest := next(iter(self._strangers))]
+            self._effects.append(Close(oldest))
+        self._strangers[connection] = (certified_name, now + FIRST_FRAME_MS)
 
     def on_connected(self, connection: int, certified_name: str | None, now: int) -> None:
         self._has_other_news = True
@@ -112,25 +124,25 @@ class Controller:
         """`refused` is false when a dial failed without a word from the other host."""
         self._has_other_news = True
         self._strangers.pop(connection, None)
-        if caller := self._callers.pop(connection, None):
-            caller.is_open = False
+        if caller := self.replica.admission.remove(connection):
             if self.replica.primary:
                 self.replica.primary.on_closed(caller)
         elif (name := self._links.on_closed(connection, reason, now)) and refused:
             self.replica.raft.on_peer_down(name, now)
 
-    def on_frame(self, connection: int, frame: Frame, now: int) -> None:
+    def on_frame(self, connection: int, frame: Frame, now: int, size: int = 0) -> None:
+        """`size` is the frame's, in bytes."""
         body = frame.body
         if type(body) in (Append, AppendReply) or (type(body) is Submit and not body.spec.after):
             self._has_routine_news = True
         else:
             self._has_other_news = True
         if caller := self._callers.get(connection):
-            self._on_caller_frame(caller, frame, now)
+            self._on_caller_frame(caller, frame, size, now)
         elif visitor := self._links.visitors.get(connection):
             self._on_visitor_frame(visitor, frame, now)
         elif connection in self._strangers:
-            self._on_first_frame(connection, frame, now)
+            self._on_first_frame(connection, frame, size, now)
         else:
             self._on_peer_answer(connection, frame.body, now)
 
@@ -202,6 +214,7 @@ class Controller:
     def _advance(self, now: int, wall_ms: int) -> int:
         """Act on timers and on what has gathered, and return when to do so next, Raft apart."""
         deadline = self._drop_silent_strangers(now)
+        deadline = min(deadline, self.replica.admission.close_expired(now, wall_ms))
         if not self._damage:
             self.replica.flush(now, wall_ms)
             deadline = min(deadline, self.replica.deadline)
@@ -236,7 +249,7 @@ class Controller:
         elif now >= self._stop_deadline or self.replica.raft.leader not in (None, self._setup.name):
             self._effects.append(Exit())
 
-    def _on_first_frame(self, connection: int, frame: Frame, now: int) -> None:
+    def _on_first_frame(self, connection: int, frame: Frame, size: int, now: int) -> None:
         certified_name, _ = self._strangers.pop(connection)
         credentials = frame.credentials if isinstance(frame, Request) else None
         if credentials and isinstance(hello := frame.body, PeerHello):
@@ -254,23 +267,31 @@ class Controller:
                 else:  # It only asks where it should listen.
                     self._effects.append(Close(connection))
                 return
-        elif isinstance(identity := identify(credentials, self._setup), Refusal):
-            refusal = identity
+        elif isinstance(caller := self._admit(connection, credentials, now), Refusal):
+            refusal = caller
         else:
-            self._effects.append(Admit(connection))
-            name, cluster_id = (
-                (credentials.name, credentials.cluster_id) if credentials else ("", "")
-            )
-            caller = Caller(
-                connection, name, identity, self._effects, takes_notices=bool(cluster_id)
-            )
-            self._callers[connection] = caller
-            self._on_caller_frame(caller, frame, now)
+            self._on_caller_frame(caller, frame, size, now)
             return
         self._reply(connection, frame, refusal)
         self._effects.append(Close(connection))
 
-    def _on_caller_frame(self, caller: Caller, frame: Frame, now: int) -> None:
+    def _admit(
+        self, connection: int, credentials: Credentials | None, now: int
+    ) -> Caller | Refusal:
+        replica, state = self.replica, self.replica.state
+        proof = identify(credentials, self._setup, state, now + self._wall_offset)
+        if credentials and isinstance(proof, Proof):
+            settings = state.config.settings.each_user
+            return replica.admission.admit(connection, credentials, proof, settings, now)
+        if isinstance(proof, Refusal):
+            return proof
+        if replica.primary and replica.primary.is_ready:
+            return unknown_token(self._setup)
+        # The token may be newer than this controller's state.
+        problem = f"{self._setup.name} does not know this token, and only a primary can judge it"
+        return replace(replica.not_primary(now), message=problem)
+
+    def _on_caller_frame(self, caller: Caller, frame: Frame, size: int, now: int) -> None:
         replica, body = self.replica, frame.body
         if not caller.is_open:
             return
@@ -279,14 +300,13 @@ class Controller:
             if primary:
                 primary.fleet.on_reply(caller, frame)
             return
-        caller.open_calls += 1
-        call = Call(caller, frame.seq, frame.opcode)
+        call = open_call(caller, frame, size)
         if refusal := check_allowed(caller.identity, body):
             call.answer(refusal)
         elif isinstance(body, Probe | Ping):
-            call.answer(self.status(now) if isinstance(body, Probe) else Done())
-        elif caller.open_calls > limits.OPEN_REQUESTS_PER_CONNECTION:
-            call.answer(Refusal(Status.OVERLOADED, "this connection has too many open requests"))
+            call.answer(self._status_for(caller, now) if isinstance(body, Probe) else Done())
+        elif refusal := check_load(caller, replica.state.config.settings.each_user, now):
+            call.answer(refusal)
         elif self._damage:
             reason = self.status(now).fenced_reason
             call.answer(Refusal(Status.FENCED, f"{self._setup.name} is fenced: {reason}"))
@@ -298,6 +318,11 @@ class Controller:
             primary.on_request(call, body)
         else:
             call.answer(replica.not_primary(now))
+
+    def _status_for(self, caller: Caller, now: int) -> ControllerStatus:
+        state, wall_ms = self.replica.state, now + self._wall_offset
+        expiries = coming_expiries(caller.identity, caller.token, self._setup, state, wall_ms)
+        return replace(self.status(now), expiries=expiries)
 
     def _read_stale(self, query: Listing, now: int) -> object:
         state = self.replica.state

@@ -36,6 +36,8 @@ class Admit(NamedTuple):
     """The connection has proved who it is, and may now send frames of the full size."""
 
     connection: int
+    account: str = ""  # With whom it shares the loop's time. Empty for a controller.
+    is_person: bool = False
 
 
 class Note(NamedTuple):

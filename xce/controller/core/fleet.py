@@ -26,7 +26,7 @@ from xce.model.worker_messages import (
     ReportLoad,
     ReportUsage,
 )
-from xce.model.workers import Gate, Worker, WorkerState
+from xce.model.workers import Gate, Worker, WorkerState, fingerprint
 from xce.policy.liveness import Liveness, heartbeat_interval_ms, spread_ms
 from xce.policy.outlook import Outlook, Readings
 from xce.state.tables import State
@@ -112,7 +112,7 @@ class Fleet:
             self.succeeding.update(dict.fromkeys(successes))
             self.has_news |= bool(successes)
             command = FinishAttempts(session.name, session.journal, results)
-            self._consensus.write(command, committed)
+            self._consensus.write(command, committed, call.caller.identity)
 
     def report_load(self, call: Call, report: ReportLoad) -> None:
         session = self._session_of(call.caller)
@@ -152,7 +152,7 @@ class Fleet:
             report.directory[: limits.PATH_BYTES],
             report.problem[: limits.REASON_CHARACTERS],
         )
-        self._consensus.write(command, call.answer)
+        self._consensus.write(command, call.answer, call.caller.identity)
 
     def usage_on(self, worker: str, attempt: AttemptId) -> Usage | None:
         session = self._sessions.get(worker)
@@ -247,7 +247,7 @@ class Fleet:
         has_left = not earlier and name in self._departed and not self._state.jobs.count_on(name)
         if worker and self.liveness.is_live(name) and not has_left:
             holder = earlier.journal if earlier else worker.journal
-            if holder != join.journal:
+            if holder != fingerprint(join.journal):
                 call.answer(_name_taken(name))
                 return
         if earlier and earlier.caller is call.caller:
@@ -283,7 +283,8 @@ class Fleet:
                 self._welcome(call, session)
 
         self._admitting[name] += 1
-        self._consensus.write(AdmitWorker(name, session.journal, session.facts), admitted)
+        command = AdmitWorker(name, session.journal, session.facts)
+        self._consensus.write(command, admitted, call.caller.identity)
 
     def _welcome(self, call: Call, session: WorkerSession) -> None:
         if self._sessions.get(session.name) is not session:

@@ -1,13 +1,14 @@
 """What a controller does, and holds, only while it is the primary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
+from xce.controller.core.access import Access, AccessRequest
 from xce.controller.core.archive import Archive
 from xce.controller.core.backlog import Backlog
 from xce.controller.core.callers import Call, Caller
 from xce.controller.core.chores import Chores
 from xce.controller.core.consensus import Consensus
-from xce.controller.core.effects import Effect
+from xce.controller.core.effects import Effect, Note
 from xce.controller.core.fleet import Fleet
 from xce.controller.core.intake import Intake
 from xce.controller.core.long_polls import LongPolls
@@ -37,6 +38,7 @@ from xce.model.worker_messages import (
 )
 from xce.raft.leadership import Leadership
 from xce.raft.log import RaftLog
+from xce.raft.timing import NEVER
 from xce.state.tables import State
 
 _TOO_LONG = Refusal(
@@ -58,14 +60,16 @@ class Primary:
         backlog: Backlog,
         effects: list[Effect],
         archive: Archive,
+        callers: Mapping[int, Caller],
     ) -> None:
         self.consensus = consensus = Consensus(leadership, log, state)
         self.fleet = fleet = Fleet(state, consensus, log.membership.history, effects)
         self._state, self._log, self._cluster_name = state, log, setup.cluster_name
         self._resizing = Resizing(setup.name, consensus, log)
         self._upkeep = Upkeep(state, log, consensus, fleet, chores)
+        self._access = Access(state, setup, consensus, backlog, callers)
         self._restores = state.lineage.restores
-        self._backlog, self._archive = backlog, archive
+        self._backlog, self._archive, self._effects = backlog, archive, effects
         self._polls = LongPolls()
         self._intake = Intake(state, consensus, fleet, archive)
         self._watching = Watching(state, fleet, archive, backlog, self._polls)
@@ -81,13 +85,14 @@ class Primary:
     def deadline(self) -> int:
         if self.consensus.has_work():
             return 0
-        polls = self._polls.deadline
-        return min(polls, self._scheduler.deadline) if self._scheduler else polls
+        own = min(self._polls.deadline, self.consensus.lanes.deadline)
+        return min(own, self._scheduler.deadline) if self._scheduler else own
 
     @property
     def has_work(self) -> bool:
         """For `advance`, beside what time brings."""
-        return self._has_news or self.consensus.has_work()
+        consensus = self.consensus
+        return self._has_news or consensus.has_work() or consensus.lanes.deadline != NEVER
 
     def set_time(self, now: int, wall_ms: int) -> None:
         self.fleet.now = now
@@ -95,6 +100,8 @@ class Primary:
 
     def on_request(self, call: Call, body: object) -> None:
         write_for = self.consensus.write_for
+        if call.caller.account.is_person:
+            self.consensus.lanes.on_active(call.caller.account.name)
         match body:
             case messages.Submit():
                 self._submit(call, body)
@@ -131,6 +138,8 @@ class Primary:
                 self._apply_config(call, body)
             case _ if isinstance(body, UpkeepRequest):
                 self._upkeep.handle(call, body)
+            case _ if isinstance(body, AccessRequest):
+                self._access.handle(call, body)
             case _:
                 self.consensus.read(call, lambda: self._on_read(call, body))
 
@@ -164,7 +173,9 @@ class Primary:
             case WaitTasks():
                 self._streams.wait_tasks(call, body)
             case ListHistory() | SummariseUsage():
-                self._archive.ask(body, lambda answer: later(lambda: answer))
+                self._archive.ask(
+                    body, lambda answer: later(lambda: answer), call.caller.account.name
+                )
             case ShowSharing():
                 later(lambda: show_sharing(state, fleet.outlook))
             case messages.ShowConfig():
@@ -189,6 +200,8 @@ class Primary:
             self._polls.refuse_all(Refusal(Status.OVERLOADED, "a backup has just been restored"))
             self._scheduler.on_restored()
             fleet.disconnect(REJOINING)
+        if (change := state.audit.latest) and change.lsn == state.lsn:
+            self._effects.append(Note(f"{change.user} (token {change.token}) {change.text}"))
         for worker in state.changed_workers:
             fleet.on_worker_changed(worker)
         for worker in state.changed_gates:

@@ -3,6 +3,7 @@
 import logging
 from random import Random
 
+from xce.controller.core.admission import Admission
 from xce.controller.core.archive import Archive
 from xce.controller.core.backlog import Backlog
 from xce.controller.core.chores import Chores
@@ -71,6 +72,7 @@ class Replica:
     ) -> None:
         self.raft = Raft(Peer(setup.name, incarnation), stored, random, now)
         self.state = state
+        self.admission = Admission(effects)
         self.primary: Primary | None = None
         self.writer = LogWriter(self.raft, effects)
         self.archive = Archive(state, history, self.raft, links, effects, now)
@@ -175,6 +177,7 @@ class Replica:
                 self.backlog,
                 self._effects,
                 self.archive,
+                self.admission.callers,
             )
         if primary:
             primary.set_time(now, wall_ms)
@@ -279,7 +282,8 @@ class Replica:
                 raise NewerState(state.version, self._setup.state_version)
             work += 1 + len(state.changed_jobs)
             if work >= WORK_PER_TURN:
-                return
+                break
+        self.admission.close_revoked(state.tokens)
 
     def _raise_version(self, primary: Primary) -> None:
         """A member that is out of reach may run any release, so it holds the cluster back."""
@@ -308,6 +312,7 @@ class Replica:
         snapshot, state = result.loaded
         if self.raft.on_snapshot_loaded(snapshot):
             self.state = state
+            self.admission.close_revoked(state.tokens)
             self.archive.feed.on_installed(state)
             chunks = -(-snapshot.size // CHUNK_BYTES)
             text = (

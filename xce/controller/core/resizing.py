@@ -34,6 +34,12 @@ class Resizing:
             self._add(request) if isinstance(request, AddMember) else self._remove(request, now)
         )
         if isinstance(wanted, Membership):
+            what = (
+                f"add controller {request.name} at {request.address}"
+                if isinstance(request, AddMember)
+                else f"remove controller {request.name}"
+            )
+            self._consensus.note(call, f"asked to {what}")
             self._consensus.when_applied(self._leadership.change_membership(wanted), call.answer)
         else:
             call.answer(wanted)
@@ -106,6 +112,7 @@ class Resizing:
             call.answer(_BUSY)
         else:
             if leadership.successor is None:
+                self._consensus.note(call, f"asked to make {name} the primary")
                 leadership.hand_over(name, now)
             self._transfers.append((call, name))
 

@@ -1,10 +1,10 @@
 """What a controller is told when it starts."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from xce.history.tasks import HistoryWritten
-from xce.model.identity import Identity
+from xce.model.tokens import Token
 from xce.model.version import STATE_VERSION
 from xce.raft.effects import Stored
 from xce.raft.membership import UNKNOWN_INCARNATION
@@ -18,9 +18,10 @@ class Setup:
     name: str
     address: str  # As others dial it.
     founders: dict[str, str]  # Addresses by name, in founding order.
-    authenticate: Callable[[str], Identity | None]  # From a token.
+    tokens: Mapping[str, Token]  # Those of controller.toml, by digest.
     awaits_restore: bool = False  # If it founds the cluster, no job is taken before a restore.
     state_version: int = STATE_VERSION
+    certificate_expires_ms: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,7 +47,8 @@ def _worker_view(worker: Worker, books: Books, gatekeeper: Gatekeeper) -> Worker
         shown = WorkerState.CLOSED
     elif shown is WorkerState.OK and worker.gate is Gate.DRAINING:
         shown = WorkerState.DRAINING if jobs else WorkerState.DRAINED
-    elif (obstacle := gatekeeper.for_host(host)) and obstacle.cause in (Cause.WINDOW, Cause.LOAD):
+    elif (obstacle := gatekeeper.for_host(host)) and obstacle.cause is not Cause.HOST_UNAVAILABLE:
+        shown = WorkerState.CLOSED if obstacle.cause is Cause.HOST_CLOSED else shown
         reason = obstacle.text
     load = readings.values.get(name, {})
     counted = [each for each in host.capacity if each not in _OWN_RESOURCES and ":" not in each]

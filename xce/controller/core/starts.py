@@ -11,6 +11,7 @@ from xce.state.tables import State
 
 def start_of(state: State, job: Job, task: Task | None, term: int, journal: str) -> StartAttempt:
     blobs, attempt, spec = state.blobs, job.attempts[-1], job.spec
+    rules = state.config.settings.workers
     # Other hosts' GPUs are of no use to the worker, and could outgrow a frame.
     here = task.worker if task else attempt.worker
     hosts = tuple(
@@ -43,6 +44,10 @@ def start_of(state: State, job: Job, task: Task | None, term: int, journal: str)
             hosts,
             task.rank,
             task.size,
+            may_be_root=job.may_be_root,
+            max_processes=rules.max_processes,
+            max_output_bytes=rules.max_output_bytes,
+            limit_cpus=rules.limit_cpus,
         )
     spec = replace(
         spec, script=blobs.get(job.script), environment=blobs.get(job.environment), after=""
@@ -61,4 +66,8 @@ def start_of(state: State, job: Job, task: Task | None, term: int, journal: str)
         queue_post_exec=queue.post_exec.encode(),
         method=state.site.methods.get(method),
         restart=job.checkpoint,
+        may_be_root=job.may_be_root,
+        max_processes=rules.max_processes,
+        max_output_bytes=rules.max_output_bytes,
+        limit_cpus=rules.limit_cpus,
     )

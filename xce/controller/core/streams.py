@@ -24,7 +24,7 @@ from xce.model.task_messages import (
     WriteInput,
 )
 from xce.model.views import TaskView
-from xce.state.lookup import find_own_job
+from xce.state.lookup import find_job_to_enter, find_own_job
 from xce.state.orders import current
 from xce.state.tables import State
 from xce.state.tasks import running_attempt
@@ -66,7 +66,8 @@ class Streams:
             call.answer(Output(0, b"", ended=job.state in FINAL_STATES))
 
     def write_input(self, call: Call, request: WriteInput) -> None:
-        job = self._running(call, request.job_id, request.attempt)
+        found = find_job_to_enter(self._state, request.job_id, call.caller.identity)
+        job = self._running(call, found, request.attempt)
         if job and (job.spec.input is Input.NONE or len(request.data) > limits.INPUT_CHUNK_BYTES):
             problem = (
                 f"only a job of `xce run` takes input, {limits.INPUT_CHUNK_BYTES} bytes at a time"
@@ -94,7 +95,8 @@ class Streams:
         self._consensus.write_for(call, command, request.request, started)
 
     def wait_tasks(self, call: Call, request: WaitTasks) -> None:
-        if (job := self._running(call, request.job_id, request.attempt)) is None:
+        found = find_own_job(self._state, request.job_id, call.caller.identity)
+        if (job := self._running(call, found, request.attempt)) is None:
             return
         tasks = self._state.tasks.of(job.id)
         numbers = range(request.first, request.first + request.count)
@@ -148,9 +150,8 @@ class Streams:
         pid = usage.pids[0] if usage and usage.pids else 0
         return TaskView(task.number, task.worker, task.rank, pid, task.result)
 
-    def _running(self, call: Call, job_id: int, attempt: int) -> Job | None:
+    def _running(self, call: Call, job: Job | Refusal, attempt: int) -> Job | None:
         """Answers the call, if it returns no job."""
-        job = find_own_job(self._state, job_id, call.caller.identity)
         number = job if isinstance(job, Refusal) else running_attempt(self._state, job, attempt)
         if isinstance(job, Refusal) or isinstance(number, Refusal):
             call.answer(number)

@@ -65,7 +65,7 @@ class Upkeep:
             else:
                 call.answer(outcome)
 
-        self._consensus.write(Mark(purpose), marked)
+        self._consensus.write(Mark(purpose), marked, call.caller.identity)
 
     def _list_backups(self, call: Call, request: admin.ListBackups) -> None:
         staging = self._state.staged.staging if self._state.staged else None
@@ -117,4 +117,5 @@ class Upkeep:
                 Refusal(Status.NOT_FOUND, f"there is no worker {quoted(name)}: see `xce workers`")
             )
         else:
+            self._consensus.note(call, f"reconciled {f'worker {name}' if name else 'all workers'}")
             call.answer(admin.Counted(self._fleet.disconnect(REJOINING, name)))

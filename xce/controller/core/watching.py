@@ -103,7 +103,7 @@ class Watching:
                 then(finished + views)
 
         if missing:
-            self._archive.find(missing, found)
+            self._archive.find(missing, found, call.caller.account.name)
         else:
             then(finished)
 

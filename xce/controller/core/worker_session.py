@@ -1,5 +1,6 @@
 """One worker's connection to the primary, and what the worker has been told on it."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -22,10 +23,11 @@ from xce.model.worker_messages import (
     SignalAttempt,
     StopAttempt,
 )
+from xce.model.workers import fingerprint
 from xce.state.orders import current, orders_of
 from xce.state.tables import State
 
-RELAYS_PER_WORKER = 4096
+RELAYS_PER_WORKER, RELAYS_PER_USER = 4096, 2048
 # After this much, further starts wait until the worker has answered a ping behind them.
 UNCONFIRMED_START_BYTES = 4 * MIB
 _RELAYED = frozenset({Status.OVERLOADED, Status.INVALID, Status.NOT_FOUND, Status.CONFLICT})
@@ -45,7 +47,8 @@ class WorkerSession:
 
     def __init__(self, caller: Caller, join: Join, term: int, history: int) -> None:
         self.caller, self.name = caller, caller.name
-        self.journal, self.facts = join.journal, join.facts
+        self.journal, self.facts = fingerprint(join.journal), join.facts
+        self._journal_id = join.journal
         self.is_joined = False
         self._term = term
         self._held: dict[int, dict[AttemptId, Told]] = {}  # By job.
@@ -53,6 +56,7 @@ class WorkerSession:
             self._hold(attempt)
         self._inherited = frozenset(() if join.history in (0, history) else join.attempts)
         self._relays: dict[int, tuple[Call, type]] = {}  # With the type of answer that is due.
+        self._shares: Counter[str] = Counter()  # Of those, by account.
         self._last_seq = 0
         self._unconfirmed_bytes = 0
         self._ping_seq = 0
@@ -137,10 +141,13 @@ class WorkerSession:
 
     def relay(self, call: Call, request: ReadOutput | WriteInput) -> None:
         attempt = AttemptId(request.job_id, request.attempt, getattr(request, "task", 0))
-        if len(self._relays) >= RELAYS_PER_WORKER or attempt in self._deferred:
+        account = call.caller.account.name
+        is_full = len(self._relays) >= RELAYS_PER_WORKER or self._shares[account] >= RELAYS_PER_USER
+        if is_full or attempt in self._deferred:
             call.answer(Refusal(Status.OVERLOADED, f"worker {self.name} is busy"))
         else:
             self._send(request)
+            self._shares[account] += 1
             self._relays[self._last_seq] = (
                 call,
                 Output if isinstance(request, ReadOutput) else InputTaken,
@@ -155,6 +162,7 @@ class WorkerSession:
                 self.follow(state, attempt)
         elif relayed := self._relays.pop(reply.seq, None):
             call, due = relayed
+            self._shares -= Counter([call.caller.account.name])
             # A worker must not be able to redirect a client, or to turn its token down.
             if isinstance(body, Refusal) and body.status in _RELAYED:
                 call.answer(Refusal(body.status, body.message[:REASON_CHARACTERS]))
@@ -166,7 +174,7 @@ class WorkerSession:
     def end(self, refusal: Refusal) -> None:
         for call, _ in self._relays.values():
             call.answer(refusal)
-        self._relays = {}
+        self._relays, self._shares = {}, Counter()
 
     def _job_of(self, state: State, attempt: AttemptId) -> Job | None:
         """If this worker should be running the attempt, or has yet to report it."""
@@ -186,7 +194,7 @@ class WorkerSession:
 
     def _start(self, state: State, job: Job, attempt: AttemptId) -> Told:
         task = state.tasks.of(job.id).get(attempt.task)
-        start, told = start_of(state, job, task, self._term, self.journal), self._hold(attempt)
+        start, told = start_of(state, job, task, self._term, self._journal_id), self._hold(attempt)
         told.adjustment = (False, start.spec.time_limit_ms)
         self._send(start)
         self._unconfirmed_bytes += start_bytes(start)

@@ -137,6 +137,13 @@ class KeeperCore:
         ending = Ending.HOST_FAULT if is_host_fault else Ending.NOT_STARTED
         return self._follow(run, run.on_not_started(ending, exit_code, detail, now_ms), now_ms)
 
+    def on_exec_failed(
+        self, attempt: AttemptId, exit_code: int, detail: str, is_host_fault: bool
+    ) -> None:
+        """A process that was spawned never got to its program. `on_exited` follows."""
+        ending = Ending.HOST_FAULT if is_host_fault else Ending.NOT_STARTED
+        self._running[attempt].on_exec_failed(ending, exit_code, detail)
+
     def on_exited(
         self, attempt: AttemptId, exit_code: int, signal: int, now_ms: int, usage: Usage = NO_USAGE
     ) -> list[KeeperEffect]:
@@ -153,6 +160,9 @@ class KeeperCore:
             f"it used {format_size(used_bytes)} of memory on one host, where it may use {limit}"
         )
         return self._stop(attempt, Ending.MEMORY_LIMIT, detail, 0, now_ms)
+
+    def on_limit_exceeded(self, attempt: AttemptId, detail: str, now_ms: int) -> list[KeeperEffect]:
+        return self._stop(attempt, Ending.OVER_LIMIT, detail, 0, now_ms)
 
     def on_checkpointed(
         self, attempt: AttemptId, directory: bytes, problem: str, now_ms: int

@@ -37,7 +37,11 @@ class Launch(Message):
     variables: dict[bytes, bytes] = {}  # They replace those of `environment`.
     host_file: bytes = b""  # Its content.
     checkpoint_directory: bytes = b""  # From `directory`.
-    memory_bytes: int = 0  # For the attempt and all its tasks on this host. Zero is no limit.
+    memory_bytes: int = 0  # For the attempt and all its tasks on this host. Zero is no limit,
+    millicpus: int = 0  # here,
+    processes: int = 0  # here
+    output_bytes: int = 0  # and for each stream in the spool.
+    may_be_root: bool = False
 
 
 class Contacted(Message):

@@ -73,4 +73,8 @@ def _launch(order: StartAttempt, worker: str, devices: Devices) -> Launch:
         checkpoint_directory=(restart.directory if restart else b"")
         or checkpoint_directory(method, order.job_id),
         memory_bytes=min(spec.memory_bytes * here.tasks, 2**62),
+        millicpus=spec.millicpus * here.tasks if order.limit_cpus else 0,
+        processes=min(order.max_processes * here.tasks, 2**62),
+        output_bytes=order.max_output_bytes,
+        may_be_root=order.may_be_root,
     )

@@ -29,6 +29,7 @@ from xce.worker.core.supervision import CUT_OFF, NEVER, Lease, Step
 
 HOOK_MS = 30 * 60_000  # For each pre-exec or post-exec command.
 SIGCONT = 18
+_LIMITS = (Ending.MEMORY_LIMIT, Ending.OVER_LIMIT)
 TERMINATED = 143  # A shell's exit code for SIGTERM.
 
 
@@ -94,7 +95,7 @@ class Run:
         if ending is Ending.STOPPED:  # Every new primary repeats its stops.
             is_news = grace_ms < self._ordered_grace_ms
             self._ordered_grace_ms = min(self._ordered_grace_ms, grace_ms)
-        if self.stage is Stage.POST_EXEC and (not is_news or ending is Ending.MEMORY_LIMIT):
+        if self.stage is Stage.POST_EXEC and (not is_news or ending in _LIMITS):
             return []
         if self.stage is Stage.POST_EXEC or ending is Ending.LOST:
             self._post_exec = ()
@@ -145,6 +146,11 @@ class Run:
             return self.on_exited(exit_code, 0, Usage(), now_ms)
         self.result = replace(self.result, ending=ending, exit_code=exit_code, detail=detail)
         return self._finish(now_ms)
+
+    def on_exec_failed(self, ending: Ending, exit_code: int, detail: str) -> None:
+        if self.stage is not Stage.POST_EXEC and self.result.ending is Ending.EXITED:
+            self.result = replace(self.result, ending=ending, exit_code=exit_code, detail=detail)
+            self._post_exec = ()
 
     def on_exited(
         self, exit_code: int, signal: int, usage: Usage, now_ms: int

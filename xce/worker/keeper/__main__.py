@@ -14,11 +14,13 @@ from random import SystemRandom
 
 import wal
 from xce.model.errors import XceError
+from xce.model.workers import fingerprint
 from xce.worker import layout
 from xce.worker.channel import EXIT_REFUSED
 from xce.worker.core.keeper import KeeperCore
 from xce.worker.journal import Journal, JournalUnwritable, Owner
 from xce.worker.keeper import procfs
+from xce.worker.keeper.hierarchies import Hierarchy, open_hierarchies
 from xce.worker.keeper.loop import KeeperLoop
 
 PR_SET_NAME = 15
@@ -34,15 +36,22 @@ def main(data_dir: Path, owner: Owner | None) -> None:
     with wal.lock_directory(data_dir / layout.JOURNAL):
         journal, history = Journal.open(data_dir / layout.JOURNAL, owner, SystemRandom())
         data_dir.chmod(0o700)
-        for name in (layout.SPOOL, layout.KEPT, layout.TEMPORARY, layout.TRASH):
+        for name in (layout.SPOOL, layout.KEPT):
             (data_dir / name).mkdir(exist_ok=True)
         core = KeeperCore(journal.label.journal, history, procfs.boot_id())
         with _listen(data_dir) as listener:
+            hierarchies = _hierarchies(journal.label.journal)
             _detach(data_dir / layout.KEEPER_LOG)
             try:
-                KeeperLoop(data_dir, core, journal, listener).run()
+                KeeperLoop(data_dir, core, journal, listener, hierarchies).run()
             finally:
                 (data_dir / layout.SOCKET).unlink(missing_ok=True)
+
+
+def _hierarchies(journal: str) -> list[Hierarchy]:
+    if os.environ.get("XCE_CGROUPS", "").lower() in ("off", "no", "false", "0"):
+        return []
+    return open_hierarchies(f"xce-{fingerprint(journal)}", {os.getpid(), os.getppid()})
 
 
 def _listen(data_dir: Path) -> socket.socket:

@@ -54,9 +54,9 @@ class Checkpoints:
     def begin(self, order: TakeCheckpoint, launch: Launch, now_ms: int) -> list[Outcome]:
         attempt, pids = order.attempt, self._trees.pids(order.attempt, now_ms)
         relative = order.directory if order.command else b""
-        directory = self._launcher.checkpoint_directory(launch, relative)
         if not pids:
             return [Outcome(attempt, b"", "the job is ending")]
+        directory = self._launcher.checkpoint_directory(attempt, launch, relative)
         try:
             if not order.command and not procfs.handles(pids[0], order.signal):
                 name = _signal_name(order.signal)
@@ -66,7 +66,8 @@ class Checkpoints:
                     "file `done` there, or use another method"
                 )
                 return [Outcome(attempt, b"", problem)]
-            _prepare(directory, launch.umask)
+            with self._launcher.as_owner(attempt):
+                _prepare(directory, launch.umask)
             if order.command:
                 self._run(order, launch, directory, pids)
             else:
@@ -86,7 +87,7 @@ class Checkpoints:
             self._trees.kill(beside(attempt), now_ms)
             return []
         directory = self._signalled.pop(attempt)
-        if _is_done(directory):
+        if self._is_done(attempt, directory):
             return [Outcome(attempt, directory)]
         missing = shown(os.path.join(directory, DONE))
         return [Outcome(attempt, b"", f"{why}, and there is no {missing}")]
@@ -95,7 +96,9 @@ class Checkpoints:
         """By polling, since the directory may be on a file system that gives no notice."""
         if now_ms < self.next_look_ms:
             return []
-        done = [attempt for attempt, directory in self._signalled.items() if _is_done(directory)]
+        done = [
+            each for each, directory in self._signalled.items() if self._is_done(each, directory)
+        ]
         outcomes = [Outcome(attempt, self._signalled.pop(attempt)) for attempt in done]
         self.next_look_ms = now_ms + LOOK_MS if self._signalled else NEVER
         return outcomes
@@ -109,6 +112,10 @@ class Checkpoints:
         if command.abandoned:
             problem = f"{command.abandoned}, so its command was killed"
         return [Outcome(attempt, b"", problem)]
+
+    def _is_done(self, attempt: AttemptId, directory: bytes) -> bool:
+        with self._launcher.as_owner(attempt):
+            return os.path.exists(os.path.join(directory, DONE))
 
     def _run(
         self, order: TakeCheckpoint, launch: Launch, directory: bytes, pids: list[int]
@@ -134,10 +141,6 @@ def _prepare(directory: bytes, umask: int) -> None:
         os.umask(own_umask)
     with suppress(FileNotFoundError):
         os.unlink(done)
-
-
-def _is_done(directory: bytes) -> bool:
-    return os.path.exists(os.path.join(directory, DONE))
 
 
 def _signal_name(number: int) -> str:

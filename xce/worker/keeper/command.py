@@ -1,11 +1,8 @@
 """A job's environment and command line, worked out as a shell would."""
 
-import codecs
 import os
-import pwd
 import stat
 from contextlib import suppress
-from typing import NamedTuple
 
 from xce.worker.core.variables import NEVER_INHERITED
 from xce.worker.keeper.failure import NOT_EXECUTABLE, NOT_FOUND, CannotStart, shown
@@ -14,27 +11,11 @@ SHELL = b"/bin/sh"
 DEFAULT_PATH = b"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
-class Account(NamedTuple):
-    """Whom a job runs as."""
-
-    name: bytes
-    home: bytes
-
-
-def own_account() -> Account:
-    try:
-        entry = pwd.getpwuid(os.getuid())
-    except KeyError:  # Containers often run under a number that has no name.
-        return Account(b"%d" % os.getuid(), os.environb.get(b"HOME") or b"/")
-    home = entry.pw_dir if os.path.isdir(entry.pw_dir) else "/"  # Service accounts have none.
-    return Account(os.fsencode(entry.pw_name), os.fsencode(home))
-
-
-def environment_from(packed: bytes, account: Account, directory: bytes) -> dict[bytes, bytes]:
+def environment_from(packed: bytes, user: str, home: bytes, directory: bytes) -> dict[bytes, bytes]:
     entries = (entry.partition(b"=") for entry in packed.split(b"\0"))
     variables = {name: value for name, equals, value in entries if name and equals}
     if not variables:
-        name, home = account
+        name = os.fsencode(user)
         return {b"PATH": DEFAULT_PATH, b"HOME": home, b"USER": name, b"LOGNAME": name}
     for name in NEVER_INHERITED.intersection(variables):
         del variables[name]
@@ -45,10 +26,7 @@ def environment_from(packed: bytes, account: Account, directory: bytes) -> dict[
 
 
 def script_command(script: bytes, path: bytes) -> list[bytes]:
-    """Write the script, and name its interpreter ourselves: the spool may be mounted noexec."""
-    script = script.removeprefix(codecs.BOM_UTF8)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o700), "wb") as file:
-        file.write(script)
+    """We name its interpreter ourselves, since its file system may be mounted noexec."""
     line = script[2:].partition(b"\n")[0] if script.startswith(b"#!") else b""
     # As the kernel does, pass all that follows the interpreter as one argument.
     return [*(line.strip().split(maxsplit=1) or [SHELL]), path]

@@ -19,5 +19,13 @@ def host_fault(work: str, error: OSError) -> CannotStart:
     return CannotStart(NOT_PREPARED, f"the worker could not {work}: {error}", is_host_fault=True)
 
 
+def cannot_enter(directory: bytes, reason: str | None) -> CannotStart:
+    return CannotStart(
+        NOT_PREPARED,
+        f"can't enter the directory {shown(directory)} on the worker: {reason}. "
+        "Submit with a --cwd that exists there",
+    )
+
+
 def shown(name: bytes) -> str:
     return quoted(name, _SHOWN_BYTES)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from xce.model.attempts import AttemptId
 from xce.model.jobs import Input
+from xce.worker.accounts import acting_as
 from xce.worker.core.input_buffer import InputBuffer
 from xce.worker.keeper.failure import NOT_PREPARED, CannotStart
 from xce.worker.keeper.spawning import Setting
@@ -50,10 +51,11 @@ class Feeds:
                 f"its worker already feeds the input of {FEEDS} jobs, which is the limit. "
                 "Submit it without input, or once some of those have ended",
             )
-        if kind is Input.PIPE:
-            job_end, own_end = os.pipe()
-        else:
-            own_end, job_end = os.openpty()
+        with acting_as(setting.account):  # So that the job can open /dev/stdin, or its terminal.
+            if kind is Input.PIPE:
+                job_end, own_end = os.pipe()
+            else:
+                own_end, job_end = os.openpty()
         feed = _Feed(attempt, buffer, own_end, job_end)
         self._feeds[attempt] = self._by_descriptor[own_end] = feed
         os.set_blocking(own_end, False)
@@ -66,7 +68,7 @@ class Feeds:
             modes[0] |= IUTF8
             termios.tcsetattr(job_end, termios.TCSANOW, modes)
         _resize(feed)
-        return setting._replace(terminal=os.ttyname(job_end))
+        return setting._replace(streams=(job_end, job_end, job_end), is_terminal=True)
 
     def on_spawned(self, attempt: AttemptId) -> None:
         if (feed := self._feeds.get(attempt)) and feed.spool < 0:

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from xce.model.attempts import NO_EXIT_CODE
+from xce.model.workers import fingerprint
 from xce.worker import layout
 from xce.worker.clock import now_ms
 from xce.worker.core.keeper import KeeperCore
@@ -26,14 +27,17 @@ from xce.worker.core.keeper_effects import (
 )
 from xce.worker.core.keeper_messages import JournalHealth, OutputGrew
 from xce.worker.keeper.callers import Callers
+from xce.worker.keeper.cgroups import Cgroups
 from xce.worker.keeper.checkpoints import Checkpoints, Outcome, beside, is_beside
 from xce.worker.keeper.failure import CannotStart
 from xce.worker.keeper.feeds import Feeds
+from xce.worker.keeper.hierarchies import Hierarchy
 from xce.worker.keeper.launcher import Launcher
 from xce.worker.keeper.log import log
 from xce.worker.keeper.meter import Meter
+from xce.worker.keeper.overruns import Overrun, Overruns
+from xce.worker.keeper.scratch import Scratches
 from xce.worker.keeper.survivors import kill_survivors
-from xce.worker.keeper.trash import Trash
 from xce.worker.keeper.trees import Trees
 
 
@@ -45,39 +49,63 @@ class Jobs:
         core: KeeperCore,
         poller: "select.poll",
         callers: Callers,
+        hierarchies: list[Hierarchy],
     ) -> None:
         self._core, self._callers = core, callers
-        self._trash = Trash(str(data_dir / layout.TRASH))
-        self._launcher = Launcher(data_dir, journal, self._trash)
-        self._trees = Trees()
+        self._scratches = Scratches(data_dir, fingerprint(journal))
+        self._cgroups = Cgroups(hierarchies)
+        self._launcher = Launcher(data_dir, journal, self._scratches, self._cgroups)
+        self._trees = Trees(self._cgroups.members_beside)
         self._checkpoints = Checkpoints(self._launcher, self._trees)
         self.meter = Meter(self._trees)
+        self._overruns = Overruns(str(data_dir / layout.SPOOL), self._cgroups, self.meter)
         self.feeds = Feeds(poller, lambda attempt: callers.hint_to_agent(OutputGrew(attempt)))
 
     @property
     def are_gone(self) -> bool:
-        return self._trees.is_empty and self._trash.is_empty
+        return self._trees.is_empty and not (self._has_trash or self._cgroups.is_settling)
+
+    @property
+    def _has_trash(self) -> bool:
+        return not all(scratch.trash.is_empty for scratch in self._scratches.all)
 
     @property
     def next_work_ms(self) -> int:
-        if not self._trash.is_empty:
+        if self._has_trash:
             return 0
         return min(
-            self._trees.next_sweep_ms, self._checkpoints.next_look_ms, self.meter.next_look_ms
+            self._trees.next_sweep_ms,
+            self._checkpoints.next_look_ms,
+            self.meter.next_look_ms,
+            self._overruns.next_look_ms,
+            self._cgroups.next_work_ms,
         )
 
     def recover(self) -> None:
+        self._cgroups.kill_all(now_ms())
         self.carry_out(self._core.recover())
-        self._launcher.clear_up_everything()
+        for scratch in self._scratches.all:  # A power loss may have undone an earlier clearing.
+            scratch.clear()
+
+    def close(self) -> None:
+        """With no job running. Nothing is left outside the data directory."""
+        self._cgroups.close()
+        self._scratches.remove_outside()
 
     def sweep(self, *, was_signalled: bool) -> None:
         if not was_signalled and now_ms() < self._trees.next_sweep_ms:
             return
         for ended in self._trees.sweep(now_ms()):
+            failure = self._launcher.spawner.failure_of(ended.pid)
             if is_beside(ended.attempt):
                 self._settle(self._checkpoints.on_exited(ended))
                 continue
             self.feeds.close(ended.attempt)
+            if overrun := self._overruns.check(ended.attempt):
+                self._end(overrun)
+            elif failure:
+                code, detail = failure.exit_code, failure.detail
+                self._core.on_exec_failed(ended.attempt, code, detail, failure.is_host_fault)
             usage = self.meter.finish(ended)
             self.carry_out(
                 self._core.on_exited(ended.attempt, ended.exit_code, ended.signal, now_ms(), usage)
@@ -88,7 +116,19 @@ class Jobs:
         self._settle(self._checkpoints.look(now_ms()))
         for attempt, used_bytes in self.meter.look(now_ms()):
             self.carry_out(self._core.on_memory_exceeded(attempt, used_bytes, now_ms()))
-        self._trash.work()
+        for overrun in self._overruns.look(now_ms()):
+            self._end(overrun)
+        self._cgroups.work(now_ms())
+        for scratch in self._scratches.all:
+            scratch.trash.work()
+
+    def _end(self, overrun: Overrun) -> None:
+        attempt, peak_bytes, detail = overrun
+        if peak_bytes:
+            self.meter.note_peak(attempt, peak_bytes)
+            self.carry_out(self._core.on_memory_exceeded(attempt, peak_bytes, now_ms()))
+        else:
+            self.carry_out(self._core.on_limit_exceeded(attempt, detail, now_ms()))
 
     def carry_out(self, effects: list[KeeperEffect]) -> None:
         for effect in effects:
@@ -96,6 +136,7 @@ class Jobs:
                 case Spawn() | SpawnHook():
                     self._spawn(effect)
                 case ClearUp(attempt):
+                    self._overruns.forget(attempt)
                     self._launcher.clear_up(attempt, may_linger=self._trees.has_orphans)
                 case ToAgent(message):
                     if isinstance(message, JournalHealth):
@@ -135,6 +176,7 @@ class Jobs:
                 self._core.on_not_started(attempt, code, detail, now_ms(), is_host_fault)
             )
         else:
+            self._overruns.watch(attempt, spawn.launch, now_ms())
             first = self._trees.add(attempt, pid, self._launcher.marker(attempt))
             self.carry_out(self._core.on_spawned(first, now_ms()))
 

@@ -1,49 +1,70 @@
 """Preparing the place where an attempt's commands run, and clearing it up after the last."""
 
+import codecs
 import errno
+import hashlib
 import os
 import stat
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from xce.model.attempts import AttemptId
 from xce.model.job_ids import format_job_id
 from xce.worker import layout
+from xce.worker.accounts import Account, account_for, acting_as
+from xce.worker.clock import now_ms
 from xce.worker.core.keeper_messages import Launch
 from xce.worker.keeper import command, procfs
-from xce.worker.keeper.failure import NOT_PREPARED, CannotStart, host_fault, shown
+from xce.worker.keeper.cgroups import Cgroups
+from xce.worker.keeper.failure import NOT_PREPARED, CannotStart, cannot_enter, host_fault
 from xce.worker.keeper.outputs import Outputs, note_ends
-from xce.worker.keeper.spawning import Setting, spawn
-from xce.worker.keeper.trash import Trash
+from xce.worker.keeper.scratch import Scratch, Scratches, write_file
+from xce.worker.keeper.spawning import Setting, Spawner
 
 # Gives a command the input that it should have.
 Connect = Callable[[Setting], Setting]
 
 
+@dataclass(slots=True)
+class _Place:
+    account: Account
+    scratch: Scratch
+    directory: bytes = b""
+    files: list[str] = field(default_factory=list)  # To remove.
+
+
 class Launcher:
-    """Every job runs as the keeper's own user, whatever `Launch.user` says.
+    """Every path that a user names is touched only with that user's rights.
 
     The `start` methods return a pid or raise `CannotStart`. Either way, `clear_up` must follow.
     """
 
-    def __init__(self, data_dir: Path, journal: str, trash: Trash) -> None:
+    def __init__(
+        self, data_dir: Path, journal: str, scratches: Scratches, cgroups: Cgroups
+    ) -> None:
+        self.spawner = Spawner()
         self._spool = str(data_dir / layout.SPOOL)
-        self._temporary = str(data_dir / layout.TEMPORARY)
-        self._host_files = str(data_dir / layout.HOST_FILES)
         self._journal = journal
-        self._trash = trash
-        self._account = command.own_account()
+        self._scratches, self._cgroups = scratches, cgroups
         self._null = os.open(os.devnull, os.O_RDONLY)
-        self._prepared: dict[AttemptId, list[str]] = {}  # With the files to remove.
-        self._shared_host_files: dict[bytes, tuple[str, tuple[int, int]]] = {}  # By content.
+        self._places: dict[AttemptId, _Place] = {}
 
     def marker(self, attempt: AttemptId) -> bytes:
-        return f"{self._journal}-{layout.name_of(attempt)}".encode()
+        """It tells neither the journal's id nor another attempt's marker."""
+        text = f"{self._journal}-{layout.name_of(attempt)}"
+        return hashlib.sha256(text.encode()).hexdigest()[:32].encode()
 
-    def checkpoint_directory(self, launch: Launch, relative: bytes = b"") -> bytes:
-        directory = launch.directory or self._account.home
-        return os.path.join(directory, relative or launch.checkpoint_directory)
+    def as_owner(self, attempt: AttemptId) -> AbstractContextManager[None]:
+        return acting_as(self._places[attempt].account)
+
+    def checkpoint_directory(
+        self, attempt: AttemptId, launch: Launch, relative: bytes = b""
+    ) -> bytes:
+        return os.path.join(
+            self._places[attempt].directory, relative or launch.checkpoint_directory
+        )
 
     def start_job(self, attempt: AttemptId, launch: Launch, connect: Connect | None) -> int:
         return self._start(attempt, launch, None, {}, connect)
@@ -57,16 +78,14 @@ class Launcher:
     def clear_up(self, attempt: AttemptId, *, may_linger: bool) -> None:
         """`may_linger`: some process of the attempt could still be alive."""
         name = layout.name_of(attempt)
+        self._cgroups.leave(attempt, now_ms())
         note_ends(f"{self._spool}/{name}")
-        (self._trash.discard if may_linger else self._trash.take_back)(f"{self._temporary}/{name}")
-        for path in self._prepared.pop(attempt, ()):
-            with suppress(OSError):
-                os.unlink(path)
-
-    def clear_up_everything(self) -> None:
-        """With no job running. A power loss may have undone an earlier `clear_up`."""
-        for name in os.listdir(self._temporary):
-            self._trash.discard(f"{self._temporary}/{name}")
+        if place := self._places.pop(attempt, None):
+            trash = place.scratch.trash
+            (trash.discard if may_linger else trash.take_back)(place.scratch.path_for(name))
+            for path in place.files:
+                with suppress(OSError):
+                    os.unlink(path)
 
     def _start(
         self,
@@ -83,9 +102,9 @@ class Launcher:
                 setting = self._prepare(attempt, launch, outputs)
                 setting.environment.update(variables)
                 if text is not None:
-                    return spawn([command.SHELL, b"-c", text], setting)
+                    return self.spawner.spawn([command.SHELL, b"-c", text], setting)
                 arguments = [*self._interpreter(attempt, launch.script), *launch.arguments]
-                return spawn(arguments, connect(setting) if connect else setting)
+                return self.spawner.spawn(arguments, connect(setting) if connect else setting)
             except OSError as error:
                 raise host_fault("prepare the job", error) from error
             except ValueError as error:
@@ -97,76 +116,75 @@ class Launcher:
             outputs.close()
 
     def _prepare(self, attempt: AttemptId, launch: Launch, outputs: Outputs) -> Setting:
-        is_first = attempt not in self._prepared
-        self._prepared.setdefault(attempt, [])
         outputs.open_spool()
-        directory = launch.directory or self._account.home
-        _check_directory(directory)
-        outputs.divert(launch, directory, attempt.job_id, is_first=is_first)
-        temporary = f"{self._temporary}/{layout.name_of(attempt)}"
+        place, name = self._places.get(attempt), layout.name_of(attempt)
+        is_first = place is None
+        if place is None:
+            account = _owner_of(launch)
+            place = self._places[attempt] = _Place(account, self._scratches.for_account(account))
+        account = place.account
+        with acting_as(account):
+            home = account.home if os.path.isdir(account.home) else b"/"  # Some accounts have none.
+            directory = place.directory = launch.directory or home
+            _check_directory(directory)
+            environment = command.environment_from(
+                launch.environment, account.name, home, directory
+            )
+        outputs.divert(launch, account, directory, attempt.job_id, is_first=is_first)
         if is_first:
-            self._trash.provide(temporary)
+            place.scratch.provide(name, account)
 
-        environment = command.environment_from(launch.environment, self._account, directory)
         environment.update(launch.variables)
-        environment[b"TMPDIR"] = os.fsencode(temporary)
+        environment[b"TMPDIR"] = os.fsencode(place.scratch.path_for(name))
         environment[b"XCE_JOB_ID"] = format_job_id(attempt.job_id).encode()
         environment[b"XCE_ATTEMPT"] = b"%d" % attempt.number
-        environment[b"XCE_HOSTFILE"] = os.fsencode(self._host_file(attempt, launch, is_first))
-        environment[b"XCE_CHECKPOINT_DIR"] = self.checkpoint_directory(launch)
+        environment[b"XCE_HOSTFILE"] = os.fsencode(_host_file(place, name, launch, is_first))
+        environment[b"XCE_CHECKPOINT_DIR"] = self.checkpoint_directory(attempt, launch)
         environment[procfs.MARKER] = self.marker(attempt)
         stdout, stderr = outputs.descriptors
-        return Setting(directory, environment, launch.umask & 0o777, (self._null, stdout, stderr))
+        streams, cgroups = (self._null, stdout, stderr), self._cgroups.enter(attempt, launch)
+        return Setting(directory, environment, launch.umask & 0o777, streams, account, cgroups)
 
     def _interpreter(self, attempt: AttemptId, script: bytes) -> list[bytes]:
         if not script:
             return []
-        path = f"{self._temporary}/{layout.name_of(attempt)}{layout.SCRIPT_SUFFIX}"
-        self._prepared[attempt].append(path)
+        place, script = self._places[attempt], script.removeprefix(codecs.BOM_UTF8)
+        path = place.scratch.path_for(layout.name_of(attempt) + layout.SCRIPT_SUFFIX)
+        place.files.append(path)
+        write_file(path, script, 0o700, place.account)
         return command.script_command(script, os.fsencode(path))
 
-    def _host_file(self, attempt: AttemptId, launch: Launch, is_first: bool) -> str:
-        content = launch.host_file
-        if content.count(b"\n") > 1:
-            path = f"{self._temporary}/{layout.name_of(attempt)}{layout.HOST_FILE_SUFFIX}"
-            if is_first:
-                self._prepared[attempt].append(path)
-                _write_read_only(path, content)
-            return path
-        # Jobs on this host alone share theirs: a new file costs a good part of a whole spawn.
-        with suppress(KeyError, OSError):
-            path, version = self._shared_host_files[content]
-            if _version_of(path) == version:
-                return path
-        path = f"{self._host_files}/{int(content.rpartition(b'=')[2] or 0)}"
-        os.makedirs(self._host_files, exist_ok=True)
-        self._trash.discard(path)
-        _write_read_only(path, content)
-        self._shared_host_files[content] = path, _version_of(path)
-        return path
+
+def _owner_of(launch: Launch) -> Account:
+    account = account_for(launch.user)
+    if account is None:
+        raise CannotStart(
+            NOT_PREPARED,
+            f"the user {launch.user} is unknown on this worker's host: ask an admin to add them",
+        )
+    if account.uid == 0 and not launch.may_be_root:
+        raise CannotStart(
+            NOT_PREPARED,
+            "only an admin's job may run as root: submit it as another user, "
+            "or with root's admin token",
+        )
+    return account
 
 
-def _version_of(path: str) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_size, status.st_ctime_ns
-
-
-def _write_read_only(path: str, content: bytes) -> None:
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o400), "wb") as file:
-        file.write(content)
+def _host_file(place: _Place, name: str, launch: Launch, is_first: bool) -> str:
+    if launch.host_file.count(b"\n") <= 1:
+        return place.scratch.shared_host_file(launch.host_file)
+    path = place.scratch.path_for(name + layout.HOST_FILE_SUFFIX)
+    if is_first:
+        place.files.append(path)
+        write_file(path, launch.host_file, 0o400, place.account)
+    return path
 
 
 def _check_directory(directory: bytes) -> None:
     try:
         is_directory = stat.S_ISDIR(os.stat(directory).st_mode)
     except OSError as error:
-        reason = error.strerror
-    else:
-        if is_directory and os.access(directory, os.X_OK):
-            return
-        reason = os.strerror(errno.EACCES if is_directory else errno.ENOTDIR)
-    raise CannotStart(
-        NOT_PREPARED,
-        f"can't enter the directory {shown(directory)} on the worker: {reason}. "
-        "Submit with a --cwd that exists there",
-    )
+        raise cannot_enter(directory, error.strerror) from error
+    if not (is_directory and os.access(directory, os.X_OK, effective_ids=True)):
+        raise cannot_enter(directory, os.strerror(errno.EACCES if is_directory else errno.ENOTDIR))

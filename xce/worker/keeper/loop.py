@@ -14,6 +14,7 @@ from xce.worker.core.keeper_messages import KEEPER_PROTOCOL, EndAll, Usages
 from xce.worker.core.supervision import NEVER
 from xce.worker.journal import Journal, JournalUnwritable
 from xce.worker.keeper.callers import Callers
+from xce.worker.keeper.hierarchies import Hierarchy, describe
 from xce.worker.keeper.jobs import Jobs
 
 FIRST_AGENT_MS = 5000  # How long a new keeper waits for the agent that started it.
@@ -23,12 +24,20 @@ LONGEST_SLEEP_MS = 1000
 
 class KeeperLoop:
     def __init__(
-        self, data_dir: Path, core: KeeperCore, journal: Journal, listener: socket.socket
+        self,
+        data_dir: Path,
+        core: KeeperCore,
+        journal: Journal,
+        listener: socket.socket,
+        hierarchies: list[Hierarchy],
     ) -> None:
         self._data_dir, self._core, self._journal = data_dir, core, journal
         self._poller = select.poll()
         self._callers = Callers(listener, self._poller, self._welcome)
-        self._jobs = Jobs(data_dir, journal.label.journal, core, self._poller, self._callers)
+        self._jobs = Jobs(
+            data_dir, journal.label.journal, core, self._poller, self._callers, hierarchies
+        )
+        self._enforcement = describe(hierarchies)
         self._stay_until_ms = NEVER
         self._is_told_to_end = False
 
@@ -43,6 +52,7 @@ class KeeperLoop:
         self._stay_until_ms = now_ms() + FIRST_AGENT_MS
         while not self._is_done():
             self._step()
+        self._jobs.close()
         self._write(NEVER - 1)
         with suppress(JournalUnwritable):
             self._journal.seal()
@@ -107,4 +117,6 @@ class KeeperLoop:
 
     def _welcome(self) -> Welcome:
         running = len(self._core.inventory().running)
-        return Welcome(KEEPER_PROTOCOL, os.getpid(), self._journal.label.owner, running)
+        return Welcome(
+            KEEPER_PROTOCOL, os.getpid(), self._journal.label.owner, running, self._enforcement
+        )

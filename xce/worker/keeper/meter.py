@@ -11,6 +11,8 @@ import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from xce.model import limits
 from xce.model.attempts import AttemptId, Usage
 from xce.model.worker_messages import LiveUsage
@@ -37,6 +39,7 @@ class _Group:
     limit_bytes: int
     usages: dict[AttemptId, Usage] = field(default_factory=dict)
     fingerprint: int = 0  # Of the processes, when their memory was last read.
+    processes: int = 0
 
 
 class Meter:
@@ -75,6 +78,17 @@ class Meter:
         peak_bytes = max(seen.peak_memory_bytes, ended.largest_bytes if is_the_jobs else 0)
         return Usage(max(seen.cpu_ms, ended.cpu_ms), peak_bytes, 0, seen.pids)
 
+    def processes(self, attempt: AttemptId) -> int:
+        """With those of its tasks on this host, as they were last counted."""
+        group = self._groups.get((attempt.job_id, attempt.number))
+        return group.processes if group else 0
+
+    def note_peak(self, attempt: AttemptId, peak_bytes: int) -> None:
+        group = self._groups.get((attempt.job_id, attempt.number))
+        if group and (usage := group.usages.get(attempt)):
+            peak_bytes = max(usage.peak_memory_bytes, peak_bytes)
+            group.usages[attempt] = replace(usage, peak_memory_bytes=peak_bytes)
+
     def usages(self) -> tuple[LiveUsage, ...]:
         groups = self._groups.values()
         return tuple(LiveUsage(*each) for group in groups for each in group.usages.items())
@@ -110,6 +124,7 @@ class Meter:
         """Update the usages. Return the bytes that count against the limit, if they may be over."""
         members = {attempt: self._trees.members(attempt) for attempt in group.usages}
         everyone = [each for processes in members.values() for each in processes]
+        group.processes = len(everyone)
         fingerprint = hash(tuple((each.pid, each.resident_bytes, each.faults) for each in everyone))
         has_changed, group.fingerprint = fingerprint != group.fingerprint, fingerprint
         # Shares cost a walk of all page tables, which a lone process within its limit is spared.

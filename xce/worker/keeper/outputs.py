@@ -7,9 +7,11 @@ import stat
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from xce.model.job_ids import array_of, format_job_id, index_of
 from xce.model.messages import Stream
+from xce.worker.accounts import Account, acting_as, acting_as_user, own_account
 from xce.worker.core.keeper_messages import Launch
 from xce.worker.keeper.failure import NOT_PREPARED, CannotStart, shown
 from xce.worker.layout import DIVERSIONS_SUFFIX, STREAM_SUFFIXES, Diversion, Diversions
@@ -31,13 +33,24 @@ class Outputs:
         self.descriptors: list[int] = []  # By `Stream`.
         self._stem = stem
         self._diversions: list[Diversion | None] = [None, None]
+        self._owner = own_account()
 
     def open_spool(self) -> None:
         for suffix in STREAM_SUFFIXES:
-            self.descriptors.append(os.open(self._stem + suffix, _APPEND, 0o600))
+            try:
+                descriptor = os.open(self._stem + suffix, _APPEND | os.O_NONBLOCK, 0o600)
+            except BlockingIOError as error:  # It would hold the keeper for 45 s.
+                raise CannotStart(NOT_PREPARED, "the job holds a lease on its output") from error
+            self.descriptors.append(descriptor)
+            os.set_blocking(descriptor, True)
 
-    def divert(self, launch: Launch, directory: bytes, job_id: int, *, is_first: bool) -> None:
+    def divert(
+        self, launch: Launch, owner: Account, directory: bytes, job_id: int, *, is_first: bool
+    ) -> None:
         """The attempt's part of a file begins where its first command found the end."""
+        self._owner = owner
+        for descriptor in () if owner.is_own else self.descriptors:
+            os.fchown(descriptor, owner.uid, owner.gid)  # Or it could not open /dev/stdout.
         if not (launch.output or launch.error):
             return
         patterns = {Stream.STDERR: launch.error, Stream.STDOUT: launch.output}
@@ -46,7 +59,8 @@ class Outputs:
             # Stderr first, so that it can take the news that stdout failed.
             for stream, pattern in patterns.items():
                 if pattern and pattern not in _STREAM_NAMES:
-                    self._open(stream, os.path.join(directory, expand(pattern, job_id)))
+                    with acting_as(owner):
+                        self._open(stream, os.path.join(directory, expand(pattern, job_id)))
             for stream, pattern in patterns.items():
                 if (target := _STREAM_NAMES.get(pattern, stream)) is not stream:
                     os.dup2(self.descriptors[target], self.descriptors[stream], inheritable=False)
@@ -62,7 +76,7 @@ class Outputs:
                 _store(self._stem, self._diversions)
 
     def complain(self, detail: str) -> None:
-        with suppress(OSError, IndexError):
+        with suppress(OSError, IndexError), acting_as(self._owner):
             descriptor = self.descriptors[Stream.STDERR]
             os.set_blocking(descriptor, False)
             os.write(descriptor, f"xce: {detail}\n".encode())
@@ -85,8 +99,8 @@ class Outputs:
                 reason = "nothing reads from it"
             detail = f"can't write {stream.name.lower()} to {shown(path)}: {reason}"
             raise CannotStart(NOT_PREPARED, detail) from error
-        is_file = stat.S_ISREG(status.st_mode)
-        self._diversions[stream] = Diversion(path, status.st_size) if is_file else Diversion(b"")
+        part = Diversion(path, status.st_size, user=self._owner.name)
+        self._diversions[stream] = part if stat.S_ISREG(status.st_mode) else Diversion(b"")
 
 
 def expand(pattern: bytes, job_id: int) -> bytes:
@@ -115,7 +129,8 @@ def note_ends(stem: str) -> None:
 
 def _ended(diversion: Diversion) -> Diversion:
     try:
-        return Diversion(diversion.path, diversion.start, os.stat(diversion.path).st_size)
+        with acting_as_user(diversion.user):
+            return replace(diversion, end=os.stat(diversion.path).st_size)
     except OSError:
         return diversion
 

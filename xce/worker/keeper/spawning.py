@@ -1,13 +1,34 @@
-"""Starting one process. No Python runs in the child, which never copies the keeper's memory."""
+"""Starting one process, in a session of its own."""
 
 import errno
+import fcntl
 import os
 import signal
 import subprocess
-from typing import NamedTuple
+import termios
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple, NoReturn
 
+import msgspec
+
+from xce.worker.accounts import Account
 from xce.worker.keeper import command
-from xce.worker.keeper.failure import NOT_EXECUTABLE, NOT_FOUND, CannotStart, host_fault, shown
+from xce.worker.keeper.cgroups import Entry
+from xce.worker.keeper.failure import (
+    NOT_EXECUTABLE,
+    NOT_FOUND,
+    NOT_PREPARED,
+    CannotStart,
+    cannot_enter,
+    host_fault,
+    shown,
+)
+from xce.worker.keeper.hierarchies import write
+
+_HANDLED_SIGNALS = (signal.SIGCHLD, signal.SIGTERM, signal.SIGPIPE, signal.SIGXFSZ)
+_RECORD_BYTES = 2048  # No more than a pipe takes in one piece.
+_NO_DESCRIPTOR_ABOVE = 2**31 - 1
 
 
 class Setting(NamedTuple):
@@ -15,16 +36,111 @@ class Setting(NamedTuple):
     environment: dict[bytes, bytes]
     umask: int
     streams: tuple[int, int, int]
-    terminal: str = ""  # Its path. It takes the place of all three streams.
+    account: Account
+    cgroups: Entry = Entry()
+    is_terminal: bool = False
 
 
-def spawn(arguments: list[bytes], setting: Setting) -> int:
-    """Return the pid, which also names a new session, or raise `CannotStart`."""
+Start = Callable[[bytes, list[bytes], Setting], int]
+
+
+class Spawner:
+    """A forked child is not waited for once it has left our session. As another user's, it could
+    be stopped, or be led to a file system that never answers, and would take the keeper along."""
+
+    def __init__(self) -> None:
+        self._reading, self._writing = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._failures: dict[int, CannotStart] = {}
+
+    def spawn(self, arguments: list[bytes], setting: Setting) -> int:
+        """Return the pid, or raise `CannotStart`. Ask `failure_of` once it has exited."""
+        if any(b"\0" in each for each in (*arguments, setting.directory)):
+            raise ValueError("embedded null byte")
+        files, way_back = setting.cgroups
+        if setting.account.is_own and not setting.is_terminal and (way_back or not files):
+            try:
+                _join(files)
+                return _run(arguments, setting, _by_vfork)
+            finally:
+                _join(way_back)
+        self._collect()
+        waiting, leaving = os.pipe()
+        try:
+            try:
+                pid = os.fork()
+                if not pid:
+                    self._become(arguments, setting)
+            except OSError as error:
+                raise host_fault("start a process", error) from error
+            finally:
+                os.close(leaving)
+            os.read(waiting, 1)
+        finally:
+            os.close(waiting)
+        return pid
+
+    def failure_of(self, pid: int) -> CannotStart | None:
+        """Why a process that has exited never got to its program."""
+        self._collect()
+        return self._failures.pop(pid, None)
+
+    def _collect(self) -> None:
+        with suppress(BlockingIOError):
+            while record := os.read(self._reading, _RECORD_BYTES):
+                pid, *failure = msgspec.json.decode(record)
+                self._failures[pid] = CannotStart(*failure)
+
+    def _become(self, arguments: list[bytes], setting: Setting) -> NoReturn:
+        exit_code = NOT_PREPARED
+        try:
+            try:
+                self._leave_keeper(setting)
+            except OSError as error:
+                raise host_fault("prepare the job's process", error) from error
+            try:
+                os.chdir(setting.directory)
+            except OSError as error:
+                raise cannot_enter(setting.directory, error.strerror) from error
+            _run(arguments, setting, _by_exec)
+        except CannotStart as failure:
+            exit_code = failure.exit_code
+            record = (os.getpid(), exit_code, failure.detail[:300], failure.is_host_fault)
+            with suppress(OSError):
+                os.write(self._writing, msgspec.json.encode(record).ljust(_RECORD_BYTES))
+            os.write(2, f"xce: {failure.detail}\n".encode())
+        finally:
+            os._exit(exit_code)
+
+    def _leave_keeper(self, setting: Setting) -> None:
+        """The owner's environment and paths play no part until root's rights are gone."""
+        signal.set_wakeup_fd(-1)
+        for number in _HANDLED_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        os.setsid()
+        for target, descriptor in enumerate(setting.streams):
+            os.dup2(descriptor, target)
+        if setting.is_terminal:
+            fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        os.closerange(3, self._writing)
+        os.closerange(self._writing + 1, _NO_DESCRIPTOR_ABOVE)
+        _join(setting.cgroups.files)
+        if not (account := setting.account).is_own:
+            os.setgroups(account.groups)
+            os.setresgid(account.gid, account.gid, account.gid)
+            os.setresuid(account.uid, account.uid, account.uid)
+        os.umask(setting.umask)
+
+
+def _join(files: tuple[str, ...]) -> None:
+    for path in files:
+        write(path, 0)
+
+
+def _run(arguments: list[bytes], setting: Setting, start: Start) -> int:
     search_path = setting.environment.get(b"PATH", command.DEFAULT_PATH)
     name = arguments[0] if arguments else b""
     program = command.find_program(name, search_path, setting.directory)
     path = os.path.join(setting.directory, program)
-    start = _on_terminal if setting.terminal else _on_streams
     try:
         try:
             return start(program, arguments, setting)
@@ -36,8 +152,12 @@ def spawn(arguments: list[bytes], setting: Setting) -> int:
         raise _explained(error, program, path) from error
 
 
-def _on_streams(program: bytes, arguments: list[bytes], setting: Setting) -> int:
-    # These options keep `subprocess` on its vfork path; `user` or `preexec_fn` would not.
+def _by_exec(program: bytes, arguments: list[bytes], setting: Setting) -> NoReturn:
+    os.execve(program, arguments, setting.environment)
+
+
+def _by_vfork(program: bytes, arguments: list[bytes], setting: Setting) -> int:
+    """It never copies the keeper's memory, and so takes a quarter of a fork's time."""
     process = subprocess.Popen(
         arguments,
         executable=program,
@@ -53,33 +173,9 @@ def _on_streams(program: bytes, arguments: list[bytes], setting: Setting) -> int
     return process.pid
 
 
-def _on_terminal(program: bytes, arguments: list[bytes], setting: Setting) -> int:
-    """A session's leader gains its controlling terminal by opening it, which only `posix_spawn`
-    can be told to do. That sets no directory or umask, so the keeper, with its one thread, lends
-    the child its own."""
-    os.chdir(setting.directory)
-    own_umask = os.umask(setting.umask)
-    try:
-        return os.posix_spawn(
-            program,
-            arguments,
-            setting.environment,
-            file_actions=[
-                (os.POSIX_SPAWN_OPEN, 0, setting.terminal, os.O_RDWR, 0),
-                (os.POSIX_SPAWN_DUP2, 0, 1),
-                (os.POSIX_SPAWN_DUP2, 0, 2),
-            ],
-            setsid=True,
-            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
-        )
-    finally:
-        os.umask(own_umask)
-        os.chdir("/")
-
-
 def _explained(error: OSError, program: bytes, path: bytes) -> CannotStart:
     # Without a file's name, it was the fork that failed, through no fault of the program.
-    if not error.filename or error.errno == errno.EAGAIN:
+    if not error.filename:
         return host_fault("start a process", error)
     if error.errno in (errno.ENOENT, errno.ENOTDIR):
         reason = "no such file"

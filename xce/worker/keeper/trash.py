@@ -10,12 +10,16 @@ from xce.worker.keeper.log import log
 
 SLICE_MS = 5
 SPARES = 64
+_OF = "-of-"  # Before the uid of the job that a directory came from.
+_SPARED = "foreign-"
 
 
 class Trash:
     def __init__(self, directory: str) -> None:
         self._directory = directory
-        self._waiting = [f"{directory}/{name}" for name in os.listdir(directory)]
+        self._waiting = [
+            f"{directory}/{name}" for name in os.listdir(directory) if not name.startswith(_SPARED)
+        ]
         self._emptying: Iterator[None] | None = None
         self._spares: list[str] = []
 
@@ -65,25 +69,44 @@ class Trash:
             except StopIteration:
                 self._emptying = None
 
-    def _remove_or_take(self, path: str) -> None:
+    def empty_all(self) -> None:
+        self._waiting, self._spares = self._waiting + self._spares, []
+        while not self.is_empty:
+            self.work()
+
+    def _remove_or_take(self, path: str, owner: int | None = None) -> None:
         """Directories move to the top of the trash instead of being entered. So no depth is too
         great, and a mount point, which can't be moved, is never emptied."""
         status = os.lstat(path)
         if not stat.S_ISDIR(status.st_mode):
             os.unlink(path)
             return
-        if status.st_mode & 0o700 != 0o700 and not os.path.ismount(path):
+        # Root has no need to, and the path's owner could swap it for a link meanwhile.
+        if status.st_mode & 0o700 != 0o700 and os.geteuid() and not os.path.ismount(path):
             os.chmod(path, 0o700)
-        target = f"{self._directory}/{status.st_ino}"
+        target = (
+            f"{self._directory}/{status.st_ino}{_OF}{status.st_uid if owner is None else owner}"
+        )
         os.rename(path, target)
         self._waiting.append(target)
 
     def _empty(self, directory: str) -> Iterator[None]:
         try:
+            # It may have been swapped for a link before it came here, where nobody else can reach.
+            if not stat.S_ISDIR((status := os.lstat(directory)).st_mode):
+                os.unlink(directory)
+                return
+            _, is_marked, mark = os.path.basename(directory).partition(_OF)
+            owner = int(mark) if is_marked else status.st_uid
+            # A user can move a tree here that holds others' directories, but could not empty those.
+            if owner not in (0, status.st_uid):
+                os.rename(directory, spared := f"{self._directory}/{_SPARED}{status.st_ino}")
+                log(f"a job of user {owner} left another user's directory, now {spared!r}")
+                return
             with os.scandir(directory) as entries:
                 for entry in entries:
                     with suppress(OSError):  # The `rmdir` reports it, once.
-                        self._remove_or_take(entry.path)
+                        self._remove_or_take(entry.path, owner)
                     yield
             os.rmdir(directory)
         except OSError as error:

@@ -2,11 +2,12 @@
 
 The keeper is a subreaper, so every process of every job descends either from a job's first
 process or from an orphan that is now the keeper's child. Only those orphans need an owner.
-Tracking by cgroup would replace this module, behind the same methods.
+A cgroup settles which job an orphan is of. Without one, its session or its marker does.
 """
 
 import os
 import signal
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ class Exit(NamedTuple):
     signal: int
     cpu_ms: int = 0
     largest_bytes: int = 0  # The peak of its largest process, by the kernel's account.
+    pid: int = 0
 
 
 @dataclass(slots=True, eq=False)
@@ -61,7 +63,10 @@ class _Orphan:
 
 
 class Trees:
-    def __init__(self) -> None:
+    def __init__(
+        self, members_beside: Callable[[int], set[AttemptId] | None] = lambda _: None
+    ) -> None:
+        self._members_beside = members_beside
         self.next_sweep_ms = NEVER  # Beside the sweep that each SIGCHLD calls for.
         self._trees: dict[AttemptId, _Tree] = {}
         self._by_first_pid: dict[int, _Tree] = {}  # Until that process is reaped.
@@ -198,9 +203,8 @@ class Trees:
                 owners[0].largest_bytes = max(owners[0].largest_bytes, used.ru_maxrss * 1024)
             if tree:
                 code = os.waitstatus_to_exitcode(status)
-                tree.exit = Exit(
-                    tree.first.attempt, code if code >= 0 else 128 - code, max(0, -code)
-                )
+                exit_code = code if code >= 0 else 128 - code
+                tree.exit = Exit(tree.first.attempt, exit_code, max(0, -code), pid=pid)
                 if not tree.terminating:
                     tree.doomed_ms = min(tree.doomed_ms, now_ms + LINGER_MS)
                 self._ending.append(tree)
@@ -212,8 +216,13 @@ class Trees:
             return list(self._trees.values())
         if tree := self._by_first_pid.get(process.session):
             return [tree]
-        marker = procfs.marker_in(environment)
-        for tree in self._trees.values():
+        marker, trees = procfs.marker_in(environment), list(self._trees.values())
+        if members := self._members_beside(pid):
+            runs = {(each.job_id, each.number) for each in members}
+            trees = [tree for key, tree in self._trees.items() if (key.job_id, key.number) in runs]
+            if len(trees) == 1:
+                return trees
+        for tree in trees:
             if tree.marker == marker or (pid, process.start_ticks) in tree.members:
                 return [tree]
         for tree in self._ending:
@@ -223,9 +232,7 @@ class Trees:
             not process.is_loaded or (environment == b"" and process.environment_bytes)
         ):
             return None
-        return [
-            tree for tree in self._trees.values() if tree.first.start_ticks <= process.start_ticks
-        ]
+        return [tree for tree in trees if tree.first.start_ticks <= process.start_ticks]
 
     def _sweep_at(self, when_ms: int) -> None:
         self.next_sweep_ms = min(self.next_sweep_ms, when_ms)

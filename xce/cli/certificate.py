@@ -1,0 +1,67 @@
+"""`xce certificate`: replace the cluster's authority while the cluster runs."""
+
+from datetime import timedelta
+from pathlib import Path
+
+import click
+
+from xce.cli.options import DURATION
+from xce.cli.render import print_notice
+
+LONGEST_MS = 50 * 365 * 24 * 3_600_000
+_EVERYWHERE = (
+    "Copy them to every host, and put the new `ca` in each user's own client.toml. Then restart "
+    "the controllers one at a time, the workers and the submit hosts. Running jobs go on."
+)
+
+directory_argument = click.argument(
+    "directory", metavar="DIR", type=click.Path(file_okay=False, path_type=Path)
+)
+
+
+@click.group()
+def certificate() -> None:
+    """Replace the cluster's certificate: add, use, then retire.
+
+    Each step edits the role files in DIR, and says what to do before the next.
+    """
+
+
+@certificate.command()
+@directory_argument
+@click.option("--ttl", type=DURATION, help="How long it lasts.  [default: 20 years]")
+def add(directory: Path, ttl: int | None) -> None:
+    """Make a new certificate, and trust it beside the old one."""
+    from xce.net.certificates import LIFETIME
+    from xce.net.rotation import add_authority
+
+    if ttl is not None and not 0 < ttl <= LONGEST_MS:
+        raise click.BadParameter("Give more than 0, and 50 years at most.", param_hint="'--ttl'")
+    changed = add_authority(directory, timedelta(milliseconds=ttl) if ttl else LIFETIME)
+    _report(changed, f"{_EVERYWHERE} After that, run `xce certificate use`.")
+
+
+@certificate.command()
+@directory_argument
+def use(directory: Path) -> None:
+    """Have the controllers show the new certificate."""
+    from xce.net.rotation import use_authority
+
+    _report(
+        use_authority(directory),
+        "Copy it to the controllers, and restart them one at a time. "
+        "After that, run `xce certificate retire`.",
+    )
+
+
+@certificate.command()
+@directory_argument
+def retire(directory: Path) -> None:
+    """Stop trusting the old certificate, and delete its key."""
+    from xce.net.rotation import retire_authority
+
+    _report(retire_authority(directory), _EVERYWHERE)
+
+
+def _report(changed: list[str], next_step: str) -> None:
+    print_notice(f"Changed {', '.join(changed) or 'nothing'}. {next_step}")

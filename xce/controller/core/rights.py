@@ -1,0 +1,101 @@
+"""Who may do what. Every request on a token's connection is checked against this table."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from xce.model import (
+    access_messages,
+    admin_messages,
+    history_messages,
+    messages,
+    site_messages,
+    task_messages,
+    worker_messages,
+)
+from xce.model.errors import Refusal, Status
+from xce.model.identity import Identity, Role
+
+
+class Reach(Enum):
+    """Which jobs or queues a request may touch. It is checked where they are looked up."""
+
+    ALL = "all"
+    OPERATED = "their own jobs, and the queues that they operate"  # `lookup.is_operator`
+    OWNED = "their own jobs"  # `lookup.find_job_to_enter`
+    ASSIGNED = "the attempts that it was given"  # By the worker's name and journal.
+
+
+class Rule(NamedTuple):
+    roles: frozenset[Role]
+    reach: Reach = Reach.ALL
+
+
+PEOPLE = frozenset({Role.USER, Role.OPERATOR, Role.ADMIN})
+_CONNECTED = Rule(PEOPLE | {Role.WORKER})
+_PEOPLE = Rule(PEOPLE)
+_OWNERS_AND_OPERATORS = Rule(PEOPLE, Reach.OPERATED)
+_OWNERS = Rule(PEOPLE, Reach.OWNED)
+_OPERATORS = Rule(frozenset({Role.OPERATOR, Role.ADMIN}))
+_ADMINS = Rule(frozenset({Role.ADMIN}))
+_WORKERS = Rule(frozenset({Role.WORKER, Role.ADMIN}), Reach.ASSIGNED)
+
+# A message that is not listed is refused. No token lets anyone send Raft's messages.
+RULES: dict[type, Rule] = {
+    messages.Ping: _CONNECTED,
+    messages.Probe: _CONNECTED,
+    messages.Submit: _PEOPLE,
+    messages.SubmitMany: _PEOPLE,
+    messages.ListJobs: _PEOPLE,
+    messages.WaitJobs: _PEOPLE,
+    messages.ExplainJob: _PEOPLE,
+    messages.ListWorkers: _PEOPLE,
+    messages.ListQueues: _PEOPLE,
+    messages.ShowConfig: _PEOPLE,
+    history_messages.ListHistory: _PEOPLE,
+    history_messages.SummariseUsage: _PEOPLE,
+    site_messages.ShowSharing: _PEOPLE,
+    messages.ControlJobs: _OWNERS_AND_OPERATORS,
+    messages.ReadOutput: _OWNERS_AND_OPERATORS,
+    task_messages.WaitTasks: _OWNERS_AND_OPERATORS,
+    site_messages.ControlQueue: _OWNERS_AND_OPERATORS,
+    task_messages.RunTasks: _OWNERS,
+    task_messages.WriteInput: _OWNERS,
+    site_messages.ControlHosts: _OPERATORS,
+    access_messages.ListChanges: _OPERATORS,
+    messages.ApplyConfig: _ADMINS,
+    access_messages.CreateToken: _ADMINS,
+    access_messages.RevokeToken: _ADMINS,
+    access_messages.ListTokens: _ADMINS,
+    admin_messages.AddMember: _ADMINS,
+    admin_messages.RemoveMember: _ADMINS,
+    admin_messages.TransferPrimary: _ADMINS,
+    admin_messages.TakeSnapshot: _ADMINS,
+    admin_messages.TakeDigest: _ADMINS,
+    admin_messages.ReconcileWorkers: _ADMINS,
+    admin_messages.PruneJobs: _ADMINS,
+    admin_messages.CreateBackup: _ADMINS,
+    admin_messages.ListBackups: _ADMINS,
+    admin_messages.ReadBackup: _ADMINS,
+    admin_messages.Restore: _ADMINS,
+    worker_messages.Join: _WORKERS,
+    worker_messages.Heartbeat: _WORKERS,
+    worker_messages.Report: _WORKERS,
+    worker_messages.ReportLoad: _WORKERS,
+    worker_messages.ReportUsage: _WORKERS,
+    worker_messages.ReportCheckpoint: _WORKERS,
+}
+
+
+def check_allowed(identity: Identity, body: object) -> Refusal | None:
+    rule = RULES.get(type(body))
+    if rule is None:
+        what = body.what if isinstance(body, messages.Unsupported) else type(body).__name__
+        return Refusal(Status.UNSUPPORTED, f"this controller does not serve {what}")
+    if identity.role in rule.roles:
+        return None
+    needed = " or ".join(role.name.lower() for role in sorted(rule.roles))
+    return Refusal(
+        Status.FORBIDDEN,
+        f"{identity.user} has the role {identity.role.name.lower()} here, and "
+        f"this request needs {needed}: use a token of that role, or ask an admin",
+    )

@@ -1,0 +1,68 @@
+"""Keeping who changed the cluster itself, for longer than the log does."""
+
+from xce.model import commands
+from xce.model.access_messages import Change, TokenChanged
+from xce.model.admin_messages import RestoreState
+from xce.model.backups import RestoreStep
+from xce.model.commands import Command, Outcome, Purpose
+from xce.model.errors import Refusal
+from xce.model.identity import Identity
+from xce.model.limits import REASON_CHARACTERS
+from xce.model.messages import ConfigApplied
+from xce.model.site_messages import QueueAction
+from xce.model.text import counted
+from xce.model.workers import Gate
+from xce.state.tables import State
+
+# Whatever is done to a job is among that job's events, which the history keeps.
+OF_JOBS = frozenset(
+    {commands.SubmitJob, commands.SubmitJobs, commands.ActOnJobs, commands.StartTasks}
+)
+_GATES = {Gate.OPEN: "opened", Gate.CLOSED: "closed", Gate.DRAINING: "drained"}
+_SWITCHES = {
+    QueueAction.OPEN: "opened",
+    QueueAction.CLOSE: "closed",
+    QueueAction.ACTIVATE: "activated",
+    QueueAction.INACTIVATE: "inactivated",
+}
+_MARKS = {
+    Purpose.SNAPSHOT: "took a snapshot",
+    Purpose.DIGEST: "verified the controllers",
+    Purpose.BACKUP: "made a backup",
+}
+_STEPS = {
+    RestoreStep.BEGIN: "began to stage",
+    RestoreStep.DROP_JOBS: "dropped jobs from",
+    RestoreStep.COMMIT: "restored",
+    RestoreStep.ABORT: "gave up restoring",
+}
+
+
+def record(state: State, command: Command, author: Identity, outcome: Outcome) -> None:
+    if not isinstance(outcome, Refusal) and (text := _in_words(command, outcome)):
+        text = text[:REASON_CHARACTERS]
+        state.audit.add(
+            Change(state.lsn, state.now_ms, author.user, author.role, author.token, text)
+        )
+
+
+def _in_words(command: Command, outcome: Outcome) -> str:
+    match command, outcome:
+        case _, ConfigApplied(changed=True, version=version, checksum=checksum):
+            return f"applied version {version} of the configuration (SHA-256 {checksum})"
+        case _, TokenChanged(token):
+            verb = "revoked" if token.revoked_ms else "created"
+            return f"{verb} token {token.id} for {token.user} ({token.role.name.lower()})"
+        case commands.SetGates(gate, hosts, reason), _:
+            return f"{_GATES[gate]} host {hosts}{reason and ': '}{reason}"
+        case commands.SwitchQueue(action, queue, reason), _:
+            return f"{_SWITCHES[action]} queue {queue}{reason and ': '}{reason}"
+        case commands.Mark(purpose), _:
+            return _MARKS[purpose]
+        case commands.StepRestore(step), RestoreState(backup) if step in _STEPS:
+            return f"{_STEPS[step]} backup {backup.id}"
+        case commands.Forget(job_ids), _:
+            return f"pruned {counted(len(job_ids), 'finished job')}"
+        case commands.NoteChange(text), _:
+            return text
+    return ""
