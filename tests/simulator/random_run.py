@@ -3,6 +3,7 @@
 from tests.simulator.admin import Admin
 from tests.simulator.cluster import SimulatedCluster
 from tests.simulator.faults import Faults
+from tests.simulator.key_keeper import lend_a_token
 from tests.simulator.workload import Workload, random_settings
 from xce.model.attempts import AttemptId
 from xce.model.jobs import FINAL_STATES, JobAction, JobState
@@ -29,12 +30,15 @@ def run(seed, trace=None):
     workload = Workload(cluster)
     admin = Admin(cluster, keep_jobs=workload.parked)
     faults = Faults(cluster, admin)
+    loans = []
+    world.after(random.randint(0, 2000), lend_a_token, cluster, lambda: loans.append(True))
     world.run_for(random.choice([2000, 4000, 4000, 9000]))
     faults.heal()
     world.run_for(300)
     workload.is_running = False
     _recover(cluster, workload, admin, faults)
 
+    cluster.until(lambda: loans, HEALED_WITHIN_MS)
     workload.check(until=admin.restore_began)
     for job in checker.jobs.values():
         if job.state is JobState.SUCCEEDED:
