@@ -5,7 +5,7 @@ import traceback
 
 import click
 
-from tests.scale import backlog, fleet, shapes, slow
+from tests.scale import backlog, fleet, flood, shapes, slow
 from tests.scale.report import Report, growth
 
 SCENARIOS = {
@@ -14,6 +14,7 @@ SCENARIOS = {
     "shapes-free-cpus": shapes.run_with_free_cpus,
     "fleet": fleet.run,
     "slow": slow.run,
+    "flood": flood.run,
 }
 METHOD = """\
 Three controllers on loopback, with TLS and real syncs. Times of requests are medians.

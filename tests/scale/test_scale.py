@@ -31,6 +31,7 @@ def run(directory, module, *arguments):
         ("shapes-free-cpus", "cancel them all"),
         ("fleet", "all workers have returned"),
         ("slow", "64 in flight, syncs per submit"),
+        ("flood", "pings: submit"),
     ],
 )
 def test_a_scenario_runs_and_checks_its_own_result(tmp_path, scenario, figure):
