@@ -7,10 +7,12 @@ from tests.scenarios.staging import (
     SMALL_LOG,
     Line,
     Tap,
+    cut_from_peers,
     drop,
     leave_behind,
     started,
     until_running,
+    usurp,
 )
 from tests.simulator.admin import find_backup, perform, stage
 from tests.simulator.cluster import SimulatedCluster
@@ -117,6 +119,15 @@ def test_a_standby_that_has_not_heard_of_a_token_sends_its_holder_to_the_primary
     assert status_of(cluster, "new", standby) is Status.NOT_PRIMARY
     assert cluster.new_client(token="new", only=standby.name).call(Submit(HELD)).job_id == 1
     assert cluster.new_client(token="wrong").call(ListQueues()).status is Status.UNAUTHENTICATED
+
+
+def test_a_primary_that_has_been_replaced_does_not_call_a_new_token_unknown():
+    cluster = started()
+    cut_from_peers(cluster, old := cluster.primary)
+    new = usurp(cluster, old)
+    request = CreateToken(hash_token("new"), "new", Role.USER, DAY_MS)
+    assert Line(cluster, new).ask(request).token and old.is_primary
+    assert status_of(cluster, "new", old) in (Status.NOT_PRIMARY, Status.FENCED)
 
 
 def test_the_last_admins_token_stays():

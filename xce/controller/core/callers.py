@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from xce.controller.core.effects import Effect, Send
-from xce.model.identity import Identity
-from xce.model.messages import Reply
+from xce.controller.core.effects import Close, Effect, Send
+from xce.model.identity import Identity, Role
+from xce.model.messages import Frame, Reply
 from xce.model.tokens import Token
 
 
@@ -51,3 +51,17 @@ class Call(NamedTuple):
             caller.open_weight -= self.weight
             caller.account.open_weight -= self.weight
             caller.effects.append(Send(caller.connection, Reply(self.seq, body, self.opcode)))
+
+
+class StrangersCall(Call):
+    """The first frame of a connection that will not be let in. Its answer ends the connection."""
+
+    @classmethod
+    def of(cls, connection: int, frame: Frame, effects: list[Effect]) -> "StrangersCall":
+        nobody, account = Identity("", Role.HOST), Account("strangers", is_person=False)
+        caller = Caller(connection, "", nobody, Token("", "", Role.HOST), 0, account, effects)
+        return cls(caller, frame.seq, frame.opcode, 1)
+
+    def answer(self, body: object) -> None:
+        super().answer(body)
+        self.caller.effects.append(Close(self.caller.connection))

@@ -10,7 +10,7 @@ from random import Random
 from msgspec.structs import replace
 
 from xce.controller.core.admission import check_load, open_call
-from xce.controller.core.callers import Caller
+from xce.controller.core.callers import Caller, StrangersCall
 from xce.controller.core.credentials import (
     Proof,
     check_cluster,
@@ -267,29 +267,39 @@ class Controller:
                 else:  # It only asks where it should listen.
                     self._effects.append(Close(connection))
                 return
-        elif isinstance(caller := self._admit(connection, credentials, now), Refusal):
-            refusal = caller
-        else:
+        elif isinstance(caller := self._admit(connection, credentials, now), Caller):
             self._on_caller_frame(caller, frame, size, now)
             return
-        self._reply(connection, frame, refusal)
-        self._effects.append(Close(connection))
+        elif (refusal := caller) is None:
+            self._doubt(StrangersCall.of(connection, frame, self._effects), credentials, now)
+            return
+        StrangersCall.of(connection, frame, self._effects).answer(refusal)
 
     def _admit(
         self, connection: int, credentials: Credentials | None, now: int
-    ) -> Caller | Refusal:
-        replica, state = self.replica, self.replica.state
+    ) -> Caller | Refusal | None:
+        state = self.replica.state
         proof = identify(credentials, self._setup, state, now + self._wall_offset)
-        if credentials and isinstance(proof, Proof):
-            settings = state.config.settings.each_user
-            return replica.admission.admit(connection, credentials, proof, settings, now)
-        if isinstance(proof, Refusal):
+        if not isinstance(proof, Proof):
             return proof
-        if replica.primary and replica.primary.is_ready:
-            return unknown_token(self._setup)
-        # The token may be newer than this controller's state.
-        problem = f"{self._setup.name} does not know this token, and only a primary can judge it"
-        return replace(replica.not_primary(now), message=problem)
+        assert credentials
+        settings = state.config.settings.each_user
+        return self.replica.admission.admit(connection, credentials, proof, settings, now)
+
+    def _doubt(self, call: StrangersCall, credentials: Credentials | None, now: int) -> None:
+        """An unknown token may be newer than our state, so only a confirmed primary refuses it."""
+        replica, wall_ms = self.replica, now + self._wall_offset
+
+        def judge() -> None:
+            is_known = identify(credentials, self._setup, replica.state, wall_ms) is not None
+            again = Refusal(Status.OVERLOADED, "this token has only just arrived: try again")
+            call.answer(again if is_known else unknown_token(self._setup))
+
+        if not self._damage and (primary := replica.follow_role(now, wall_ms)):
+            primary.consensus.read(call, judge)
+        else:
+            problem = f"{self._setup.name} does not know this token, which only a primary can judge"
+            call.answer(replace(replica.not_primary(now), message=problem))
 
     def _on_caller_frame(self, caller: Caller, frame: Frame, size: int, now: int) -> None:
         replica, body = self.replica, frame.body
