@@ -1,0 +1,102 @@
+"""The blocks of a backup or a snapshot, whose checksums hold. An input is a list of blocks."""
+
+import contextlib
+from functools import cache
+
+import msgspec
+
+from tests.fuzz import mutation
+from tests.fuzz.rig import Pause, Rig
+from tests.fuzz.stories import STORIES, report
+from xce.model.admin_messages import Restore, RestoreState
+from xce.model.backups import BackupInfo, RestoreStep
+from xce.model.errors import XceError
+from xce.model.jobs import JobAction, JobFilter
+from xce.model.messages import ControlJobs, ListJobs
+from xce.state.image import Block, Image, NewerState, decode_block, restore
+
+INFO = BackupInfo("backup", "lab", "simulated", 1, 1, 1, 1)
+
+
+def unpack(data):
+    try:
+        return msgspec.msgpack.decode(data, type=list[bytes])
+    except msgspec.DecodeError:
+        return []
+
+
+def stage(rig, blocks):
+    answer = rig.send("admin", Restore(RestoreStep.BEGIN, INFO))
+    for position, block in enumerate([*blocks, b""]):
+        if isinstance(answer, RestoreState):
+            answer = rig.send("admin", Restore(RestoreStep.ADD_BLOCK, INFO, position, block))
+    return answer
+
+
+def run_backup(data):
+    """Whatever is let in must also be fit to be listed, run and ended. Return whether it was."""
+    rig = Rig(settings="")
+    if not isinstance(stage(rig, unpack(data)), RestoreState):
+        return False
+    rig.send("admin", ListJobs(staged=True))
+    rig.send("admin", Restore(RestoreStep.COMMIT, new_cluster=True))
+    for action in (JobAction.RELEASE, JobAction.REQUEUE, JobAction.CHECKPOINT, JobAction.CANCEL):
+        rig.send("admin", ControlJobs(action, (), filter=JobFilter()))
+        rig.take("admin", Pause(60))
+        rig.send("admin", ListJobs())
+        for job in list(rig.node.state.jobs.rows.values())[:2]:
+            if job.attempts:
+                rig.take(*report(job.id, 1, number=job.attempts[-1].number))
+    rig.check()
+    return True
+
+
+def run_image(data):
+    with contextlib.suppress(NewerState, XceError):
+        return Image.of(restore(unpack(data))).digest()
+    return None
+
+
+@cache
+def _states():
+    states = []
+    for name, steps in (("dependencies", 11), ("tasks", 8), ("checkpoints", 9), ("history", 7)):
+        rig = Rig()
+        for step in STORIES[name][:steps]:
+            rig.take(*step)
+        states.append(rig.node.state)
+    return states
+
+
+def backup_seeds():
+    return [msgspec.msgpack.encode(list(Image.for_backup(each).blocks())) for each in _states()]
+
+
+def image_seeds():
+    return [msgspec.msgpack.encode(list(Image.of(each).blocks())) for each in _states()]
+
+
+def show(data):
+    return "\n".join(repr(_decoded(block) or block) for block in unpack(data))
+
+
+def _decoded(block):
+    try:
+        return decode_block(block)
+    except (msgspec.DecodeError, UnicodeError):
+        return None
+
+
+def mutate(data, random):
+    blocks = unpack(data) or [b""]
+    for _ in range(random.choice([1, 1, 2, 3])):
+        (at,) = random.choices(range(len(blocks)), [min(len(each), 500) + 1 for each in blocks])
+        chance = random.random()
+        if chance < 0.9 and (block := _decoded(blocks[at])):
+            blocks[at] = msgspec.msgpack.encode(mutation.change(block, Block, random))
+        elif chance < 0.96:
+            blocks[at] = mutation.splice(blocks[at], random)
+        else:
+            blocks.insert(random.randint(0, len(blocks)), random.choice(blocks))
+            del blocks[at]
+    return msgspec.msgpack.encode(blocks)
