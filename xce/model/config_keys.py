@@ -23,13 +23,16 @@ class Key(NamedTuple):
     def read(self, value: object) -> Any:
         assert isinstance(self.kind, Kind)
         amount = self.kind.read(value)
-        if self.lowest is None or (
-            _bound(self.kind, self.lowest) <= amount <= _bound(self.kind, self.highest)
-        ):
+        if self.allows(amount):
             return amount
         raise InvalidInput(
             f"{self.kind.write(amount)} is out of range. "
             f"Use a value from {self.lowest} to {self.highest}."
+        )
+
+    def allows(self, amount: Any) -> bool:
+        return self.lowest is None or bool(
+            _bound(self.kind, self.lowest) <= amount <= _bound(self.kind, self.highest)
         )
 
     def write(self, record: object) -> str:

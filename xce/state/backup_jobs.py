@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from xce.model import limits
-from xce.model.attempts import Attempt, Ending
-from xce.model.conditions import AllOf, AnyOf, Condition, Not
+from xce.model.attempts import NO_EXIT_CODE, Attempt, Ending
+from xce.model.conditions import AllOf, AnyOf, Condition, Not, terms_of
 from xce.model.errors import InvalidInput
 from xce.model.index_ranges import Indexes
 from xce.model.job_ids import array_of, index_of, is_element
@@ -13,11 +13,23 @@ from xce.model.validation import check_spec
 from xce.state.arrays import untouched, with_progress, with_state
 from xce.state.orders import orders_of, with_ended
 from xce.state.tables import State
+from xce.state.verdicts import COMPARISONS
+
+_LAST_MS = 7000 * 365 * 86_400_000  # So that the year which holds it also has an end.
 
 
 def require(condition: bool) -> None:
     if not condition:
         raise InvalidInput
+
+
+def are_times(*times_ms: int) -> bool:
+    return all(0 <= each <= _LAST_MS for each in times_ms)
+
+
+def _fit(bits: int, *numbers: int) -> bool:
+    """Whether the protocol and the history can carry them."""
+    return all(0 <= each < 2**bits for each in numbers)
 
 
 def load_held(tables: State, job: Job, now_ms: int) -> None:
@@ -89,9 +101,16 @@ def _check(tables: State, job: Job) -> None:
     require((job.user, job.spec.key) not in jobs.keys)
     require(job.state in FINAL_STATES or job.spec.queue in tables.site.queues or bool(job.array))
     require(job.state not in PLACED_STATES or bool(job.attempts or job.array))
-    require(all(each.hosts and 0 < each.number < 2**31 for each in job.attempts))
+    require(bool(job.finished_ms) == (job.state in FINAL_STATES))
+    require(bool(job.array) == bool(job.spec.array) and not job.spec.script + job.spec.environment)
+    _check_numbers(job)
+    for position, attempt in enumerate(job.attempts, 1):
+        _check_attempt(attempt, job.state in PLACED_STATES and position == len(job.attempts))
     require(0 <= job.setbacks <= limits.SETBACKS and 0 <= job.retries_used <= limits.RETRIES)
     require(job.condition is None or _depth(job.condition) <= limits.EXPRESSION_DEPTH + 2)
+    for term in terms_of(job.condition) if job.condition else ():
+        require(_fit(64, term.job_id) and array_of(term.job_id) < array_of(job.id))
+        require(not term.operator or term.operator in COMPARISONS)
     check_spec(
         replace(job.spec, script=blobs.get(job.script), environment=blobs.get(job.environment))
     )
@@ -102,9 +121,33 @@ def _check(tables: State, job: Job) -> None:
     elif progress := job.array:
         require(progress.size == len(Indexes(job.spec.array)) and not job.attempts)
         require(len(progress.counts) == len(JobState) and 0 <= progress.cursor <= progress.size)
+        require(_fit(32, *progress.counts) and sum(progress.counts) == progress.size)
+        require(0 <= progress.rest_count <= progress.count(progress.rest))
+        require(are_times(progress.rest_finished_ms))
         require(progress.rest in (JobState.PENDING, JobState.HELD, JobState.CANCELLED))
         is_over = progress.rest is JobState.CANCELLED or not progress.rest_count
         require(is_over or (job.state not in FINAL_STATES and job.spec.queue in tables.site.queues))
+
+
+def _check_numbers(job: Job) -> None:
+    require(are_times(job.submitted_ms, job.finished_ms, *(each.at_ms for each in job.events)))
+    require(_fit(62, job.not_before_ms, job.revision))
+    require(_fit(32, *(each.step for each in job.spec.array)))
+    for checkpoint in filter(None, (job.checkpoint_request, job.checkpoint)):
+        require(_fit(62, checkpoint.serial) and are_times(checkpoint.finished_ms))
+
+
+def _check_attempt(attempt: Attempt, is_running: bool) -> None:
+    usage, codes = attempt.usage, (attempt.exit_code, attempt.post_exit_code)
+    require(bool(attempt.hosts) and 0 < attempt.number < 2**31)
+    require(are_times(attempt.started_ms, attempt.finished_ms, attempt.suspended_ms))
+    run_ms = attempt.finished_ms - attempt.started_ms - attempt.suspended_ms
+    require(is_running or (attempt.ending is not Ending.NONE and run_ms >= 0))
+    require(all(NO_EXIT_CODE <= code < 2**31 for code in codes))
+    require(_fit(32, attempt.signal, *usage.pids))
+    require(all(_fit(32, host.tasks, *host.gpus) for host in attempt.hosts))
+    require(_fit(64, attempt.millicpus, attempt.memory_bytes))
+    require(_fit(64, usage.cpu_ms, usage.peak_memory_bytes, usage.memory_bytes))
 
 
 def _depth(condition: Condition) -> int:

@@ -16,8 +16,9 @@ from xce.model.identity import Identity
 from xce.model.job_ids import LAST_JOB_ID, format_job_id, is_element
 from xce.model.jobs import JobState
 from xce.model.messages import Done
-from xce.state.backup_jobs import check_complete, load_held, require
-from xce.state.configuration import has_sound_queues, put_in_force
+from xce.state.backup_jobs import are_times, check_complete, load_held, require
+from xce.state.backup_settings import check_settings
+from xce.state.configuration import put_in_force
 from xce.state.image import BlobRows, Counters, JobRows, TokenRows, decode_block, load_block
 from xce.state.tables import Staged, State
 from xce.state.task_table import TaskTable
@@ -26,6 +27,8 @@ from xce.state.task_table import TaskTable
 # have given: this many, and then this many for each second since.
 SKIPPED_IDS = 10_000_000
 SKIPPED_IDS_PER_SECOND = 1000
+# Each has attempt numbers of its own, and those have 32 bits.
+_RESTORES = 2**30 // limits.ATTEMPTS
 
 NOTHING_STAGED = Refusal(Status.CONFLICT, "no backup is staged: use `xce backup stage` first")
 
@@ -111,8 +114,10 @@ def _load(state: State, tables: State, data: bytes, *, is_first: bool) -> None:
     block = decode_block(data)
     require(isinstance(block, Counters) == is_first)
     if isinstance(block, Counters):
-        require(block.version <= state.version and has_sound_queues(block.config.settings))
+        require(block.version <= state.version and are_times(block.now_ms))
         require(0 <= block.last_job_id < LAST_JOB_ID // 2 and 0 <= block.last_blob_id < 2**62)
+        require(0 <= block.config.version < 2**62 and 0 <= block.lineage.restores < _RESTORES)
+        check_settings(block.config.settings)
         load_block(tables, block)
     elif isinstance(block, BlobRows):
         for blob_id, content in block.rows:
@@ -128,6 +133,7 @@ def _load(state: State, tables: State, data: bytes, *, is_first: bool) -> None:
         for token in block.rows:
             if token.revoked_ms and not token.created_ms:
                 require(len(tables.tokens.rows) < limits.TOKENS)
+                require(are_times(token.revoked_ms, token.expires_ms))
                 tables.tokens.put(token)
 
 
