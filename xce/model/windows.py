@@ -53,17 +53,19 @@ def parse_window(text: str, time_zone: str) -> Window:
 
 
 def is_open(window: Window, time_ms: int) -> bool:
+    """A window stays closed if this host does not know its zone, as from another's backup."""
+    if (zone := _zone(window.time_zone)) is None:
+        return False
     open_at_start, edges = _edges(window.periods)
-    in_week_ms = _in_week_ms(time_ms, _offset_ms(_zone(window.time_zone), time_ms))
+    in_week_ms = _in_week_ms(time_ms, _offset_ms(zone, time_ms))
     return open_at_start != bool(bisect_right(edges, in_week_ms) % 2)
 
 
 def next_change(window: Window, time_ms: int) -> int | None:
     """The first later time at which `is_open` differs, or `None` if it never does."""
     _, edges = _edges(window.periods)
-    if not edges:
+    if not edges or (zone := _zone(window.time_zone)) is None:
         return None
-    zone = _zone(window.time_zone)
     was_open = is_open(window, time_ms)
     while is_open(window, time_ms) == was_open:
         offset_ms = _offset_ms(zone, time_ms)
@@ -175,12 +177,15 @@ def _zone_names() -> dict[str, str]:
 
 
 @lru_cache(maxsize=1024)
-def _zone(name: str) -> tzinfo:
+def _zone(name: str) -> tzinfo | None:
     if name == "UTC":
         return UTC
     import zoneinfo
 
-    return zoneinfo.ZoneInfo(name)
+    try:
+        return zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError, ImportError, TypeError):
+        return None
 
 
 @lru_cache(maxsize=1024)
