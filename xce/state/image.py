@@ -8,15 +8,18 @@ from itertools import groupby
 
 import msgspec
 
+from xce.model import limits
 from xce.model.access_messages import Change
 from xce.model.attempts import Task
 from xce.model.backups import BackupInfo, Lineage, Staging
 from xce.model.claims import Claim, PastUse
 from xce.model.config import Config
+from xce.model.errors import XceError
 from xce.model.giving_way import give_way
 from xce.model.jobs import Job
 from xce.model.record import Record
 from xce.model.site import QueueSwitch
+from xce.model.text import quoted
 from xce.model.tokens import Token
 from xce.model.version import STATE_VERSION
 from xce.model.workers import Worker
@@ -121,6 +124,15 @@ class NewerState(Exception):
         super().__init__(f"its state has version {version}, and this release knows up to {known}")
 
 
+class UnusableState(XceError):
+    def __init__(self, position: int, cause: Exception) -> None:
+        super().__init__(
+            f"block {position} of a snapshot passes its checksum, but is not one that this release "
+            f"can use ({quoted(repr(cause))}). If a newer release wrote it, upgrade XCE here. If "
+            "not, move the data directory aside, and let the other controllers fill a new one."
+        )
+
+
 @dataclass(frozen=True, slots=True)
 class Image:
     """Shares only immutable records with the state, so another thread may encode it."""
@@ -207,15 +219,20 @@ def describe_backup(state: State, cluster_name: str, cluster_id: str, history: i
 def restore(blocks: Iterable[bytes]) -> State:
     state = target = State()
     for position, data in enumerate(blocks):
-        # Before the typed decoding, which a newer version's added fields would fail.
-        if position == 0 and (version := msgspec.msgpack.decode(data)[1]) > STATE_VERSION:
-            raise NewerState(version, STATE_VERSION)
-        block = decode_block(data)
-        if isinstance(block, StagedNext):
-            target = State()
-            state.staged = Staged(block.staging, target)
-        else:
-            load_block(target, block)
+        try:
+            # Before the typed decoding, which a newer version's added fields would fail.
+            if position == 0 and (version := msgspec.msgpack.decode(data)[1]) > STATE_VERSION:
+                raise NewerState(version, STATE_VERSION)
+            block = decode_block(data)
+            if isinstance(block, StagedNext):
+                target = State()
+                state.staged = Staged(block.staging, target)
+            else:
+                load_block(target, block)
+        except (NewerState, MemoryError):
+            raise
+        except Exception as error:  # To check each row first would slow every start.
+            raise UnusableState(position, error) from error
         target.clear_changes()
         give_way()
     return state
@@ -234,6 +251,8 @@ def load_block(state: State, block: Counters | _Rows) -> None:
                 state.blobs.record(blob_id, content)
         case WorkerRows():
             for worker in block.rows:
+                if worker.facts.gpus > limits.GPUS:  # Each takes memory.
+                    raise ValueError("a worker has too many GPUs")
                 state.put_worker(worker)
         case JobRows():
             for are_plain, run in groupby(block.rows, is_plain):
