@@ -1,6 +1,5 @@
 """The blocks of a backup or a snapshot, whose checksums hold. An input is a list of blocks."""
 
-import contextlib
 from functools import cache
 
 import msgspec
@@ -9,13 +8,10 @@ from tests.fuzz import mutation
 from tests.fuzz.rig import Pause, Rig
 from tests.fuzz.stories import STORIES, report
 from xce.model.admin_messages import Restore, RestoreState
-from xce.model.backups import BackupInfo, RestoreStep
-from xce.model.errors import XceError
+from xce.model.backups import RestoreStep
 from xce.model.jobs import JobAction, JobFilter
 from xce.model.messages import ControlJobs, ListJobs
-from xce.state.image import Block, Image, NewerState, decode_block, restore
-
-INFO = BackupInfo("backup", "lab", "simulated", 1, 1, 1, 1)
+from xce.state.image import Block, Image, NewerState, UnusableState, decode_block, restore
 
 
 def unpack(data):
@@ -25,18 +21,10 @@ def unpack(data):
         return []
 
 
-def stage(rig, blocks):
-    answer = rig.send("admin", Restore(RestoreStep.BEGIN, INFO))
-    for position, block in enumerate([*blocks, b""]):
-        if isinstance(answer, RestoreState):
-            answer = rig.send("admin", Restore(RestoreStep.ADD_BLOCK, INFO, position, block))
-    return answer
-
-
 def run_backup(data):
     """Whatever is let in must also be fit to be listed, run and ended. Return whether it was."""
     rig = Rig(settings="")
-    if not isinstance(stage(rig, unpack(data)), RestoreState):
+    if not isinstance(rig.stage(unpack(data)), RestoreState):
         return False
     rig.send("admin", ListJobs(staged=True))
     rig.send("admin", Restore(RestoreStep.COMMIT, new_cluster=True))
@@ -52,9 +40,12 @@ def run_backup(data):
 
 
 def run_image(data):
-    with contextlib.suppress(NewerState, XceError):
-        return Image.of(restore(unpack(data))).digest()
-    return None
+    """What loads must be fit to be saved again."""
+    try:
+        state = restore(unpack(data))
+    except (NewerState, UnusableState):
+        return None
+    return Image.of(state).digest()
 
 
 @cache

@@ -2,19 +2,19 @@
 
 import msgspec
 
-from tests.fuzz import mutation
-from tests.fuzz.rig import TOKEN_OF, Pause, RawFrame, Restart, Rig, can_travel
+from tests.fuzz import mutation, texts
+from tests.fuzz.rig import TOKEN_OF, Pause, RawFrame, Restart, Rig, StageOwnBackup, can_travel
 from tests.fuzz.stories import STORIES
 from xce.controller.core.rights import RULES
 from xce.model.errors import Refusal
 from xce.model.identity import Role
-from xce.model.messages import Reply, Request
+from xce.model.messages import ApplyConfig, Reply, Request
 from xce.wire import bindings
 
 MOST_STEPS = 40
 REQUESTS = list(dict.fromkeys(binding.record for binding in bindings.REQUESTS))
 REPLIES = [Refusal, *(binding.record for binding in bindings.REPLIES)]
-OWN_STEPS = [Pause, Restart, RawFrame]
+OWN_STEPS = [Pause, Restart, StageOwnBackup, RawFrame]
 KINDS = {kind.__name__: kind for kind in (*REQUESTS, *REPLIES, *OWN_STEPS)}
 SERVED = [kind for kind in REQUESTS if kind in RULES]
 ROLES = {sender: Role[token.upper()] for sender, token in TOKEN_OF.items()}
@@ -64,7 +64,7 @@ def _briefly(value):
 def mutate(data, random):
     """A run is dear, so each gets several changes."""
     steps = unpack(data) or list(random.choice(list(STORIES.values())))
-    for _ in range(random.choice([2, 4, 8, 16])):
+    for _ in range(random.choice([1, 2, 4, 8])):
         at, chance = random.randrange(len(steps)), random.random()
         sender, step = steps[at]
         if chance < 0.45:
@@ -91,6 +91,8 @@ def _fits(step):
 
 
 def _changed(step, random):
+    if isinstance(step, ApplyConfig) and random.random() < 0.8:
+        return ApplyConfig(texts.mutate_config(step.text.encode(), random).decode())
     tries = (mutation.change(step, type(step), random) for _ in range(10))
     return next(filter(_fits, tries), step)
 

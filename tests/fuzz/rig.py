@@ -2,12 +2,17 @@
 
 import dataclasses
 
+from msgspec.structs import replace
+
 from tests.fixtures.settings import SETTINGS
 from tests.scenarios.staging import Line
 from tests.simulator.cluster import TOKENS, SimulatedCluster, by_digest
 from tests.simulator.history import SimulatedHistory
 from tests.state.invariants import check_everything
+from tests.state.machine import Machine
 from xce.history.tasks import HistoryWritten
+from xce.model.admin_messages import Restore, RestoreState
+from xce.model.backups import BackupInfo, RestoreStep
 from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.history_messages import ListHistory, SummariseUsage, UsagePeriod
 from xce.model.identity import Identity, Role
@@ -35,6 +40,7 @@ TOKEN_OF |= {"w1": "worker", "w2": "worker"}
 JOIN = Join(HostFacts(8, 2**34, "linux", gpus=2), "journal")
 LOAD = ReportLoad((Reading("r1m", 1.0), Reading("mem", 9000.0), Reading("metered", 4.0)))
 SITE = SETTINGS.replace("[persist]", '[workers]\nheartbeat_interval = "1s"\n[persist]')
+BACKUP = BackupInfo("backup", "lab", "simulated", 1, 1, 1, 1)
 STEP_MS = 12  # For a write to be synced, applied and answered.
 LONGEST_PAUSE_MS = 12_000
 LONGEST_SKIP_MS = 20 * 366 * 86_400_000
@@ -50,6 +56,10 @@ class Pause(Record):
 
 class Restart(Record):
     """The controller is killed, and recovers from its files."""
+
+
+class StageOwnBackup(Record):
+    """An admin stages a backup of the state as it is now."""
 
 
 class RawFrame(Record):
@@ -119,6 +129,9 @@ class Rig:
                 self._lines.clear()
                 self.node.start()
                 self.cluster.elect()
+            case StageOwnBackup():
+                own = replace(BACKUP, history=self.node.raft.log.membership.history)
+                return self.stage(list(Image.for_backup(self.node.state).blocks()), own)
             case RawFrame():
                 try:
                     frame = decode(step.data)
@@ -131,6 +144,13 @@ class Rig:
                 line = self._line(sender)
                 line.ends[1].send(Reply(line.asked, step))
         return None
+
+    def stage(self, blocks, backup=BACKUP):
+        answer = self.send("admin", Restore(RestoreStep.BEGIN, backup))
+        for position, block in enumerate([*blocks, b""]):
+            if isinstance(answer, RestoreState):
+                answer = self.send("admin", Restore(RestoreStep.ADD_BLOCK, backup, position, block))
+        return answer
 
     def _send_decoded(self, sender, frame):
         self.send(sender, Probe())
@@ -160,7 +180,7 @@ class Rig:
         return self._lines[sender]
 
     def check(self):
-        """Let it schedule, ask about everything, and take the state through a snapshot."""
+        """Let it schedule, ask about everything, and take the state through its files."""
         self.cluster.world.run_for(100)
         rows = list(self.node.state.jobs.rows)
         questions = [ListJobs(), ListWorkers(), ListQueues(), ShowSharing(), ListHistory()]
@@ -173,6 +193,8 @@ class Rig:
         check_everything(state)
         image = Image.of(state)
         assert Image.of(restore(image.blocks())).digest() == image.digest()
+        staged = Machine().stage(BACKUP, Image.for_backup(state).blocks())
+        assert isinstance(staged, RestoreState), "a true backup was refused"
         self.node.history.set_aside()
 
 

@@ -1,12 +1,13 @@
 """Sensible sequences of requests, for the fuzzer to spoil. No step of them is refused."""
 
 from tests.fuzz.examples import DEPENDENCIES, REQUIREMENTS
-from tests.fuzz.rig import JOIN, LOAD, SITE, Pause, RawFrame, Restart
+from tests.fuzz.rig import JOIN, LOAD, SITE, Pause, RawFrame, Restart, StageOwnBackup
 from tests.wire.raw import raw_frame
 from xce.model import access_messages as access
 from xce.model import admin_messages as admin
 from xce.model import messages
 from xce.model.attempts import AttemptId, AttemptResult, Ending, Usage
+from xce.model.backups import RestoreStep
 from xce.model.history_messages import ListHistory, SummariseUsage, UsagePeriod
 from xce.model.identity import RequestId, Role
 from xce.model.job_ids import element_id
@@ -23,12 +24,20 @@ from xce.model.jobs import (
 from xce.model.site_messages import ControlHosts, ControlQueue, QueueAction
 from xce.model.task_messages import InputTaken, RunTasks, TaskGroup, WaitTasks, WriteInput
 from xce.model.values import Amount, Label, Reading
-from xce.model.worker_messages import LiveUsage, Report, ReportCheckpoint, ReportLoad, ReportUsage
-from xce.model.workers import Gate
+from xce.model.worker_messages import (
+    Join,
+    LiveUsage,
+    Report,
+    ReportCheckpoint,
+    ReportLoad,
+    ReportUsage,
+)
+from xce.model.workers import Gate, HostFacts
 
 SCHEDULE = ("user", Pause(60))
 USAGE = Usage(5, 6, 7, (100,))
 ARRAY = (IndexRange(1, 3),)
+FACTS = HostFacts(4, 2**30, "linux", "", 1, 9, 9, (Label("rack"),), (), (Amount("disks", 2),))
 
 
 def submit(**fields):
@@ -157,6 +166,33 @@ STORIES = {
         ("w1", JOIN),
         ("admin", admin.ReconcileWorkers("w1")),
         ("admin", access.ListChanges()),
+    ],
+    "hosts": [
+        ("admin", messages.ApplyConfig(SITE.replace("100%", "90%"))),
+        ("w1", Join(FACTS, "journal", (AttemptId(9, 1),))),
+        report(9, 143, Ending.STOPPED),
+        ("w1", ReportLoad((*LOAD.readings, Reading("tmp", 900.0), Reading("swp", 9.0)))),
+        submit(require=REQUIREMENTS[5], resources=(Amount("disks", 1),), memory_bytes=1),
+        submit(require=REQUIREMENTS[5], resources=(Amount("metered", 3),), time_limit_ms=50),
+        submit(require=REQUIREMENTS[2]),
+        submit(minimum_tasks=2, maximum_tasks=9, require=REQUIREMENTS[6], memory_bytes=1),
+        SCHEDULE,
+        ("w1", ReportUsage((LiveUsage(AttemptId(1, 1), USAGE),))),
+        ("user", messages.ExplainJob(2)),
+    ],
+    "restore": [
+        submit(array=ARRAY, array_cap=1, script=b"true"),
+        submit(after="done(1)"),
+        submit(),
+        SCHEDULE,
+        ("admin", StageOwnBackup()),
+        ("admin", messages.ListJobs(staged=True, array=1)),
+        ("admin", admin.Restore(RestoreStep.DROP_JOBS, job_ids=(3,))),
+        ("admin", admin.Restore(RestoreStep.COMMIT)),
+        ("w1", JOIN),
+        act(JobAction.RELEASE, 1, 2),
+        SCHEDULE,
+        report(element_id(1, 1), number=1001),
     ],
     "base protocol": [
         (sender, RawFrame(raw_frame(opcode=opcode, **fields)))
