@@ -10,6 +10,7 @@ enum Role {
   admin @2;
   worker @3;
   host @4;
+  api @5;
 }
 
 struct Token {

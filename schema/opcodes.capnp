@@ -79,4 +79,11 @@ enum Opcode {
   revokeToken @73;
   listTokens @74;
   listChanges @75;
+  readPresent @76;
+  readNews @77;
+  readVitals @78;
+  readTrend @79;
+  showCaller @80;
+  setLogLevel @81;
+  setWorkersLogLevel @82;
 }

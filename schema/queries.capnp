@@ -44,6 +44,7 @@ struct ListJobs {
   stale @4 :Bool;           # Any controller may answer, from a state that may be behind.
   staged @5 :Bool;          # The jobs of the staged backup, not the live ones.
   array @6 :UInt64;         # If given, this array's elements are listed, and no other job.
+  newestFirst @7 :Bool;     # Not with `jobIds` or `array`.
 }
 
 struct WaitJobs {

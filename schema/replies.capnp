@@ -6,8 +6,10 @@ using Access = import "access.capnp";
 using Admin = import "admin.capnp";
 using Cluster = import "cluster.capnp";
 using Control = import "control.capnp";
+using Events = import "events.capnp";
 using History = import "history.capnp";
 using Jobs = import "jobs.capnp";
+using Monitor = import "monitor.capnp";
 using Opcodes = import "opcodes.capnp";
 using Queries = import "queries.capnp";
 using Site = import "site.capnp";
@@ -64,6 +66,10 @@ struct Reply {
     tokenChanged @38 :Access.TokenChanged;
     tokenPage @39 :Access.TokenPage;
     changePage @40 :Access.ChangePage;
+    newsPage @41 :Events.NewsPage;
+    vitals @42 :Monitor.Vitals;
+    trend @43 :Monitor.Trend;
+    callerView @44 :Monitor.CallerView;
   }
 
   warning @28 :Text;  # Beside `jobId`: why no known host could ever run the job.

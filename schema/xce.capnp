@@ -13,8 +13,10 @@ using Access = import "access.capnp";
 using Admin = import "admin.capnp";
 using Cluster = import "cluster.capnp";
 using Control = import "control.capnp";
+using Events = import "events.capnp";
 using History = import "history.capnp";
 using Jobs = import "jobs.capnp";
+using Monitor = import "monitor.capnp";
 using Opcodes = import "opcodes.capnp";
 using Queries = import "queries.capnp";
 using Raft = import "raft.capnp";
@@ -95,6 +97,13 @@ struct Request {
     revokeToken @65 :Access.RevokeToken;
     listTokens @66 :Access.ListTokens;
     listChanges @67 :Access.ListChanges;
+    readPresent @68 :Events.ReadPresent;
+    readNews @69 :Events.ReadNews;
+    readVitals @70 :Void;
+    readTrend @71 :Monitor.ReadTrend;
+    showCaller @72 :Void;
+    setLogLevel @73 :Monitor.SetLogLevel;
+    setWorkersLogLevel @74 :Monitor.SetWorkersLogLevel;
   }
 }
 

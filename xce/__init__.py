@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from xce.client.asynchronous import AsyncClient
     from xce.client.blocking import Client
     from xce.client.cluster_results import AppliedConfig, ClusterConfig, ClusterStatus, Controller
-    from xce.client.errors import CheckpointFailed, WaitTimeout
+    from xce.client.errors import CheckpointFailed, EventsMissed, WaitTimeout
     from xce.client.history_results import History, UsageReport, UsageRow
+    from xce.client.monitor_results import Caller, ClusterEvent, Sample
     from xce.client.results import Allocation, Attempt, Checkpoint, Event, Job, Usage
     from xce.client.set_results import JobSet
     from xce.client.site_results import (
@@ -37,15 +38,18 @@ __all__ = [
     "AsyncClient",
     "Attempt",
     "Backup",
+    "Caller",
     "Change",
     "Checkpoint",
     "CheckpointFailed",
     "Client",
     "ClusterConfig",
+    "ClusterEvent",
     "ClusterStatus",
     "Controller",
     "ControllerDigest",
     "Event",
+    "EventsMissed",
     "Explanation",
     "History",
     "HostReason",
@@ -60,6 +64,7 @@ __all__ = [
     "Refused",
     "Resource",
     "Restore",
+    "Sample",
     "Share",
     "Snapshot",
     "Status",
@@ -82,8 +87,9 @@ _MODULES = {
     "xce.client.asynchronous": "AsyncClient",
     "xce.client.blocking": "Client",
     "xce.client.cluster_results": "AppliedConfig ClusterConfig ClusterStatus Controller",
-    "xce.client.errors": "CheckpointFailed WaitTimeout",
+    "xce.client.errors": "CheckpointFailed EventsMissed WaitTimeout",
     "xce.client.history_results": "History UsageReport UsageRow",
+    "xce.client.monitor_results": "Caller ClusterEvent Sample",
     "xce.client.results": "Allocation Attempt Checkpoint Event Job Usage",
     "xce.client.set_results": "JobSet",
     "xce.client.site_results": "Explanation HostReason Limit Load Queue Resource Share Worker",

@@ -141,7 +141,7 @@ class SimulatedController(Process):
                     self.history.set_aside()
                     self.start()
                     return
-                case effects.Admit():
+                case effects.Admit() | effects.SetLevel():
                     pass
                 case _:
                     self._submit(self._disk.perform, effect)

@@ -35,6 +35,7 @@ _ELEMENT_ROWS = 1000  # An array may have a million.
     help="At most this many, or 0 for all.  "
     f"[default: {_ELEMENT_ROWS} in an array's table, else all]",
 )
+@click.option("--newest-first", is_flag=True, help="In the reverse order. Not with --array.")
 @click.option("--stale", is_flag=True, help="Let any controller answer, even with no primary.")
 @json_option
 @with_client

@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from xce.client.async_driver import AsyncDriver
 from xce.client.base import BaseClient, closed_error
+from xce.client.monitor_results import ClusterEvent
 from xce.client.operations import (
     access,
     admin,
@@ -15,10 +16,12 @@ from xce.client.operations import (
     checkpoints,
     cluster,
     control,
+    events,
     history,
     input,
     job_sets,
     jobs,
+    monitoring,
     output,
     site,
     submission,
@@ -104,6 +107,10 @@ class AsyncClient(BaseClient):
     config = _method(cluster.config)
     apply_config = _method(cluster.apply_config)
     status = _method(cluster.status)
+    events = _stream(events.events, ClusterEvent)
+    trend = _method(monitoring.trend)
+    whoami = _method(monitoring.whoami)
+    set_log_level = _method(monitoring.set_log_level)
     create_token = _method(access.create_token)
     tokens = _method(access.tokens)
     revoke_token = _method(access.revoke_token)
@@ -121,6 +128,7 @@ class AsyncClient(BaseClient):
     commit_backup = _method(backups.commit_backup)
     abort_backup = _method(backups.abort_backup)
     backups = _method(backups.backups)
+    _vitals = _method(monitoring.vitals)
     _write_input = _method(input.write_input)
     _call = _method(cluster.call)
 

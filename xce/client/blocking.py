@@ -6,6 +6,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from xce.client.base import BaseClient
 from xce.client.blocking_base import BlockingBase
+from xce.client.monitor_results import ClusterEvent
 from xce.client.operations import (
     access,
     admin,
@@ -14,10 +15,12 @@ from xce.client.operations import (
     checkpoints,
     cluster,
     control,
+    events,
     history,
     input,
     job_sets,
     jobs,
+    monitoring,
     output,
     site,
     submission,
@@ -103,6 +106,10 @@ class Client(BlockingBase):
     config = _method(cluster.config)
     apply_config = _method(cluster.apply_config)
     status = _method(cluster.status)
+    events = _stream(events.events, ClusterEvent)
+    trend = _method(monitoring.trend)
+    whoami = _method(monitoring.whoami)
+    set_log_level = _method(monitoring.set_log_level)
     create_token = _method(access.create_token)
     tokens = _method(access.tokens)
     revoke_token = _method(access.revoke_token)
@@ -121,5 +128,6 @@ class Client(BlockingBase):
     abort_backup = _method(backups.abort_backup)
     backups = _method(backups.backups)
     _log_chunks = _stream(output.log_chunks, bytes)
+    _vitals = _method(monitoring.vitals)
     _write_input = _method(input.write_input)
     _call = _method(cluster.call)

@@ -1,10 +1,14 @@
 """Errors that only the clients raise."""
 
-from xce.model.errors import XceError
+from xce.model.errors import Refused, XceError
 
 
 class WaitTimeout(XceError, TimeoutError):
     """The jobs had not all finished when the time was up. They go on."""
+
+
+class EventsMissed(Refused):
+    """A stream of events can't go on without a gap. Start again, from a snapshot."""
 
 
 class CheckpointFailed(XceError):

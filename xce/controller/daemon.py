@@ -19,6 +19,7 @@ from xce.controller.core.setup import Setup
 from xce.controller.core.status import explain_damage
 from xce.controller.disk import open_disk
 from xce.controller.host import Host
+from xce.controller.instruments import INSTRUMENTS
 from xce.controller.joining import own_address
 from xce.controller.listener import Listener
 from xce.history.place import HistoryDirectory
@@ -53,6 +54,7 @@ def run_controller(
         settings.tokens,
         await_restore,
         certificate_expires_ms=expiry_ms(CertifiedKey(settings.ca, settings.ca_key)),
+        instruments=INSTRUMENTS,
     )
     with suppress(ValueError, OSError):  # Each worker and client takes a descriptor.
         resource.setrlimit(

@@ -221,6 +221,8 @@ class Host:
                         connection.close()
                 case effects.Note(text, level):
                     logger.log(level, "%s", text)
+                case effects.SetLevel(level):
+                    logging.getLogger().setLevel(level)
                 case Exit() | StartAfresh():
                     self.ended.set_result(effect)
                     break

@@ -22,6 +22,7 @@ class Status(IntEnum):
     CLIENT_FORGOTTEN = 11  # This copy was not carried out. An earlier one may have been.
     WORKER_UNREACHABLE = 12
     UNSUPPORTED = 13
+    EVENTS_MISSED = 14  # The changes since that place are gone. Start again from a snapshot.
 
 
 class Refusal(Record, tag="refusal"):

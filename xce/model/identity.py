@@ -11,6 +11,7 @@ class Role(IntEnum):
     ADMIN = 2
     WORKER = 3
     HOST = 4  # Vouches for the users who are logged in on a host, and does nothing itself.
+    API = 5  # `xce api`'s own, for its health probes. It serves each caller with their token.
 
 
 class Identity(Record):

@@ -85,6 +85,9 @@ GPUS_SHOWN = 100_000  # Of its latest attempt.
 RESULTS_PER_REPORT = 500
 OUTPUT_CHUNK_BYTES = 256 * KIB
 LONG_POLL_MS = 60_000
+EVENTS_PER_PAGE = 100
+EVENT_BYTES = 32 * MIB  # Of the latest changes, which each controller keeps for subscribers.
+TREND_MS = 24 * 3600 * 1000
 
 # A client may be this many writes ahead of its oldest unanswered one.
 WRITE_WINDOW = 4096

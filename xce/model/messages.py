@@ -162,6 +162,7 @@ class ListJobs(Record):
     stale: bool = False  # Any controller may answer, from a state that may be behind.
     staged: bool = False  # The jobs of the staged backup, not the live ones.
     array: int = 0  # If given, this array's elements are listed, and no other job.
+    newest_first: bool = False  # Not with `job_ids` or `array`.
 
 
 class WaitJobs(Record):

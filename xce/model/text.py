@@ -28,7 +28,7 @@ def quoted(text: str | bytes, longest: int = 80) -> str:
 
 def without_secrets(text: str) -> str:
     """A token that is typed in the wrong place would be repeated by the error."""
-    return re.sub(r"(xce-(?:client|worker|host|ticket)-)[0-9a-f.]{8,}", r"\1...", text)
+    return re.sub(r"(xce-(?:client|worker|host|api|ticket)-)[0-9a-f.]{8,}", r"\1...", text)
 
 
 def counted(count: int, noun: str) -> str:

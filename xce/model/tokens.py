@@ -11,7 +11,7 @@ from xce.model.record import Record
 from xce.model.text import quoted
 
 ID_CHARACTERS = 12
-DAEMON_ROLES = (Role.WORKER, Role.HOST)
+DAEMON_ROLES = (Role.WORKER, Role.HOST, Role.API)
 _DIGEST = re.compile(r"[0-9a-f]{64}")
 _GLOB = re.compile(r"[^\s*]*(\*[^\s*]*){0,4}")
 
@@ -58,7 +58,7 @@ def check_token(token: Token, ttl_ms: int) -> None:
         raise InvalidInput("a token's digest is 64 hexadecimal digits, in lower case")
     if not 0 < ttl_ms <= limits.DURATION_MS:
         raise InvalidInput("a token lasts from 1ms to 3660d: give another --ttl")
-    if token.only and token.role not in DAEMON_ROLES:
+    if token.only and token.role not in (Role.WORKER, Role.HOST):
         raise InvalidInput("--only is for a worker's or a host's token: leave it out")
     is_short = len(token.only) <= limits.HOST_NAME_CHARACTERS
     if not (is_short and token.only.isprintable() and _GLOB.fullmatch(token.only)):

@@ -9,7 +9,8 @@ from xce.model.tokens import hash_token
 WORKER_PREFIX = "xce-worker-"
 CLIENT_PREFIX = "xce-client-"
 HOST_PREFIX = "xce-host-"
-_PREFIXES = {Role.WORKER: WORKER_PREFIX, Role.HOST: HOST_PREFIX}
+API_PREFIX = "xce-api-"
+_PREFIXES = {Role.WORKER: WORKER_PREFIX, Role.HOST: HOST_PREFIX, Role.API: API_PREFIX}
 
 
 def new_token(role: Role) -> str:

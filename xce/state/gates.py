@@ -70,7 +70,7 @@ def switch_queue(state: State, command: SwitchQueue, author: Identity) -> Done |
         switch = replace(switch, reason=_signed("set", author, command.reason))
     elif False not in (switch.open, switch.active):
         switch = replace(switch, reason="")
-    state.switches[queue.name] = switch
+    state.switches[queue.name], state.has_switched_queue = switch, True
     return Done()
 
 

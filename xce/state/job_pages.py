@@ -6,7 +6,7 @@ reader can tell which jobs are.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,8 +21,8 @@ _WITHIN_ELEMENT_PAGE = ((1 << _PAGE_BITS) - 1) << ARRAY_BITS
 
 Page = dict[int, Job | bytes]
 
-_pack = msgspec.msgpack.Encoder().encode
-_unpack = msgspec.msgpack.Decoder(Job).decode
+pack_job = msgspec.msgpack.Encoder().encode
+unpack_job = msgspec.msgpack.Decoder(Job).decode
 
 
 def _page_of(job_id: int) -> int:
@@ -31,7 +31,7 @@ def _page_of(job_id: int) -> int:
 
 def _size(row: Job | bytes) -> int:
     """A placed job is left out, since the hosts bound their number."""
-    return len(row) if isinstance(row, bytes) else len(_pack(row.spec)) if row.array else 0
+    return len(row) if isinstance(row, bytes) else len(pack_job(row.spec)) if row.array else 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ class LentPages:
 
     def __iter__(self) -> Iterator[Job]:
         for page in self._pages:
-            yield from [_unpack(row) if isinstance(row, bytes) else row for row in page.values()]
+            yield from [unpack_job(row) if isinstance(row, bytes) else row for row in page.values()]
 
     def encodable(self) -> Iterator[list[Any]]:
         """For each page, what encodes as its jobs do."""
@@ -78,6 +78,11 @@ class JobPages(Mapping[int, Job]):
     def __len__(self) -> int:
         return self._count
 
+    def packed(self, job_ids: Iterable[int]) -> list[bytes]:
+        pages = self._pages
+        rows = [pages[_page_of(job_id)][job_id] for job_id in job_ids]
+        return [row if isinstance(row, bytes) else pack_job(row) for row in rows]
+
     def put(self, job: Job) -> Job | None:
         """Return the row that it replaces."""
         job_id, key = job.id, _page_of(job.id)
@@ -91,7 +96,7 @@ class JobPages(Mapping[int, Job]):
         if job.array or job.state in PLACED_STATES:
             page[job_id] = job
         else:
-            row = page[job_id] = _pack(job)
+            row = page[job_id] = pack_job(job)
             self._last = (row, job)
         self.bytes_of[job.user] += growth + _size(page[job_id])
         return previous
@@ -103,7 +108,7 @@ class JobPages(Mapping[int, Job]):
             if job.id >> _PAGE_BITS != key:
                 key = job.id >> _PAGE_BITS
                 page = self._own.get(key) or self._make_own(key)
-            row = page[job.id] = _pack(job)
+            row = page[job.id] = pack_job(job)
             bytes_of[job.user] += ROW_OVERHEAD_BYTES + len(row)
         self._count += len(jobs)
 
@@ -125,5 +130,5 @@ class JobPages(Mapping[int, Job]):
 
     def _unpack(self, row: bytes) -> Job:
         if self._last is None or self._last[0] is not row:
-            self._last = (row, _unpack(row))
+            self._last = (row, unpack_job(row))
         return self._last[1]

@@ -38,6 +38,16 @@ class Numbers:
             yield from some
             lowest = some[-1] + 1
 
+    def backwards(self, below: int) -> Iterator[int]:
+        """As `onwards`, from the highest number under `below`."""
+        while self._chunks and self.first < below:
+            place = min(bisect_left(self._highest, below), len(self._chunks) - 1)
+            chunk = self._chunks[place - (self._chunks[place][0] >= below)]
+            end = bisect_left(chunk, below)
+            some = chunk[max(0, end - _AT_ONCE) : end]
+            yield from reversed(some)
+            below = some[0]
+
     def add(self, number: int) -> None:
         """It must not be here yet."""
         chunks, highest = self._chunks, self._highest

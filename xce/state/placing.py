@@ -135,6 +135,8 @@ def _start(state: State, placement: Placement, measured: Mapping[Stock, int]) ->
     # Or the row could outgrow a block of a backup.
     attempts = (*with_few_hosts(job.attempts[1 - limits.ATTEMPTS_KEPT :]), attempt)
     state.put_job(replace(job, state=JobState.RUNNING, reason="", attempts=attempts))
+    if not job.attempts:
+        state.first_started.append(job)
 
 
 def _slices(

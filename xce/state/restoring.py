@@ -151,6 +151,7 @@ def _drop(staged: Staged, job_ids: tuple[int, ...]) -> Refusal | None:
     for job_id in wanted:
         for each in (*tables.jobs.elements.get(job_id, ()), job_id):
             tables.remove_job(tables.jobs.rows[each])
+    tables.clear_changes()
     staged.staging = replace(staged.staging, dropped=staged.staging.dropped + len(wanted))
     return None
 

@@ -37,6 +37,10 @@ class Staged:
     tables: "State"
 
 
+def _standing(worker: Worker) -> tuple[object, ...]:
+    return worker.state, worker.gate, worker.gate_reason
+
+
 class State:
     """Records are immutable and replaced whole, so a shallow copy of each table is a snapshot."""
 
@@ -60,11 +64,17 @@ class State:
         self.clear_changes()
 
     def clear_changes(self) -> None:
-        """These hold what the latest entry changed, for the primary to act on. Not stored."""
+        """These hold what the latest entry changed, for others to act on. Not stored."""
         self.changed_jobs: list[Job] = []
         self.changed_tasks: list[Task] = []
         self.changed_workers: list[Worker] = []  # Those that joined or became unavailable.
         self.changed_gates: list[Worker] = []
+        self.touched_workers: list[
+            str
+        ] = []  # Whose state, gate or its reason changed, or who went.
+        self.removed_jobs: list[Job] = []
+        self.first_started: list[Job] = []
+        self.has_switched_queue = False
 
     def set_config(self, config: Config) -> None:
         self.config, self.site = config, Site(config.settings)
@@ -105,6 +115,7 @@ class State:
 
     def remove_job(self, job: Job) -> None:
         self.jobs.remove(job)
+        self.removed_jobs.append(job)
         self.blobs.release(job.script, job.user)
         self.blobs.release(job.environment, job.user)
 
@@ -123,6 +134,8 @@ class State:
     def put_worker(self, worker: Worker) -> None:
         previous = self.workers.get(worker.name)
         self.workers[worker.name] = worker
+        if previous is None or _standing(previous) != _standing(worker):
+            self.touched_workers.append(worker.name)
         if previous is None or previous.facts != worker.facts:
             self.site.set_host(worker.name, worker.facts)
             self.ledger.on_host_changed(worker.name)
@@ -137,6 +150,7 @@ class State:
 
     def remove_worker(self, worker: Worker) -> None:
         del self.workers[worker.name]
+        self.touched_workers.append(worker.name)
         self.site.remove_host(worker.name)
         self.ledger.on_host_changed(worker.name)
         for queue in self.site.queues:

@@ -31,7 +31,7 @@ _JOB_ID, _ARRAY_SIZE, _DESCRIPTION, _SPEC = fields_at(
     "submit", "jobId", "arraySize", "description", "spec"
 )
 
-_CLIENT_ROLE, _WORKER_ROLE = 0, 1
+_CLIENT_ROLE, _WORKER_ROLE, _API_ROLE = 0, 1, 4
 _ENDING_SIGNALS = (0, 9, 15)  # None, SIGKILL and SIGTERM.
 # SIGSTOP and SIGCONT. Sent as they are, they would leave the job's state untrue.
 _SIGNAL_ACTIONS = {19: JobAction.SUSPEND, 18: JobAction.RESUME}
@@ -92,7 +92,7 @@ def _refuse_submit(unserved: list[str]) -> None:
 def read_join(read_extended: Read, root: Reader, allowance: Allowance) -> object:
     join = root.join
     role = join.role.raw
-    if role == _CLIENT_ROLE:
+    if role in (_CLIENT_ROLE, _API_ROLE):
         return Ping()
     if role != _WORKER_ROLE:
         raise NotServed(f"a join in role {role}")

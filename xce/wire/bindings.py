@@ -11,8 +11,10 @@ import msgspec
 from xce.model import (
     access_messages,
     admin_messages,
+    event_messages,
     history_messages,
     messages,
+    monitor_messages,
     reasons,
     site_messages,
     task_messages,
@@ -62,6 +64,11 @@ REQUESTS = (
     Binding(task_messages.WriteInput, "writeInput", "writeInput"),
     Binding(history_messages.ListHistory, "listHistory", "listHistory"),
     Binding(history_messages.SummariseUsage, "summariseUsage", "summariseUsage"),
+    Binding(event_messages.ReadPresent, "readPresent", "readPresent"),
+    Binding(event_messages.ReadNews, "readNews", "readNews"),
+    Binding(monitor_messages.ReadVitals, "readVitals", "readVitals"),
+    Binding(monitor_messages.ReadTrend, "readTrend", "readTrend"),
+    Binding(monitor_messages.ShowCaller, "showCaller", "showCaller"),
     # Admins.
     Binding(admin_messages.AddMember, "addMember", "addMember"),
     Binding(admin_messages.RemoveMember, "removeMember", "removeMember"),
@@ -78,6 +85,8 @@ REQUESTS = (
     Binding(access_messages.RevokeToken, "revokeToken", "revokeToken"),
     Binding(access_messages.ListTokens, "listTokens", "listTokens"),
     Binding(access_messages.ListChanges, "listChanges", "listChanges"),
+    Binding(monitor_messages.SetLogLevel, "setLogLevel", "setLogLevel"),
+    Binding(monitor_messages.SetWorkersLogLevel, "setWorkersLogLevel", "setWorkersLogLevel"),
     # Workers.
     Binding(worker_messages.Join, "join", "join", ("role", "worker")),
     Binding(worker_messages.Heartbeat, "heartbeat", "heartbeat"),
@@ -138,4 +147,8 @@ REPLIES = (
     Binding(access_messages.TokenChanged, "extension.tokenChanged"),
     Binding(access_messages.TokenPage, "extension.tokenPage"),
     Binding(access_messages.ChangePage, "extension.changePage"),
+    Binding(event_messages.NewsPage, "extension.newsPage"),
+    Binding(monitor_messages.Vitals, "extension.vitals"),
+    Binding(monitor_messages.Trend, "extension.trend"),
+    Binding(monitor_messages.CallerView, "extension.callerView"),
 )

@@ -26,6 +26,7 @@ from xce.worker.core.agent_effects import (
     RetainOutput,
     RunSensors,
     Send,
+    SetLevel,
     ToKeeper,
 )
 from xce.worker.core.finder import LONGEST_PATIENCE_MS
@@ -152,6 +153,8 @@ class AgentLoop:
                     self._directory.remember_controllers(addresses)
                 case Log(text, warning):
                     logger.log(logging.WARNING if warning else logging.INFO, "%s", printable(text))
+                case SetLevel(level):
+                    logging.getLogger().setLevel(int(level))
                 case GiveUp(message):
                     self.stop(WrongSettings(printable(message)))
         self._set_timer()

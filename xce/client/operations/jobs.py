@@ -14,7 +14,7 @@ from xce.client.values import JobId, parse_job_id, parse_whole
 from xce.model import limits, reasons
 from xce.model.errors import InvalidInput
 from xce.model.job_ids import array_of, format_job_id, is_element
-from xce.model.jobs import FINAL_STATES, JobState
+from xce.model.jobs import FINAL_STATES, JobFilter, JobState
 from xce.model.messages import ExplainJob, JobPage, ListJobs
 from xce.model.views import JobView
 
@@ -58,6 +58,7 @@ def jobs(
     *,
     array: JobId | None = None,
     limit: int | None = None,
+    newest_first: bool = False,
     stale: bool = False,
     staged: bool = False,
     **filters: Unpack[Filters],
@@ -68,8 +69,13 @@ def jobs(
     the first so many. With `stale`, any controller may answer, and may be behind. With `staged`,
     the jobs are the staged backup's.
     """
-    wanted = job_filter(**filters)
     most = parse_whole(limit or 0, "The limit", 0, limits.JOBS)
+    request = listing(job_filter(**filters), all=all, array=array, newest_first=newest_first)
+    request = replace(request, stale=bool(stale), staged=bool(staged))
+    return list(map(job_result, (yield from fetch_all(request, most))))
+
+
+def listing(wanted: JobFilter, *, all: bool, array: JobId | None, newest_first: bool) -> ListJobs:
     array_id = 0 if array is None else parse_job_id(array)
     if is_element(array_id):
         raise InvalidInput(
@@ -77,5 +83,4 @@ def jobs(
         )
     if not (all or wanted.states or array_id):
         wanted = replace(wanted, states=UNFINISHED)
-    request = ListJobs(filter=wanted, stale=bool(stale), staged=bool(staged), array=array_id)
-    return list(map(job_result, (yield from fetch_all(request, most))))
+    return ListJobs(filter=wanted, array=array_id, newest_first=bool(newest_first))

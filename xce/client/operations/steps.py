@@ -22,6 +22,8 @@ class Pause(Record):
 class SurveyControllers(Record):
     """Gives a list of `Sighting`."""
 
+    request: object = None  # To send to each, once it has given its status.
+
 
 def growing_pauses() -> Iterator[Pause]:
     """For asking again about what no long poll tells: soon at first, and then every second."""

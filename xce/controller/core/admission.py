@@ -36,12 +36,13 @@ class Admission:
         now: int,
     ) -> Caller | Refusal:
         identity = proof.identity
-        most = limits.WORKER_CONNECTIONS if identity.role is Role.WORKER else limits.CONNECTIONS
+        is_daemon = identity.role in (Role.WORKER, Role.API)
+        most = limits.WORKER_CONNECTIONS if is_daemon else limits.CONNECTIONS
         if len(self.callers) >= most and identity.role is not Role.ADMIN:
             return _busy(f"this controller has {most} connections, which is its limit")
         self._forget_idle(now)
-        if identity.role is Role.WORKER:
-            account = Account(f"worker {connection}", is_person=False)
+        if is_daemon:
+            account = Account(f"{identity.role.name.lower()} {connection}", is_person=False)
         else:
             # By role too, so that root on some host can't use up an admin's share.
             name = f"{identity.role.name.lower()} {identity.user}"

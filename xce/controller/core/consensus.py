@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from xce.controller.core.callers import Call
+from xce.controller.core.meters import Meters
 from xce.controller.core.turns import Turns
 from xce.controller.core.write_lanes import Then, Write, WriteLanes, cost_of
 from xce.model.commands import INTRODUCED_IN, THE_CLUSTER, Command, NoteChange, Outcome, stamp
@@ -39,12 +40,13 @@ class Read(NamedTuple):
 class Consensus:
     """Lives for one term, so a waiter can never be matched with another term's entry."""
 
-    def __init__(self, leadership: Leadership, log: RaftLog, state: State) -> None:
-        self.leadership = leadership
+    def __init__(self, leadership: Leadership, log: RaftLog, state: State, meters: Meters) -> None:
+        self.leadership, self.meters = leadership, meters
         self.time_ms = 0  # What the next entry will carry.
         self._log, self._state = log, state
         self._anchor = (0, 0)  # A time of the log, and the monotonic time at which it held.
         self._waiters: dict[int, Then] = {}
+        self._proposed_us: dict[int, int] = {}
         self._held: list[tuple[bytes, Then | None]] = []  # During a handover.
         self._held_bytes = 0
         self._reads: deque[Read] = deque()
@@ -115,6 +117,8 @@ class Consensus:
         self._reads.append(Read(leadership.next_round(urgent=urgent), lsn, call, then))
 
     def on_applied(self, lsn: int, outcome: Outcome) -> None:
+        if (proposed_us := self._proposed_us.pop(lsn, None)) is not None:
+            self.meters.commit.observe(self.meters.clock_us() - proposed_us)
         if then := self._waiters.pop(lsn, None):
             then(outcome)
 
@@ -164,5 +168,6 @@ class Consensus:
 
     def _propose(self, payload: bytes, then: Then | None) -> None:
         lsn = self.leadership.propose(payload)
+        self._proposed_us[lsn] = self.meters.clock_us()
         if then:
             self._waiters[lsn] = then

@@ -30,6 +30,8 @@ from xce.controller.core.effects import (
     StartAfresh,
 )
 from xce.controller.core.links import Links, Visitor
+from xce.controller.core.observatory import Observatory
+from xce.controller.core.own_answers import OwnRequest, answer_own
 from xce.controller.core.queries import Listing, answer_listing, scans
 from xce.controller.core.replica import Replica
 from xce.controller.core.rights import check_allowed
@@ -79,12 +81,15 @@ class Controller:
         )
         self._links = Links(hello, setup.cluster_id, self._effects)
         state = start.state or State()
+        observatory = Observatory(setup, state, wall_ms)
+        self._meters = observatory.meters
         self.replica = Replica(
             setup,
             start.incarnation,
             start.stored,
             state,
             start.history,
+            observatory,
             self._links,
             self._effects,
             random,
@@ -177,9 +182,12 @@ class Controller:
 
     def flush(self, now: int, wall_ms: int) -> list[Effect]:
         replica, self._wall_offset = self.replica, wall_ms - now
+        if now >= self.deadline:
+            self._meters.loop_lag.observe((now - self.deadline) * 1000)
         # Never twice running, or a process that is always late would never act.
         if now - self.deadline > STALL_MS and self.deadline != self._resume_ms:
             self._resume_ms = now + READ_AFTER_STALL_MS
+            self._meters.stalls += 1
             self._longest_stall_ms = max(self._longest_stall_ms, now - self.deadline)
             self._effects.append(
                 Note(f"this process stood still for {now - self.deadline} ms", logging.WARNING)
@@ -317,6 +325,8 @@ class Controller:
             call.answer(self._status_for(caller, now) if isinstance(body, Probe) else Done())
         elif refusal := check_load(caller, replica.state.config.settings.each_user, now):
             call.answer(refusal)
+        elif isinstance(body, OwnRequest):
+            answer_own(call, body, replica, primary, self._effects)
         elif self._damage:
             reason = self.status(now).fenced_reason
             call.answer(Refusal(Status.FENCED, f"{self._setup.name} is fenced: {reason}"))

@@ -45,6 +45,10 @@ class Note(NamedTuple):
     level: int = logging.INFO
 
 
+class SetLevel(NamedTuple):
+    level: int  # The least that is logged from now on.
+
+
 class Exit(NamedTuple):
     error: str = ""  # Empty for a stop that was asked for.
 
@@ -145,5 +149,15 @@ DiskResult = (
     | HistoryResult
 )
 Effect = (
-    Send | Dial | Close | Admit | Note | Exit | StartAfresh | WriteLog | SnapshotTask | HistoryTask
+    Send
+    | Dial
+    | Close
+    | Admit
+    | Note
+    | SetLevel
+    | Exit
+    | StartAfresh
+    | WriteLog
+    | SnapshotTask
+    | HistoryTask
 )

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from xce.model import limits
 from xce.model.attempts import Usage
 from xce.model.errors import InvalidInput, Refusal, Status
-from xce.model.job_ids import array_of, element_id, index_of, listing_order
+from xce.model.job_ids import array_of, element_id, index_of, is_element, listing_order
 from xce.model.jobs import PLACED_STATES, Job, JobState
 from xce.model.messages import JobPage, ListJobs
 from xce.model.page_sizes import job_bytes
@@ -31,6 +31,7 @@ ELEMENTS_SCANNED_PER_PAGE = 2500
 HOST_CHECKS_PER_PAGE = 5000
 
 LiveUsage = Callable[[Job], Usage | None]
+_ABOVE_ALL = 2**64
 _EXPLAINED = (JobState.PENDING, JobState.HELD, JobState.SUSPENDED)
 
 
@@ -103,6 +104,8 @@ def list_jobs(
     state: State, query: ListJobs, viewer: JobViewer, past: Iterable[JobView] = ()
 ) -> JobPage | Refusal:
     limit = min(query.limit or limits.JOBS_PER_PAGE, limits.JOBS_PER_PAGE)
+    if query.newest_first and (query.job_ids or query.array):
+        return Refusal(Status.INVALID, "named jobs and an array's elements are listed in order")
     if query.job_ids:
         named = find_jobs(state, query.job_ids, past)
         if isinstance(named, Refusal):
@@ -123,7 +126,8 @@ def list_jobs(
         candidates = _elements(state, array, query.after, matches)
         most = ELEMENTS_SCANNED_PER_PAGE
     else:
-        candidates = _rows(state, query.after, with_elements=bool(query.filter.worker))
+        rows = _rows_backwards if query.newest_first else _rows
+        candidates = rows(state, query.after, with_elements=bool(query.filter.worker))
         most = JOBS_SCANNED_PER_PAGE
     scanned: list[Job] = []
 
@@ -145,6 +149,15 @@ def _rows(state: State, after: int, *, with_elements: bool) -> Iterator[Job]:
         if with_elements and job_id in jobs.elements:
             elements = jobs.elements[job_id].onwards(after + 1 if job_id == top else 0)
             yield from map(jobs.rows.__getitem__, elements)
+
+
+def _rows_backwards(state: State, before: int, *, with_elements: bool) -> Iterator[Job]:
+    jobs, top = state.jobs, array_of(before)
+    for job_id in jobs.ids.backwards(top + is_element(before) if before else _ABOVE_ALL):
+        if with_elements and job_id in jobs.elements:
+            elements = jobs.elements[job_id].backwards(before if job_id == top else _ABOVE_ALL)
+            yield from map(jobs.rows.__getitem__, elements)
+        yield jobs.rows[job_id]
 
 
 def _elements(

@@ -57,6 +57,13 @@ class LongPolls:
             if self._polls[number].is_awaited(job):
                 self._woken.append(self._remove(number))
 
+    def wake(self, key: int) -> bool:
+        """End the polls that name this in the place of a job. Return whether there were any."""
+        if key not in self._by_job:
+            return False
+        self._woken += map(self._remove, sorted(self._by_job[key]))
+        return True
+
     def on_closed(self, caller: Caller) -> None:
         for number in list(self._by_caller.get(caller.connection, ())):
             self._remove(number)

@@ -13,6 +13,7 @@ from xce.controller.core.effects import (
     WriteLog,
 )
 from xce.controller.core.history_feed import HistoryFeed
+from xce.controller.core.meters import Meters
 from xce.model.admin_messages import SnapshotTaken
 from xce.model.errors import Refusal, Status
 from xce.model.limits import KIB, MIB
@@ -30,13 +31,14 @@ SLOW_SYNC_NOTE_MS = 10_000
 class LogWriter:
     """Watches the one batch that is out: how long it takes, and whether it fits."""
 
-    def __init__(self, raft: Raft, effects: list[Effect]) -> None:
+    def __init__(self, raft: Raft, meters: Meters, effects: list[Effect]) -> None:
         self.slow_syncs = 0
         self.problem = ""
         self.deadline = NEVER
         self.trim_through = 0
         self._raft, self._effects = raft, effects
-        self._started_ms = 0
+        self._meters = meters
+        self._started_ms = self._started_us = 0
         self._quiet_until = 0
 
     def write(self, batch: LogBatch | None, state: State, now: int) -> None:
@@ -45,11 +47,13 @@ class LogWriter:
         segment_bytes = max(4 * KIB, min(wal_bytes // 4, 16 * MIB))
         self._effects.append(WriteLog(batch, segment_bytes, self.trim_through))
         self._started_ms, self.deadline, self.trim_through = now, NEVER, 0
+        self._started_us = self._meters.clock_us()
 
     def on_synced(self, state: State, now: int) -> None:
         if self.problem:
             self.problem = ""
             self._effects.append(Note("the disk has space again"))
+        self._meters.sync.observe(self._meters.clock_us() - self._started_us)
         took_ms, limit_ms = now - self._started_ms, state.config.settings.persist.sync_timeout_ms
         if took_ms > limit_ms:
             self.slow_syncs += 1

@@ -8,10 +8,12 @@ from xce.controller.core.backlog import Backlog
 from xce.controller.core.callers import Call, Caller
 from xce.controller.core.chores import Chores
 from xce.controller.core.consensus import Consensus
-from xce.controller.core.effects import Effect, Note
+from xce.controller.core.effects import Effect, Note, Send
 from xce.controller.core.fleet import Fleet
 from xce.controller.core.intake import Intake
 from xce.controller.core.long_polls import LongPolls
+from xce.controller.core.news_pages import ANY_CHANGE, NewsPages
+from xce.controller.core.observatory import Observatory
 from xce.controller.core.queries import answer_listing
 from xce.controller.core.resizing import Resizing
 from xce.controller.core.scheduler import Scheduler
@@ -21,13 +23,17 @@ from xce.controller.core.streams import Streams
 from xce.controller.core.upkeep import REJOINING, Upkeep, UpkeepRequest
 from xce.controller.core.watching import Watching
 from xce.model import limits, messages
-from xce.model.admin_messages import AddMember, RemoveMember, TransferPrimary
+from xce.model.admin_messages import AddMember, Counted, RemoveMember, TransferPrimary
 from xce.model.commands import Outcome, SetConfig, SetGates, SwitchQueue
 from xce.model.config_text import parse_settings
 from xce.model.errors import InvalidInput, Refusal, Status
+from xce.model.event_messages import ReadNews, ReadPresent
 from xce.model.history_messages import ListHistory, SummariseUsage
+from xce.model.messages import Request
+from xce.model.monitor_messages import ReadTrend, SetLogLevel, SetWorkersLogLevel
 from xce.model.site_messages import ControlHosts, ControlQueue, ShowSharing
 from xce.model.task_messages import RunTasks, WaitTasks, WriteInput
+from xce.model.text import printable, quoted
 from xce.model.worker_messages import (
     Heartbeat,
     Join,
@@ -61,8 +67,9 @@ class Primary:
         effects: list[Effect],
         archive: Archive,
         callers: Mapping[int, Caller],
+        observatory: Observatory,
     ) -> None:
-        self.consensus = consensus = Consensus(leadership, log, state)
+        self.consensus = consensus = Consensus(leadership, log, state, observatory.meters)
         self.fleet = fleet = Fleet(state, consensus, log.membership.history, effects)
         self._state, self._log, self._cluster_name = state, log, setup.cluster_name
         self._resizing = Resizing(setup.name, consensus, log)
@@ -74,6 +81,10 @@ class Primary:
         self._intake = Intake(state, consensus, fleet, archive)
         self._watching = Watching(state, fleet, archive, backlog, self._polls)
         self._streams = Streams(state, consensus, fleet, self._polls)
+        self._news = NewsPages(
+            state, observatory.news, log.membership.history, backlog, self._polls
+        )
+        self._trends = observatory.trends
         self._has_news = True
         self._scheduler: Scheduler | None = None  # Until the state has caught up with the term.
 
@@ -178,12 +189,39 @@ class Primary:
                 )
             case ShowSharing():
                 later(lambda: show_sharing(state, fleet.outlook))
+            case ReadPresent() | ReadNews():
+                self._news.handle(call, body, fleet.now)
+            case ReadTrend(span_ms):
+                later(lambda: self._trends.over(span_ms, state, self.consensus.time_ms))
+            case SetWorkersLogLevel():
+                self._set_workers_log_level(call, body)
             case messages.ShowConfig():
                 later(lambda: messages.ConfigText.of(state.config))
             case AddMember() | RemoveMember() | TransferPrimary():
                 self._resizing.handle(call, body, fleet.now)
             case _:
                 raise AssertionError(f"{type(body).__name__} is allowed, and has no handler")
+
+    def _set_workers_log_level(self, call: Call, request: SetWorkersLogLevel) -> None:
+        hosts, matches = request.hosts, self._state.site.host_groups.matches
+        if len(hosts) > limits.REASON_CHARACTERS:
+            call.answer(_TOO_LONG)
+            return
+        sessions = [each for name, each in self.fleet.reachable.items() if matches(hosts, name)]
+        if not sessions:
+            problem = f"no connected worker matches {quoted(hosts)}: see `xce workers`"
+            call.answer(Refusal(Status.NOT_FOUND, problem))
+            return
+        for session in sessions:
+            self._effects.append(
+                Send(session.caller.connection, Request(0, SetLogLevel(request.level)))
+            )
+        level = request.level.name.lower()
+        self.consensus.note(call, f"set the log level of workers {printable(hosts)} to {level}")
+        call.answer(Counted(len(sessions)))
+
+    def on_news(self) -> None:
+        self._has_news |= self._polls.wake(ANY_CHANGE)
 
     def on_closed(self, caller: Caller) -> None:
         self.fleet.on_closed(caller)

@@ -22,6 +22,7 @@ from xce.controller.core.effects import (
     StoreChunk,
 )
 from xce.controller.core.links import Links
+from xce.controller.core.observatory import Observatory
 from xce.controller.core.persistence import LogWriter, Snapshotter
 from xce.controller.core.primary import Primary
 from xce.controller.core.setup import Setup
@@ -65,6 +66,7 @@ class Replica:
         stored: Stored,
         state: State,
         history: HistoryWritten,
+        observatory: Observatory,
         links: Links,
         effects: list[Effect],
         random: Random,
@@ -74,7 +76,8 @@ class Replica:
         self.state = state
         self.admission = Admission(effects)
         self.primary: Primary | None = None
-        self.writer = LogWriter(self.raft, effects)
+        self.observatory = observatory
+        self.writer = LogWriter(self.raft, observatory.meters, effects)
         self.archive = Archive(state, history, self.raft, links, effects, now)
         self.departures = Departures(self.archive, self.raft)
         self.snapshotter = Snapshotter(self.raft, self.archive.feed, effects, now)
@@ -87,6 +90,7 @@ class Replica:
         self._apply_ms = 0
         self._membership: Membership | None = None
         self._leader: tuple[int, str | None] = (0, None)
+        self._elected_term = self.raft.term  # One from before our start is no election of ours.
         self._led_ms = now  # When we last knew of a leader.
 
     def found_cluster_if_first(self, now: int) -> None:
@@ -114,6 +118,7 @@ class Replica:
             return 0
         own = min(self.writer.deadline, self.snapshotter.deadline(self.state))
         own = min(own, self.archive.deadline, self.departures.deadline)
+        own = min(own, self.observatory.trends.deadline)
         return min(own, self.primary.deadline) if self.primary else own
 
     @property
@@ -178,6 +183,7 @@ class Replica:
                 self._effects,
                 self.archive,
                 self.admission.callers,
+                self.observatory,
             )
         if primary:
             primary.set_time(now, wall_ms)
@@ -204,6 +210,7 @@ class Replica:
         if now >= self.snapshotter.deadline(state):
             self.snapshotter.save(state, now)
         self.archive.flush(now)
+        self.observatory.trends.flush(state, now, wall_ms)
         self._note_leader(now)
         if len(raft.of_another_history) != self._foreigners_noted:
             self._note_foreigners()
@@ -274,6 +281,8 @@ class Replica:
             else:
                 skip(state, entry.lsn)
             self.archive.feed.on_applied()  # First, since whoever hears of the entry may ask.
+            if self.observatory.on_applied(state) and primary:
+                primary.on_news()
             if primary and entry.term == own_term:
                 primary.on_applied(outcome)
             elif isinstance(outcome, Marked) and entry.lsn > self._replay_lsn:
@@ -314,6 +323,7 @@ class Replica:
             self.state = state
             self.admission.close_revoked(state.tokens)
             self.archive.feed.on_installed(state)
+            self.observatory.news.start_from(state)
             chunks = -(-snapshot.size // CHUNK_BYTES)
             text = (
                 f"installed a snapshot at LSN {state.lsn} ({snapshot.size} bytes, {chunks} chunks)"
@@ -345,4 +355,7 @@ class Replica:
         if (term, leader) != self._leader and (leader or self._leader[1]):
             text = f"the primary is {leader}, in term {term}" if leader else "there is no primary"
             self._effects.append(Note(text))
+        if leader and term > self._elected_term:
+            self._elected_term = term
+            self.observatory.meters.elections += 1
         self._leader = (term, leader)

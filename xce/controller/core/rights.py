@@ -6,8 +6,10 @@ from typing import NamedTuple
 from xce.model import (
     access_messages,
     admin_messages,
+    event_messages,
     history_messages,
     messages,
+    monitor_messages,
     site_messages,
     task_messages,
     worker_messages,
@@ -31,7 +33,7 @@ class Rule(NamedTuple):
 
 
 PEOPLE = frozenset({Role.USER, Role.OPERATOR, Role.ADMIN})
-_CONNECTED = Rule(PEOPLE | {Role.WORKER})
+_CONNECTED = Rule(PEOPLE | {Role.WORKER, Role.API})
 _PEOPLE = Rule(PEOPLE)
 _OWNERS_AND_OPERATORS = Rule(PEOPLE, Reach.OPERATED)
 _OWNERS = Rule(PEOPLE, Reach.OWNED)
@@ -54,6 +56,11 @@ RULES: dict[type, Rule] = {
     history_messages.ListHistory: _PEOPLE,
     history_messages.SummariseUsage: _PEOPLE,
     site_messages.ShowSharing: _PEOPLE,
+    event_messages.ReadPresent: _PEOPLE,
+    event_messages.ReadNews: _PEOPLE,
+    monitor_messages.ReadVitals: _PEOPLE,
+    monitor_messages.ReadTrend: _PEOPLE,
+    monitor_messages.ShowCaller: _PEOPLE,
     messages.ControlJobs: _OWNERS_AND_OPERATORS,
     messages.ReadOutput: _OWNERS_AND_OPERATORS,
     task_messages.WaitTasks: _OWNERS_AND_OPERATORS,
@@ -66,6 +73,8 @@ RULES: dict[type, Rule] = {
     access_messages.CreateToken: _ADMINS,
     access_messages.RevokeToken: _ADMINS,
     access_messages.ListTokens: _ADMINS,
+    monitor_messages.SetLogLevel: _ADMINS,
+    monitor_messages.SetWorkersLogLevel: _ADMINS,
     admin_messages.AddMember: _ADMINS,
     admin_messages.RemoveMember: _ADMINS,
     admin_messages.TransferPrimary: _ADMINS,

@@ -104,8 +104,11 @@ class Scheduler:
         if state.jobs.pending.lines or state.jobs.suspended or not self._fleet.reachable:
             return
         if job := foreseen_job(state, spec, author):
+            meters = self._consensus.meters
+            began_us = meters.clock_us()
             planner = Planner(state, self._fleet.outlook)
             planner.place_foreseen(job)
+            meters.scheduling.observe(meters.clock_us() - began_us)
             self._propose("place", planner.command())
 
     def on_news(self) -> None:
@@ -154,9 +157,12 @@ class Scheduler:
         self._plan_ms, self._planned_ms, self._bookmark = NEVER, time_ms, None
         if not (jobs.pending.lines or jobs.suspended):
             return
+        meters = self._consensus.meters
+        began_us = meters.clock_us()
         planner = Planner(self._state, self._fleet.outlook)
         planner.count_as_ended(self._fleet.succeeding)
         planner.run(bookmark)
+        meters.scheduling.observe(meters.clock_us() - began_us)
         self._bookmark = planner.bookmark
         self._plan_ms = min(planner.gatekeeper.wake_ms, time_ms + REPLAN_MS)
         if planner.bookmark is not None or self._has_missed_news:

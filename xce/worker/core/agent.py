@@ -19,6 +19,7 @@ from xce.model.messages import (
     ReadOutput,
     Reply,
 )
+from xce.model.monitor_messages import SetLogLevel
 from xce.model.task_messages import WriteInput
 from xce.model.values import Label, Reading
 from xce.model.worker_messages import Contact, Heartbeat, Join, LiveUsage, Report
@@ -33,6 +34,7 @@ from xce.worker.core.agent_effects import (
     Remember,
     RetainOutput,
     Send,
+    SetLevel,
     ToKeeper,
 )
 from xce.worker.core.bulletins import Bulletins, report_load, report_usage
@@ -158,6 +160,9 @@ class AgentCore:
             return self._learn(body.addresses)
         if isinstance(body, Ping):
             return [Send(link.id, Reply(frame.seq, Done(), frame.opcode))]
+        if isinstance(body, SetLogLevel):
+            text = f"an admin set the log level to {body.level.name.lower()}"
+            return [Log(text, warning=True), SetLevel(body.level)]
         if isinstance(body, ReadOutput):
             return [Answer(link.id, frame.seq, body)]
         if isinstance(body, WriteInput):

@@ -67,6 +67,10 @@ class Log(Record):
     warning: bool = False
 
 
+class SetLevel(Record):
+    level: int  # The least that is logged from now on.
+
+
 class GiveUp(Record):
     """The settings are wrong, and trying again can't help. Exit with this message."""
 
@@ -84,5 +88,6 @@ AgentEffect = (
     | RetainOutput
     | Remember
     | Log
+    | SetLevel
     | GiveUp
 )

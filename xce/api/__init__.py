@@ -1,0 +1,1 @@
+"""HTTP and the dashboard, as a client of the cluster."""
