@@ -4,17 +4,17 @@ import logging
 import os
 import signal
 from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
 import click
 
+from xce.cli.daemon_logs import log_options, log_to_stderr
 from xce.cli.options import SIZE
 from xce.model import limits
 from xce.model.addresses import split_address
 from xce.model.errors import InvalidInput
-from xce.model.text import check_name, printable
+from xce.model.text import check_name
 from xce.model.tokens import hash_token
 from xce.net.local_paths import state_directory
 from xce.net.settings import (
@@ -29,29 +29,6 @@ CPUS = click.IntRange(1, limits.MILLICPUS // 1000)
 GPUS = click.IntRange(0, limits.GPUS)
 
 Parsed = TypeVar("Parsed")
-
-log_level_option = click.option(
-    "--log-level",
-    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
-    default="info",
-    show_default=True,
-    help="The least that is logged to stderr.",
-)
-
-
-class LogFormatter(logging.Formatter):
-    """One line for each record, so that no job's or peer's text can forge another."""
-
-    def formatMessage(self, record: logging.LogRecord) -> str:
-        time = datetime.fromtimestamp(record.created).astimezone()
-        stamp = time.isoformat(timespec="milliseconds")
-        return f"{stamp} {record.levelname:<7} {printable(record.message)}"
-
-
-def _log_to_stderr(level: str) -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(LogFormatter())
-    logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
 
 
 @click.command()
@@ -73,9 +50,15 @@ def _log_to_stderr(level: str) -> None:
     is_flag=True,
     help="If this founds the cluster, take no jobs until a backup has been committed.",
 )
-@log_level_option
+@log_options
 def controller(
-    config: str, name: str, data_dir: Path, listen: str | None, await_restore: bool, log_level: str
+    config: str,
+    name: str,
+    data_dir: Path,
+    listen: str | None,
+    await_restore: bool,
+    log_level: str,
+    log_format: str,
 ) -> None:
     """Run a controller, until SIGTERM or Ctrl-C."""
     try:
@@ -87,7 +70,7 @@ def controller(
 
     from xce.controller.daemon import run_controller
 
-    _log_to_stderr(log_level)
+    log_to_stderr(log_level, log_format)
     run_controller(
         settings,
         name=name,
@@ -112,7 +95,7 @@ def controller(
 @click.option("--label", multiple=True, metavar="K=V", help="A fact that jobs can select hosts by.")
 @click.option("--resource", multiple=True, metavar="K=N", help="An amount that jobs can claim.")
 @click.option("--taint", multiple=True, metavar="K=V", help="Take only jobs that tolerate this.")
-@log_level_option
+@log_options
 def worker(
     config: str,
     name: str | None,
@@ -124,6 +107,7 @@ def worker(
     resource: tuple[str, ...],
     taint: tuple[str, ...],
     log_level: str,
+    log_format: str,
 ) -> None:
     """Run jobs on this host, until SIGTERM or Ctrl-C.
 
@@ -148,7 +132,7 @@ def worker(
     from xce.worker.agent import run_worker
     from xce.worker.host import Offer
 
-    _log_to_stderr(log_level)
+    log_to_stderr(log_level, log_format)
     data_dir = data_dir.absolute() if data_dir else _default_data_directory(settings, name)
     offer = Offer(cpus, mem, gpus, labels, taints, resources)
     run_worker(settings, name=name, data_dir=data_dir, offer=offer)
@@ -156,8 +140,8 @@ def worker(
 
 @click.command("submit-host")
 @click.option("--config", metavar="FILE", required=True, help="The cluster's submit-host.toml.")
-@log_level_option
-def submit_host(config: str, log_level: str) -> None:
+@log_options
+def submit_host(config: str, log_level: str, log_format: str) -> None:
     """Let this host's users in without tokens, and run no jobs.
 
     A worker does the same on its own host. It runs until SIGTERM or Ctrl-C.
@@ -166,7 +150,7 @@ def submit_host(config: str, log_level: str) -> None:
 
     from xce.worker.login_service import serving_logins
 
-    _log_to_stderr(log_level)
+    log_to_stderr(log_level, log_format)
     endings = {signal.SIGTERM, signal.SIGINT}
     signal.pthread_sigmask(signal.SIG_BLOCK, endings)
     with serving_logins(settings) as path:
