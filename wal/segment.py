@@ -114,6 +114,33 @@ def _find_batch_header(data: bytes, salt: int, start: int) -> int:
     return offset if offset >= 0 else len(data)
 
 
+def _is_operation(operation: object) -> bool:
+    match operation:
+        case [Operation.APPEND, int(index), list(records)]:
+            return index > 0 and all(type(record) is bytes for record in records)
+        case [Operation.TRUNCATE | Operation.RESET, int(index)]:
+            return index >= 0
+        case [Operation.STATE, bytes()]:
+            return True
+    return False
+
+
+def _decode(body: memoryview, *, is_first: bool) -> Operations | None:
+    try:
+        operations: Operations = msgpack.unpackb(body)
+    except (ValueError, msgpack.UnpackException):
+        return None
+    match operations:
+        case [[Operation.BEGIN, int(index), bytes()]]:
+            is_sound = is_first and index >= 0
+        case [[Operation.CONTINUE]]:
+            is_sound = not is_first
+        case _:
+            is_sound = not is_first and type(operations) is list
+            is_sound = is_sound and all(map(_is_operation, operations))
+    return operations if is_sound else None
+
+
 def scan(data: bytes, salt: int) -> Iterator[Batch | Unreadable]:
     """Walk a segment's batches, and go on past those that can't be read."""
     offset = HEADER_SIZE
@@ -126,9 +153,12 @@ def scan(data: bytes, salt: int) -> Iterator[Batch | Unreadable]:
             end = offset + BATCH_HEADER_SIZE + length
             body = memoryview(data)[offset + BATCH_HEADER_SIZE : end]
             computed = crc32c(body, before)
-            if end <= len(data) and computed == stored:
-                yield Batch(offset, end, before, stored, msgpack.unpackb(body))
-            else:
+            if end > len(data) or computed != stored:
                 problem = f"a batch's checksum fails (stored {stored:08x}, computed {computed:08x})"
                 yield Unreadable(offset, problem, was_synced=end < len(data))
+            elif (operations := _decode(body, is_first=offset == HEADER_SIZE)) is None:
+                # It was written whole, so it is no torn write.
+                yield Unreadable(offset, "a batch passes its checksum, but is nonsense", True)
+            else:
+                yield Batch(offset, end, before, stored, operations)
         offset = end

@@ -12,6 +12,7 @@ from tests.fuzz.rig import BACKUP, SITE, Rig
 from tests.fuzz.stories import SCHEDULE, STORIES, submit
 from tests.fuzz.targets import TARGETS
 from tests.state.machine import Machine
+from wal import segment
 from xce.model.admin_messages import Restore
 from xce.model.backups import RestoreStep
 from xce.model.errors import Refusal, Status
@@ -52,6 +53,20 @@ def test_mutations_differ(name):
     target, random = TARGETS[name], Random(1)
     seed = target.seeds()[0]
     assert len({target.show(target.mutate(seed, random)) for _ in range(20)}) > 10
+
+
+@pytest.mark.parametrize(
+    "body",
+    [b"", b"\xc1", b"\x90\x90", b"\xa1\xff", b"\x81\x01\x01", b"\x01"]
+    + [encode([each]) for each in ([], [9], [1, 1, [5]], [1, 1, 5], [2, "x"], [3, -1], [4, 5])],
+    ids=bytes.hex,
+)
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_batch_of_nonsense_with_a_right_checksum_is_damage(body, is_first):
+    header = segment._MARKER.ljust(segment.BATCH_HEADER_SIZE, b"\0")
+    start = b"\x01" + segment.MAGIC + (b"" if is_first else header + encode([[0, 0, b""]]))
+    assert files.run_log(start + header + body) is None
+    assert is_first or files.run_log(start + header + encode([[1, 1, [b"a"]]])) == [b"a"]
 
 
 def changed(value, path, new):
