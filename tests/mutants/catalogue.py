@@ -1,9 +1,9 @@
 """Every mutant, by name."""
 
-from tests.mutants import in_access, in_consensus, in_jobs, in_scheduling, in_storage
+from tests.mutants import in_access, in_consensus, in_events, in_jobs, in_scheduling, in_storage
 
 MUTANTS = {
     mutant.name: mutant
-    for module in (in_consensus, in_storage, in_jobs, in_scheduling, in_access)
+    for module in (in_consensus, in_storage, in_jobs, in_scheduling, in_access, in_events)
     for mutant in module.MUTANTS
 }

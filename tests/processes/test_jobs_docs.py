@@ -29,6 +29,10 @@ REFERENCES = {
         "commands options": "jobs logs control job_sets inventory site_control",
         "options jobs parallel": "submit run",
         "parallel": "launch",
+        "events deployment security": "monitoring",
+        "http": "api",
+        "deployment": "doctor",
+        "monitoring commands": "top completion",
         "history": "history",
         "security": "access certificate",
         "configuration": "status config demo local init daemons",
@@ -104,5 +108,5 @@ def test_every_method_keyword_and_field_is_documented():
     assert set(Result.__subclasses__()) <= set(exported)
     names += [name for each in exported for name in getattr(each, "__struct_fields__", ())]
     names += [member.name.lower() for member in (*Cause, *Ending) if member]
-    text = "".join(map(page, ("python", "results", "parallel", "history", "scheduling")))
+    text = "".join(map(page, ("python", "results", "parallel", "history", "scheduling", "events")))
     assert [name for name in names if f"`{name}`" not in text] == []

@@ -24,11 +24,13 @@ PEOPLE = {Role.USER, Role.OPERATOR, Role.ADMIN}
 MAY_SEND = {
     name: roles
     for names, roles in [
-        ("Ping Probe", PEOPLE | {Role.WORKER}),
+        ("Ping Probe", PEOPLE | {Role.WORKER, Role.API}),
         ("Submit SubmitMany ControlJobs WaitJobs ReadOutput", PEOPLE),
         ("ListJobs ListWorkers ListQueues ShowConfig", PEOPLE),
         ("ExplainJob RunTasks WaitTasks WriteInput", PEOPLE),
         ("ListHistory SummariseUsage ShowSharing", PEOPLE),
+        ("ReadPresent ReadNews ReadVitals ReadTrend ShowCaller", PEOPLE),
+        ("SetLogLevel SetWorkersLogLevel", {Role.ADMIN}),
         ("ControlQueue", PEOPLE),  # A user, only for a queue that names them.
         ("ControlHosts ListChanges", {Role.OPERATOR, Role.ADMIN}),
         ("ApplyConfig CreateToken RevokeToken ListTokens", {Role.ADMIN}),

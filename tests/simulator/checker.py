@@ -27,6 +27,7 @@ class Checker:
         self.running = set()
         self.unsupervised = set()  # Attempts whose keeper died, so that nothing could stop them.
         self.digests = {0: Image.of(self.state).digest()}
+        self._picture_of, self._pictures = None, {}
         self._job_names = {}
         self._last_job_id = 0
         self._placements = {}  # The job as it was when each attempt was placed.
@@ -120,6 +121,13 @@ class Checker:
             self._on_restored()
         self.on_applied(command)
         self.digests[entry.lsn] = Image.of(state).digest()
+        if self._picture_of:
+            self._pictures[entry.lsn] = self._picture_of(state)
+
+    def keep_pictures(self, picture_of):
+        """Return a dict that gets one for each LSN from now on."""
+        self._picture_of, self._pictures[self.state.lsn] = picture_of, picture_of(self.state)
+        return self._pictures
 
     # The state
 

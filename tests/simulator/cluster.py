@@ -44,7 +44,7 @@ class SimulatedCluster:
         names = [f"c{number}" for number in range(1, controllers + 1)]
         self.founders = {name: address_of(name) for name in names}
         self.controllers, self.workers, self.clients = {}, {}, []
-        self._job_numbers = itertools.count(1)
+        self._job_numbers, self._client_numbers = itertools.count(1), itertools.count(1)
         for name in names:
             self.new_controller(name)
         self.client = self.new_client()
@@ -81,7 +81,7 @@ class SimulatedCluster:
         return self.workers[name]
 
     def new_client(self, timeout_ms=20_000, token="admin", only=None):
-        credentials = Credentials(f"client{len(self.clients) + 1}", token, CLUSTER_ID)
+        credentials = Credentials(f"client{next(self._client_numbers)}", token, CLUSTER_ID)
         addresses = [address_of(only)] if only else self.founders.values()
         self.clients.append(
             SimulatedClient(

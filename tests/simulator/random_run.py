@@ -4,6 +4,7 @@ from tests.simulator.admin import Admin
 from tests.simulator.cluster import SimulatedCluster
 from tests.simulator.faults import Faults
 from tests.simulator.key_keeper import lend_a_token
+from tests.simulator.subscriber import Subscriber, with_small_pages
 from tests.simulator.workload import Workload, random_settings
 from xce.model.attempts import AttemptId
 from xce.model.jobs import FINAL_STATES, JobAction, JobState
@@ -13,6 +14,7 @@ from xce.model.workers import WorkerState
 HEALED_WITHIN_MS = 180_000
 
 
+@with_small_pages
 def run(seed, trace=None):
     """Return the finished cluster and the faults that struck. A broken promise raises."""
     cluster = SimulatedCluster([3, 3, 3, 5, 1][seed % 5], seed, trace)
@@ -32,6 +34,8 @@ def run(seed, trace=None):
     faults = Faults(cluster, admin)
     loans = []
     world.after(random.randint(0, 2000), lend_a_token, cluster, lambda: loans.append(True))
+    subscribers = []
+    world.after(random.randint(0, 1900), lambda: subscribers.append(Subscriber(cluster)))
     world.run_for(random.choice([2000, 4000, 4000, 9000]))
     faults.heal()
     world.run_for(300)
@@ -44,6 +48,7 @@ def run(seed, trace=None):
         if job.state is JobState.SUCCEEDED:
             assert checker.starts[AttemptId(job.id, job.attempts[-1].number)] == 1
     assert cluster.finish(cluster.submit(retries=1)).state is JobState.SUCCEEDED
+    subscribers[0].check_at_the_end()
     return cluster, faults.counts
 
 

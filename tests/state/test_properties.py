@@ -7,6 +7,7 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -31,6 +32,8 @@ from xce.state.tables import State
 SEEDS = range(int(os.environ.get("XCE_STATE_SEEDS", "12")))
 ENTRIES = 700
 # What is worked out on demand, and then remembered.
+State.clear_changes(_changes := SimpleNamespace())
+OF_ONE_ENTRY = set(vars(_changes))
 CACHES = {
     "_indexes",
     "_element_specs",
@@ -70,7 +73,7 @@ def everything_in(value):
         value, msgspec.Struct | int | tuple
     ):
         names = getattr(value, "__slots__", None) or vars(value)
-        kept = (name for name in names if not name.startswith("changed_") and name not in CACHES)
+        kept = (name for name in names if name not in OF_ONE_ENTRY and name not in CACHES)
         return {name: everything_in(getattr(value, name)) for name in kept}
     return value
 

@@ -116,6 +116,8 @@ def test_limits_match_the_code():
         "Templates in a submitMany": limits.TEMPLATES_PER_SUBMIT,
         "Jobs on a page": limits.JOBS_PER_PAGE,
         "Rows on a page": limits.PAGE_BYTES,
+        "Events on a page": limits.EVENTS_PER_PAGE,
+        "Changes kept for subscribers": limits.EVENT_BYTES,
         "Workers on a page": limits.WORKERS_PER_PAGE,
         "Output in an answer": limits.OUTPUT_CHUNK_BYTES,
         "A held answer (waitMs)": limits.LONG_POLL_MS,

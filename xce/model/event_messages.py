@@ -70,6 +70,6 @@ class ReadNews(Record):
 class NewsPage(Record):
     news: tuple[News, ...]
     place: Place  # Where to go on from.
-    at_ms: int  # The log's time.
+    at_ms: int  # By the primary's clock.
     has_more: bool = False
     next: Topic | None = None  # In a snapshot with more: the last thing that this page covers.

@@ -12,6 +12,7 @@ from tests.simulator.scheduling.accounts import Accounts, seats_of
 from tests.simulator.scheduling.checker import SchedulingChecker
 from tests.simulator.scheduling.judge import Judge
 from tests.simulator.scheduling.workload import Workload, new_site
+from tests.simulator.subscriber import Subscriber, with_small_pages
 from xce.model.jobs import JobAction, JobState, Suspension
 from xce.model.messages import ApplyConfig, ControlJobs
 from xce.model.site_messages import ControlHosts, ControlQueue, QueueAction
@@ -19,6 +20,7 @@ from xce.model.workers import Gate
 from xce.state.orders import orders_of
 
 
+@with_small_pages
 def run(seed, trace=None):
     """Return the finished cluster and the faults that struck. A broken promise raises."""
     cluster = SimulatedCluster(3 if seed % 3 else 1, seed, trace, SchedulingChecker())
@@ -33,7 +35,9 @@ def run(seed, trace=None):
     Judge(cluster)
     workload, admin = Workload(cluster), Admin(cluster, keep_jobs=range(1, 21))
     faults = Faults(cluster, admin) if seed % 3 else None
-    world.run_for(6000)
+    world.run_for(2000)
+    subscriber = Subscriber(cluster)
+    world.run_for(4000)
     workload.is_running = False
     if faults:
         faults.heal()
@@ -42,6 +46,7 @@ def run(seed, trace=None):
     _let_all_finish(cluster, admin, faults)
 
     cluster.checker.check_refusals([each for one in workload.clients for each in one.history])
+    subscriber.check_at_the_end()
     state = cluster.checker.state
     assert not state.ledger.claims and not state.ledger.in_use() and not state.ledger.quotas.used
     return cluster, faults.counts if faults else {}

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from xce.model import limits
 from xce.model.event_messages import REMOVED, News, Place, Subject, Topic
 from xce.model.job_ids import is_element
 from xce.model.workers import Gate, Worker, WorkerState
@@ -54,8 +55,7 @@ def worker_news(worker: Worker) -> News:
 
 
 class NewsFeed:
-    def __init__(self, state: State, kept_bytes: int) -> None:
-        self._kept_bytes = kept_bytes
+    def __init__(self, state: State) -> None:
         self.start_from(state)
 
     def start_from(self, state: State) -> None:
@@ -91,7 +91,7 @@ class NewsFeed:
         entries = self._entries
         entries.append(Changed(state.lsn, state.now_ms, tuple(items), size))
         self._size += size
-        while self._size > self._kept_bytes and len(entries) > 1:
+        while self._size > limits.EVENT_BYTES and len(entries) > 1:
             oldest = entries.popleft()
             self._size, self._after_lsn = self._size - oldest.size, oldest.lsn
         return True

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from xce.controller.core.backlog import Backlog
 from xce.controller.core.callers import Call
+from xce.controller.core.consensus import Consensus
 from xce.controller.core.job_queries import JOBS_SCANNED_PER_PAGE
 from xce.controller.core.long_polls import LongPolls
 from xce.controller.core.news import (
@@ -74,10 +75,16 @@ class NewsPages:
     """Each request comes once its read has been confirmed."""
 
     def __init__(
-        self, state: State, feed: NewsFeed, history: int, backlog: Backlog, polls: LongPolls
+        self,
+        state: State,
+        consensus: Consensus,
+        feed: NewsFeed,
+        history: int,
+        backlog: Backlog,
+        polls: LongPolls,
     ) -> None:
         self._state, self._feed, self._history = state, feed, history
-        self._backlog, self._polls = backlog, polls
+        self._consensus, self._backlog, self._polls = consensus, backlog, polls
 
     def handle(self, call: Call, request: ReadPresent | ReadNews, now: int) -> None:
         try:
@@ -111,7 +118,7 @@ class NewsPages:
         page, matches = _Page(), matcher(wanted or JobFilter())
         for entry, position in self._feed.after(place):
             if page.is_full:
-                return NewsPage(tuple(page.news), place, self._state.now_ms, has_more=True)
+                return NewsPage(tuple(page.news), place, self._consensus.time_ms, has_more=True)
             item, place = entry.items[position], Place(self._history, entry.lsn - 1, position + 1)
             if isinstance(item, News):
                 news = None if wanted else item
@@ -122,10 +129,10 @@ class NewsPages:
             else:
                 news = _job_news(job)
             page.take(news and replace(news, place=place, at_ms=entry.at_ms))
-        return NewsPage(tuple(page.news), self._latest, self._state.now_ms)
+        return NewsPage(tuple(page.news), self._latest, self._consensus.time_ms)
 
     def _present(self, request: ReadPresent) -> NewsPage:
-        page, last, now_ms = _Page(), request.after, self._state.now_ms
+        page, last, now_ms = _Page(), request.after, self._consensus.time_ms
         for topic, news in self._things_after(request.after, request.filter):
             if page.is_full:
                 return NewsPage(tuple(page.news), self._latest, now_ms, has_more=True, next=last)

@@ -10,7 +10,7 @@ from xce.state.tables import State
 class Observatory:
     def __init__(self, setup: Setup, state: State, wall_ms: int) -> None:
         self.meters = Meters(setup.instruments, wall_ms)
-        self.news = NewsFeed(state, setup.event_bytes)
+        self.news = NewsFeed(state)
         self.trends = Trends(self.meters.job_wait)
 
     def on_applied(self, state: State) -> bool:

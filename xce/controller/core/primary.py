@@ -82,7 +82,7 @@ class Primary:
         self._watching = Watching(state, fleet, archive, backlog, self._polls)
         self._streams = Streams(state, consensus, fleet, self._polls)
         self._news = NewsPages(
-            state, observatory.news, log.membership.history, backlog, self._polls
+            state, consensus, observatory.news, log.membership.history, backlog, self._polls
         )
         self._trends = observatory.trends
         self._has_news = True

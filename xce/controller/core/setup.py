@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from xce.controller.core.meters import Instruments
 from xce.history.tasks import HistoryWritten
-from xce.model.limits import EVENT_BYTES
 from xce.model.tokens import Token
 from xce.model.version import STATE_VERSION
 from xce.raft.effects import Stored
@@ -25,7 +24,6 @@ class Setup:
     state_version: int = STATE_VERSION
     certificate_expires_ms: int = 0
     instruments: Instruments = Instruments()
-    event_bytes: int = EVENT_BYTES
 
 
 @dataclass(frozen=True, slots=True)
