@@ -1,5 +1,6 @@
 """How a daemon logs to stderr: plain lines for people, or JSON for a collector."""
 
+import functools
 import json
 import logging
 import sys
@@ -7,10 +8,12 @@ import threading
 import traceback
 from datetime import datetime
 from types import TracebackType
+from typing import Any, cast
 
 import click
 
 from xce.cli.options import Function, decorated
+from xce.model.errors import XceError
 from xce.model.text import printable, without_secrets
 
 # Of one message, and of one traceback.
@@ -33,7 +36,20 @@ def log_options(function: Function) -> Function:
         show_default=True,
         help="With json, each line is one object.",
     )
-    return decorated(function, [level, form])
+
+    @functools.wraps(function)
+    def run(*arguments: Any, **options: Any) -> Any:
+        try:
+            return function(*arguments, **options)
+        except (XceError, OSError) as error:
+            if options["log_format"] != "json":
+                raise
+            # Why a daemon ended is the line that a collector can least afford to drop.
+            log_to_stderr("error", "json")
+            logging.error("%s", error)
+            click.get_current_context().exit(1)
+
+    return decorated(cast(Function, run), [level, form])
 
 
 def log_to_stderr(level: str, log_format: str) -> None:

@@ -1,8 +1,7 @@
 """`xce controller` and `xce worker`: the daemons, which stay in the foreground."""
 
-import logging
 import os
-import signal
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -95,6 +94,12 @@ def controller(
 @click.option("--label", multiple=True, metavar="K=V", help="A fact that jobs can select hosts by.")
 @click.option("--resource", multiple=True, metavar="K=N", help="An amount that jobs can claim.")
 @click.option("--taint", multiple=True, metavar="K=V", help="Take only jobs that tolerate this.")
+@click.option(
+    "--systemd-unit",
+    metavar="NAME",
+    default="",
+    help="The service that runs this, as root. Jobs then get a scope of their own beside it.",
+)
 @log_options
 def worker(
     config: str,
@@ -106,6 +111,7 @@ def worker(
     label: tuple[str, ...],
     resource: tuple[str, ...],
     taint: tuple[str, ...],
+    systemd_unit: str,
     log_level: str,
     log_format: str,
 ) -> None:
@@ -120,6 +126,9 @@ def worker(
         raise click.BadParameter(str(error), param_hint="'--name'") from None
     if mem == 0:
         raise click.BadParameter("Offer more than 0, or leave it out.", param_hint="'--mem'")
+    if systemd_unit and not re.fullmatch(r"[A-Za-z0-9:_.@\\-]{1,247}\.service", systemd_unit):
+        problem = "Give a service's whole name, such as xce-worker.service."
+        raise click.BadParameter(problem, param_hint="'--systemd-unit'")
 
     from xce.worker.offer_text import parse_labels, parse_resources, parse_taints
 
@@ -135,7 +144,7 @@ def worker(
     log_to_stderr(log_level, log_format)
     data_dir = data_dir.absolute() if data_dir else _default_data_directory(settings, name)
     offer = Offer(cpus, mem, gpus, labels, taints, resources)
-    run_worker(settings, name=name, data_dir=data_dir, offer=offer)
+    run_worker(settings, name=name, data_dir=data_dir, offer=offer, unit=systemd_unit)
 
 
 @click.command("submit-host")
@@ -148,14 +157,10 @@ def submit_host(config: str, log_level: str, log_format: str) -> None:
     """
     settings = load_host_settings(config)
 
-    from xce.worker.login_service import serving_logins
+    from xce.worker.login_service import run_submit_host
 
     log_to_stderr(log_level, log_format)
-    endings = {signal.SIGTERM, signal.SIGINT}
-    signal.pthread_sigmask(signal.SIG_BLOCK, endings)
-    with serving_logins(settings) as path:
-        logging.info("vouching for this host's users on %s", path)
-        signal.sigwait(endings)
+    run_submit_host(settings)
 
 
 def _parse(

@@ -3,6 +3,7 @@
 import os
 import pwd
 import shlex
+import sys
 from pathlib import Path
 
 import click
@@ -12,6 +13,7 @@ from xce.model.addresses import split_address
 from xce.model.errors import InvalidInput
 from xce.model.text import check_name
 from xce.net.settings import parse_founders
+from xce.net.unit_files import UNITS, is_hidden, unit_texts, writing_units
 
 
 def current_user() -> str:
@@ -33,8 +35,13 @@ def current_user() -> str:
     help="A controller, at the address that every other host dials. Give 1, 3 or 5.",
 )
 @click.option("--name", metavar="CLUSTER", default="xce", show_default=True, help="Its name.")
-def init(directory: Path, entries: tuple[str, ...], name: str) -> None:
-    """Write the keys and settings of a new cluster into DIR.
+@click.option(
+    "--program",
+    metavar="PATH",
+    help="Where xce is on the cluster's hosts, for the systemd units.  [default: where it is here]",
+)
+def init(directory: Path, entries: tuple[str, ...], name: str, program: str | None) -> None:
+    """Write the keys, settings and systemd units of a new cluster into DIR.
 
     Each role gets one file that holds all it needs. You become the cluster's admin.
     """
@@ -43,13 +50,21 @@ def init(directory: Path, entries: tuple[str, ...], name: str) -> None:
     try:
         check_name(name, "cluster")
         founders = parse_founders(part for entry in entries for part in entry.split(","))
+        command = _own_command() if program is None else [program]
+        units = unit_texts(command)
     except InvalidInput as error:
         raise click.UsageError(str(error)) from None
     admin = current_user()
-    found_cluster(directory, name, founders, admin)
+    with writing_units(directory / UNITS, units):
+        found_cluster(directory, name, founders, admin)
     for warning in _warnings(founders):
         print_notice(f"Warning: {warning}")
-    print_notice(_next_steps(directory, name, founders, admin))
+    print_notice(_next_steps(directory, name, founders, admin, command[0]))
+
+
+def _own_command() -> list[str]:
+    script = Path(sys.executable).with_name("xce")
+    return [str(script)] if script.exists() else [sys.executable, "-m", "xce"]
 
 
 def _warnings(founders: dict[str, str]) -> list[str]:
@@ -73,14 +88,17 @@ def _warnings(founders: dict[str, str]) -> list[str]:
     return warnings
 
 
-def _next_steps(directory: Path, name: str, founders: dict[str, str], admin: str) -> str:
+def _next_steps(
+    directory: Path, name: str, founders: dict[str, str], admin: str, program: str
+) -> str:
     def path(file: str) -> str:
         return shlex.quote(str(directory / file))
 
+    hidden = "   Their sandbox hides that path: install XCE elsewhere, and edit their ExecStart."
     return "\n".join(
         [
             f"Wrote the files of cluster {name} to {directory}, with {admin} as its admin.",
-            "All but cluster.toml hold secrets: keep them private.",
+            f"All but cluster.toml and {UNITS}/ hold secrets: keep them private.",
             "",
             "1. Copy controller.toml to each controller's host, and start every one of them:",
             *(
@@ -96,5 +114,14 @@ def _next_steps(directory: Path, name: str, founders: dict[str, str], admin: str
             f"     xce status --config {path('client.toml')}",
             "4. To change queues or timers, edit cluster.toml and apply it:",
             f"     xce config apply {path('cluster.toml')} --config {path('client.toml')}",
+            "5. For the HTTP API and the dashboard, copy api.toml to any host, and start it:",
+            "     xce api --config api.toml --listen 127.0.0.1:7300",
+            "6. To run these under systemd instead, put each host's files in /etc/xce, copy",
+            f"   {path(UNITS)}/* to /etc/systemd/system, and enable the units that it needs:",
+            f"     systemctl enable --now xce-controller@{next(iter(founders))} xce-worker xce-api",
+            f"   They run {program}.",
+            *([hidden] if is_hidden(program) else []),
+            "7. Check the result, on any host and with any of these files:",
+            f"     xce doctor --config {path('client.toml')}",
         ]
     )

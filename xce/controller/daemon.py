@@ -27,6 +27,7 @@ from xce.model.addresses import split_address
 from xce.model.errors import XceError
 from xce.model.version import RELEASE
 from xce.net.certificates import CertifiedKey, expiry_ms
+from xce.net.service_manager import ServiceManager
 from xce.net.settings import ControllerSettings
 from xce.net.tls import controller_contexts
 from xce.state.image import NewerState
@@ -44,6 +45,7 @@ def run_controller(
     await_restore: bool = False,
 ) -> None:
     """Block until SIGTERM or SIGINT. Raises `XceError` if it can't start, or can't go on."""
+    manager = ServiceManager.from_environment()
     address = own_address(settings, name, data_dir, listen)
     setup = Setup(
         settings.cluster_name,
@@ -69,7 +71,7 @@ def run_controller(
             if not exists:
                 wal.make_directory(data_dir)
                 held.enter_context(wal.lock_directory(data_dir))
-            uvloop.run(_serve(settings, setup, data_dir, listener))
+            uvloop.run(_serve(settings, setup, data_dir, listener, manager))
     except wal.Locked as error:
         raise XceError(
             f"{error}, which holds its lock. Nothing was changed. Stop that process, "
@@ -116,14 +118,19 @@ def _cannot_listen(address: str, error: OSError) -> XceError:
 
 
 async def _serve(
-    settings: ControllerSettings, setup: Setup, data_dir: Path, listener: socket.socket
+    settings: ControllerSettings,
+    setup: Setup,
+    data_dir: Path,
+    listener: socket.socket,
+    manager: ServiceManager,
 ) -> None:
     loop = asyncio.get_running_loop()
     listening, dialling = controller_contexts(settings, setup.name, setup.address)
 
     def begin() -> Host:
         place = HistoryDirectory(data_dir / HISTORY, HISTORY_SET_ASIDE_PREFIX)
-        disk, start, warnings = open_disk(data_dir, wal.OS_FILES, place, setup, SystemRandom())
+        with manager.busy(f"Reading {data_dir}"):
+            disk, start, warnings = open_disk(data_dir, wal.OS_FILES, place, setup, SystemRandom())
         for warning in warnings:
             logger.warning("%s", warning)
         if start.damage:
@@ -149,11 +156,15 @@ async def _serve(
         "controller %s of %s (XCE %s) listens on %s, with its data in %s",
         *(setup.name, setup.cluster_name, RELEASE, setup.address, data_dir),
     )
+    status = f"Controller {setup.name} of {setup.cluster_name} listens on {setup.address}"
     try:
-        while not isinstance(ending := await host.ended, Exit):
-            host.close()
-            logger.warning("the damaged data is kept in %s", set_aside(data_dir, wal.OS_FILES))
-            host = begin()
+        # Not only once there is a primary: that takes other hosts, which may be booting too.
+        with manager.serving(status):
+            while not isinstance(ending := await host.ended, Exit):
+                host.close()
+                logger.warning("the damaged data is kept in %s", set_aside(data_dir, wal.OS_FILES))
+                host = begin()
+                manager.status(status)
     finally:
         server.close()
         host.close()

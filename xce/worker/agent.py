@@ -15,6 +15,7 @@ from xce.model.errors import XceError
 from xce.model.messages import Credentials
 from xce.model.text import counted
 from xce.model.workers import HostFacts
+from xce.net.service_manager import ServiceManager
 from xce.net.settings import ConnectionSettings
 from xce.net.tls import client_context
 from xce.worker import channel, layout
@@ -35,14 +36,17 @@ END_JOBS_SECONDS = 30.0
 _ENDINGS = (signal.SIGTERM, signal.SIGINT)
 
 
-def run_worker(settings: ConnectionSettings, *, name: str, data_dir: Path, offer: Offer) -> None:
+def run_worker(
+    settings: ConnectionSettings, *, name: str, data_dir: Path, offer: Offer, unit: str = ""
+) -> None:
     """Serve the cluster until SIGTERM or SIGINT. Running jobs go on afterwards."""
+    manager = ServiceManager.from_environment()
     devices = offered_devices(offer.gpus)
     directory = DataDirectory(data_dir)
     with directory.claimed():
         facts = host_facts(offer, devices, directory.path)
         try:
-            uvloop.run(_serve(settings, name, directory, facts, devices))
+            uvloop.run(_serve(settings, name, directory, facts, devices, unit, manager))
         except WrongSettings as error:
             _see_keeper_off(directory.path)
             if directory.is_new:
@@ -90,12 +94,14 @@ async def _serve(
     directory: DataDirectory,
     facts: HostFacts,
     devices: Devices,
+    unit: str,
+    manager: ServiceManager,
 ) -> None:
     owner = Owner(settings.cluster_id, name)
     stopping = asyncio.Event()
     for number in _ENDINGS:
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    keeper = await asyncio.to_thread(ensure_keeper, directory.path, owner)
+    keeper = await asyncio.to_thread(ensure_keeper, directory.path, owner, unit)
     if stopping.is_set():
         keeper.connection.close()
         return
@@ -107,7 +113,7 @@ async def _serve(
         Random(),
         devices,
     )
-    agent = AgentLoop(core, client_context(settings.ca), directory, owner)
+    agent = AgentLoop(core, client_context(settings.ca), directory, owner, unit)
     for number in _ENDINGS:
         asyncio.get_running_loop().add_signal_handler(number, agent.stop)
     logger.info(
@@ -122,7 +128,9 @@ async def _serve(
                 logins.enter_context(serving_logins(settings, directory.learned_controllers))
         except XceError as error:
             logger.log(logging.INFO if os.getuid() else logging.WARNING, "%s", error)
-        await agent.run(keeper)
+        # Not only once it has joined, or a host could not boot while the controllers are away.
+        with manager.serving(f"Worker {name} limits jobs by {keeper.welcome.enforcement}"):
+            await agent.run(keeper)
 
 
 def _see_keeper_off(data_dir: Path) -> int:

@@ -53,9 +53,15 @@ class WrongSettings(XceError):
 
 class AgentLoop:
     def __init__(
-        self, core: AgentCore, context: ssl.SSLContext, directory: DataDirectory, owner: Owner
+        self,
+        core: AgentCore,
+        context: ssl.SSLContext,
+        directory: DataDirectory,
+        owner: Owner,
+        unit: str,
     ) -> None:
         self._core, self._context, self._directory, self._owner = core, context, directory, owner
+        self._unit = unit
         self._loop = asyncio.get_running_loop()
         self._finished: asyncio.Future[None] = self._loop.create_future()
         self._output = OutputService(directory.path, core.holds, core.runs)
@@ -106,7 +112,9 @@ class AgentLoop:
         problem = ""
         while True:
             try:
-                return await asyncio.to_thread(ensure_keeper, self._directory.path, self._owner)
+                return await asyncio.to_thread(
+                    ensure_keeper, self._directory.path, self._owner, self._unit
+                )
             except KeeperUnavailable as error:
                 if str(error) != problem:
                     logger.warning("%s (still trying)", problem := str(error))

@@ -1,5 +1,6 @@
 """Reaching the keeper of a data directory, and starting one if there is none. All of it blocks."""
 
+import hashlib
 import os
 import select
 import socket
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import msgspec
 
+import wal
 from xce.model.errors import XceError
 from xce.worker import channel, layout
 from xce.worker.core.keeper_messages import KEEPER_PROTOCOL
@@ -20,6 +22,7 @@ from xce.worker.journal import Owner
 ANSWER_SECONDS = 15.0  # A new keeper first kills the survivors of the last.
 RETRY_SECONDS = 0.05
 STARTS = 5
+SCOPE_STOP_SECONDS = 30.0
 
 
 class KeeperUnavailable(XceError):
@@ -47,12 +50,13 @@ def find_keeper(data_dir: Path) -> Keeper | None:
     return Keeper(connection, welcome)
 
 
-def ensure_keeper(data_dir: Path, owner: Owner | None) -> Keeper:
+def ensure_keeper(data_dir: Path, owner: Owner | None, unit: str = "") -> Keeper:
+    """`unit` is the agent's own, if a new keeper is to get a scope from systemd."""
     problem = ""
     for _ in range(STARTS):
         keeper = find_keeper(data_dir)
         if keeper is None:
-            problem = _start(data_dir, owner)
+            problem = _start(data_dir, owner, unit)
             keeper = find_keeper(data_dir)
         if keeper is not None:
             return _checked(keeper, data_dir, owner)
@@ -96,12 +100,13 @@ def _be_welcomed(connection: socket.socket, data_dir: Path) -> channel.Welcome |
     return None
 
 
-def _start(data_dir: Path, owner: Owner | None) -> str:
+def _start(data_dir: Path, owner: Owner | None, unit: str) -> str:
     """Return why it did not start, if a later try may work."""
     identity = (owner.cluster_id, owner.worker) if owner else ()
     try:
+        prefix = _in_new_scope(data_dir, unit) if unit else []
         result = subprocess.run(
-            [sys.executable, "-m", "xce.worker.keeper", data_dir, *identity],
+            [*prefix, sys.executable, "-m", "xce.worker.keeper", data_dir, *identity],
             cwd=Path(__file__).parents[2],  # So that `-m` finds this very copy of the package.
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
@@ -109,13 +114,48 @@ def _start(data_dir: Path, owner: Owner | None) -> str:
             start_new_session=True,
             check=False,
         )
-    except OSError as error:
+    except (OSError, wal.Locked, subprocess.TimeoutExpired) as error:
         return str(error)
     message = result.stderr.decode(errors="replace").strip()
     if result.returncode == channel.EXIT_REFUSED:
         raise XceError(message)
     message = message.rpartition("\n")[2]  # All that is of use in a traceback.
     return (message or f"it ended with status {result.returncode}") if result.returncode else ""
+
+
+def _in_new_scope(data_dir: Path, unit: str) -> list[str]:
+    """Return the words that make a command run in a delegated cgroup, apart from the agent's.
+
+    Under cgroup v2, one that hands out controllers can take no process. So if the jobs were beneath
+    the agent's, systemd could not start another agent while any of them ran.
+    """
+    scope = f"xce-jobs-{hashlib.sha256(bytes(data_dir.resolve())).hexdigest()[:12]}.scope"
+    # What a dead keeper left holds the name. The lock proves that no live one does.
+    if (journal := data_dir / layout.JOURNAL).exists():
+        with wal.lock_directory(journal):
+            pass
+    subprocess.run(
+        ["systemctl", "stop", scope],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=SCOPE_STOP_SECONDS,
+        check=False,  # As a rule there is none.
+    )
+    properties = (
+        "Delegate=yes",  # This also keeps the kernel's killing of one job from stopping the rest.
+        "TasksMax=infinity",
+        # SIGKILL for all at once. After SIGTERM, a job might seem to have ended by itself.
+        "KillMode=mixed",
+        # At shutdown: first the agent, so that it starts no other keeper, then the jobs, then NFS.
+        f"Before={unit}",
+        "After=network.target remote-fs.target",
+    )
+    return [
+        *("systemd-run", "--scope", "--quiet", "--collect", "--no-ask-password"),
+        *(f"--unit={scope}", "--description=XCE jobs"),
+        *(f"--property={each}" for each in properties),
+        "--",
+    ]
 
 
 def _checked(keeper: Keeper, data_dir: Path, owner: Owner | None) -> Keeper:

@@ -1,8 +1,10 @@
 """Vouches for this host's users: the kernel says who has connected, and they get a ticket."""
 
+import asyncio
 import logging
 import os
 import pwd
+import signal
 import socket
 import threading
 import time
@@ -14,6 +16,7 @@ import msgspec
 from xce.model.errors import XceError
 from xce.model.tickets import Signer
 from xce.net import login
+from xce.net.service_manager import ServiceManager
 from xce.net.settings import ConnectionSettings
 
 logger = logging.getLogger("xce.worker")
@@ -22,11 +25,48 @@ BACKLOG = 256
 REST_SECONDS = 0.001  # After each caller, so that no flood takes the process from its other work.
 
 
+Greeter = Callable[[int], login.Greeting]
+
+
+def run_submit_host(settings: ConnectionSettings) -> None:
+    """Vouch until SIGTERM or SIGINT."""
+    manager = ServiceManager.from_environment()
+
+    async def serve() -> None:
+        loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, stopping.set)
+        with _listening(settings, tuple) as (path, listener, greet):
+            # In the loop itself, so that the watchdog sees a name service that hangs.
+            listener.setblocking(False)
+            loop.add_reader(listener, _answer_one, listener, greet)
+            logger.info("vouching for this host's users on %s", path)
+            with manager.serving(f"Vouching for this host's users on {path}"):
+                await stopping.wait()
+            loop.remove_reader(listener)
+
+    asyncio.run(serve())
+
+
 @contextmanager
 def serving_logins(
     settings: ConnectionSettings, learned: Callable[[], tuple[str, ...]] = tuple
 ) -> Iterator[str]:
     """Give the socket's path, or raise `XceError`. It has a thread, since name services block."""
+    with _listening(settings, learned) as (path, listener, greet):
+
+        def serve() -> None:
+            while listener.fileno() >= 0:
+                _answer_one(listener, greet)
+
+        threading.Thread(target=serve, name="logins", daemon=True).start()
+        yield path
+
+
+@contextmanager
+def _listening(
+    settings: ConnectionSettings, learned: Callable[[], tuple[str, ...]]
+) -> Iterator[tuple[str, socket.socket, Greeter]]:
     directory, signer = login.run_directory(), Signer(settings.host_token)
     path = os.path.join(directory, f"{os.getpid()}-{os.urandom(3).hex()}{login.SUFFIX}")
 
@@ -47,9 +87,8 @@ def serving_logins(
                 f"can't vouch for this host's users, since no socket can be made in {directory}: "
                 f"{error.strerror or error}. Run it as root, with that directory to itself"
             ) from None
-        threading.Thread(target=_serve, args=(listener, greet), name="logins", daemon=True).start()
         try:
-            yield path
+            yield path, listener, greet
         finally:
             with suppress(OSError):
                 os.unlink(path)
@@ -77,10 +116,9 @@ def _listen(listener: socket.socket, directory: str, path: str) -> None:
     os.rename(unready, path)
 
 
-def _serve(listener: socket.socket, greet: Callable[[int], login.Greeting]) -> None:
+def _answer_one(listener: socket.socket, greet: Greeter) -> None:
     """Nothing is read, and the answer fits the socket's buffer, so no caller can stall it."""
-    while listener.fileno() >= 0:
-        with suppress(OSError), listener.accept()[0] as connection:
-            connection.setblocking(False)
-            connection.send(msgspec.json.encode(greet(login.uid_of_peer(connection))))
-        time.sleep(REST_SECONDS)
+    with suppress(OSError), listener.accept()[0] as connection:
+        connection.setblocking(False)
+        connection.send(msgspec.json.encode(greet(login.uid_of_peer(connection))))
+    time.sleep(REST_SECONDS)
