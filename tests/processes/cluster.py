@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 from tests.processes.forking import run_xce
@@ -54,6 +55,7 @@ class Cluster:
         self.config = self.directory / "config" / "client.toml"
         self.processes = {}
         self.workers = {}  # Each worker's extra arguments.
+        self.apis = {}  # Each API server's address.
         self._clients = []
         founders = [f"--controller={name}={address}" for name, address in self.addresses.items()]
         self.directory.mkdir(parents=True, exist_ok=True)
@@ -103,6 +105,30 @@ class Cluster:
         self.spawn(name, "worker", *arguments, *extra, **options)
         if wait:
             self.wait_for_worker(name)
+
+    def start_api(self, name="api", *extra, wait=True, **options):
+        """Return its base URL, which is the same when it is started again."""
+        address = self.apis[name] = self.apis.get(name) or free_address()
+        arguments = ["--config", self.config.with_name("api.toml"), "--listen", address]
+        self.spawn(name, "api", *arguments, *extra, **options)
+        if wait:
+            self.wait_for_api(name)
+        is_secure = {"--https", "--tls-certificate"} & set(extra)
+        return f"{'https' if is_secure else 'http'}://{address}"
+
+    def wait_for_api(self, name):
+        def is_listening():
+            assert self.processes[name].poll() is None, self.log(name)
+            host, port = self.apis[name].split(":")
+            with socket.socket() as probe:
+                return probe.connect_ex((host, int(port))) == 0
+
+        wait_for(is_listening, f"{name} to listen")
+
+    @property
+    def token(self):
+        """The founding admin's."""
+        return tomllib.loads(self.config.read_text())["token"]
 
     def kill(self, name, number=signal.SIGKILL):
         """End a process, and return its exit code."""

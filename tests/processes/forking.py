@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 HERE = Path(__file__).parent
-STARTS_DAEMONS = {"controller", "worker", "submit-host", "up", "demo"}
+STARTS_DAEMONS = {"controller", "worker", "submit-host", "api", "up", "demo"}
 OPTIONS_PASSED_ON = {"capture_output", "cwd", "env", "input", "text", "timeout", "umask"}
 READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "LD_", "SSL", "OPENSSL")
 

@@ -60,6 +60,7 @@ COMMANDS = {
     "checkpoint": Entry("xce.cli.control", "checkpoint", CONTROL),
     "ctrlstatus": Entry("xce.cli.status", "ctrlstatus", CLUSTER),
     "status": Entry("xce.cli.status", "ctrlstatus", CLUSTER),
+    "top": Entry("xce.cli.top", "top", CLUSTER),
     "workers": Entry("xce.cli.inventory", "workers", CLUSTER),
     "queues": Entry("xce.cli.inventory", "queues", CLUSTER),
     "load": Entry("xce.cli.inventory", "load", CLUSTER),
@@ -77,6 +78,7 @@ COMMANDS = {
     "backup": Entry("xce.cli.backup", "backup", UPKEEP),
     "prune": Entry("xce.cli.cluster", "prune", UPKEEP),
     "log-level": Entry("xce.cli.monitoring", "log_level", UPKEEP),
+    "doctor": Entry("xce.cli.doctor.command", "doctor", UPKEEP),
     "wal": Entry("xce.cli.wal", "wal", UPKEEP),
     "demo": Entry("xce.cli.demo", "demo", SET_UP),
     "up": Entry("xce.cli.local", "up", SET_UP),
@@ -85,6 +87,8 @@ COMMANDS = {
     "controller": Entry("xce.cli.daemons", "controller", SET_UP),
     "worker": Entry("xce.cli.daemons", "worker", SET_UP),
     "submit-host": Entry("xce.cli.daemons", "submit_host", SET_UP),
+    "completion": Entry("xce.cli.completion", "completion", SET_UP),
+    "api": Entry("xce.cli.api", "api", SET_UP),
 }
 
 # What other tools call the same thing.

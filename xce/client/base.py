@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from xce.client.login_renewal import Renewal
 from xce.client.timeouts import Duration, default_timeout_ms, parse_timeout
 from xce.model.errors import XceError
 from xce.model.messages import Credentials
-from xce.net.settings import find_client_settings
+from xce.net.settings import ConnectionSettings, find_client_settings
 from xce.net.tls import client_context
 
 
@@ -39,8 +40,17 @@ class BaseClient:
         `config` is a client.toml; without it, the usual places are searched. `timeout` is how long
         a call looks for a primary, in seconds or as text: by default $XCE_TIMEOUT, or 10 s.
         """
-        self._timeout_ms = default_timeout_ms() if timeout is None else parse_timeout(timeout)
-        settings = self._settings = find_client_settings(config)
+        timeout_ms = default_timeout_ms() if timeout is None else parse_timeout(timeout)
+        self._set_up(find_client_settings(config), timeout_ms)
+
+    @classmethod
+    def _from_settings(cls, settings: ConnectionSettings, timeout_ms: int) -> Self:
+        client = cls.__new__(cls)
+        client._set_up(settings, timeout_ms)
+        return client
+
+    def _set_up(self, settings: ConnectionSettings, timeout_ms: int) -> None:
+        self._settings, self._timeout_ms = settings, timeout_ms
         self._address_book = AddressBook(settings)
         self._credentials = Credentials(os.uname().nodename, settings.token, settings.cluster_id)
         self._renew = Renewal(settings) if settings.is_login else None

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 
 from xce.model.errors import InvalidInput
+from xce.model.text import printable, quoted
 
 # They describe the job that the submitter itself runs in, if any.
 _PARENT_VARIABLES = frozenset(
@@ -16,6 +17,22 @@ _PARENT_VARIABLES = frozenset(
 )
 
 _last_environment: tuple[dict[bytes, bytes], bytes] = ({}, b"")
+_is_withheld = False
+
+_USUAL_UMASK = 0o022
+
+
+def withhold() -> None:
+    """For a process that submits for others: from now on, no job takes anything over from it."""
+    global _is_withheld  # noqa: PLW0603
+    _is_withheld = True
+    # Scripts' option lines read variables by name, and times of day are read in $TZ.
+    os.environ.clear()
+    os.environ["TZ"] = "UTC"
+
+
+def origin() -> str:
+    return "" if _is_withheld else printable(os.uname().nodename)
 
 
 def _join(variables: Mapping[bytes, bytes]) -> bytes:
@@ -31,7 +48,7 @@ def _inherited(variables: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
 
 def environment(overrides: Mapping[bytes, bytes], clean: bool) -> bytes:
     global _last_environment  # noqa: PLW0603
-    if clean:
+    if clean or _is_withheld:
         return _join(overrides)
     # Walking `os.environb` would cost more than the rest of a submit; the dict behind it is quick.
     current = dict(getattr(os.environb, "_data", os.environb))
@@ -47,6 +64,13 @@ def directory(wanted: bytes) -> bytes:
     """An absolute path. `wanted` is relative to the current directory, and may be empty."""
     if wanted.startswith(b"/"):
         return wanted
+    if _is_withheld and wanted:
+        raise InvalidInput(
+            f"The directory {quoted(wanted)} is relative, and this request comes from none. "
+            "Give an absolute path."
+        )
+    if _is_withheld:
+        return b""  # The owner's home on the worker, or for a task its job's directory.
     try:
         current = os.getcwdb()
     except OSError as error:
@@ -59,6 +83,8 @@ def directory(wanted: bytes) -> bytes:
 
 
 def umask() -> int:
+    if _is_withheld:
+        return _USUAL_UMASK
     # `os.umask` can only be read by changing it, which would race with other threads' files.
     try:
         descriptor = os.open("/proc/self/status", os.O_RDONLY)

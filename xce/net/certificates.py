@@ -1,7 +1,8 @@
-"""The cluster's private certificate authority, and the certificates of its controllers."""
+"""The cluster's private certificate authority, and the certificates of its daemons."""
 
 import ipaddress
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -58,6 +59,27 @@ def issue_controller_certificate(authority: CertifiedKey, name: str, host: str) 
         .add_extension(x509.SubjectAlternativeName(_host_names(host)), critical=False)
         .add_extension(issuer_id, critical=False)
         .sign(issuer_key, hashes.SHA256())
+    )
+    return _as_text(certificate, key)
+
+
+def create_https_certificate(hosts: Iterable[str]) -> CertifiedKey:
+    """For `xce api`. It signs itself, since all that the authority signs is a controller."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    subject = _subject(f"XCE API {x509.random_serial_number() % 10**9}")
+    names = dict.fromkeys(
+        name for host in (*hosts, "127.0.0.1", "::1") for name in _host_names(host)
+    )
+    now = datetime.now(UTC)
+    certificate = (
+        _builder(subject, key, now - BACKDATING, now + LIFETIME)
+        .issuer_name(subject)
+        # Whoever trusts it must not thereby trust its key to vouch for other sites.
+        .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
+        .add_extension(_key_usage(authority=False), critical=True)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(x509.SubjectAlternativeName(names), critical=False)
+        .sign(key, hashes.SHA256())
     )
     return _as_text(certificate, key)
 

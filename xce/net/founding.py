@@ -14,7 +14,14 @@ from xce.net.role_files import connection_text, create_file, toml_array
 from xce.net.settings import ConnectionSettings
 from xce.net.tokens import digest_of, new_token
 
-FILES = ("controller.toml", "worker.toml", "submit-host.toml", "client.toml", "cluster.toml")
+FILES = (
+    "controller.toml",
+    "worker.toml",
+    "submit-host.toml",
+    "api.toml",
+    "client.toml",
+    "cluster.toml",
+)
 
 _CONTROLLER = """\
 # For every controller of the XCE cluster "{name}". Whoever reads this file can take the
@@ -43,6 +50,10 @@ role = "worker"
 [tokens.{host_digest}]
 user = "host"
 role = "host"
+
+[tokens.{api_digest}]
+user = "api"
+role = "api"
 """
 
 
@@ -74,6 +85,7 @@ def _texts(name: str, controllers: Mapping[str, str], admin: str) -> dict[str, s
     cluster_id = os.urandom(16).hex()
     authority = create_authority(cluster_id)
     admin_token, worker_token, host_token = map(new_token, (Role.ADMIN, Role.WORKER, Role.HOST))
+    api_token = new_token(Role.API)
     cluster = ConnectionSettings(tuple(controllers.values()), authority.certificate, "", cluster_id)
     return {
         "controller.toml": _CONTROLLER.format(
@@ -86,9 +98,11 @@ def _texts(name: str, controllers: Mapping[str, str], admin: str) -> dict[str, s
             admin_digest=digest_of(admin_token),
             worker_digest=digest_of(worker_token),
             host_digest=digest_of(host_token),
+            api_digest=digest_of(api_token),
         ),
         "worker.toml": connection_text(Role.WORKER, cluster, worker_token, host_token),
         "submit-host.toml": connection_text(Role.HOST, cluster, host_token),
+        "api.toml": connection_text(Role.API, cluster, api_token),
         "client.toml": connection_text(Role.ADMIN, cluster, admin_token),
         "cluster.toml": DEFAULT_TEXT,
     }

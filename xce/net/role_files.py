@@ -1,10 +1,11 @@
-"""Writing the files by which a client, a worker or a submit host reaches the cluster."""
+"""Writing the files by which a client or a daemon reaches the cluster."""
 
 import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from xce.model.addresses import split_address
 from xce.model.identity import Role
 from xce.net.settings import ConnectionSettings
 
@@ -22,6 +23,11 @@ _HEADINGS = {
 # For a host of an XCE cluster where users log in, and no jobs run. Whoever reads this file can act
 # as any user but an admin, so keep it private. Start it, as root, with:
 #   xce submit-host --config submit-host.toml""",
+    Role.API: """\
+# For the HTTP API and the dashboard of an XCE cluster. Its token can only ask who is the primary.
+# Whoever reads this file can pose as the API to those who trust `tls_certificate`, so keep it
+# private. Start any number, each with:
+#   xce api --config api.toml --listen HOST:PORT""",
 }
 
 
@@ -41,8 +47,23 @@ def connection_text(
             *(f'{key} = "{value}"' for key, value in values.items() if value),
             "",
             f"ca = '''\n{cluster.ca}'''\n",
+            *(_https_lines(cluster) if role is Role.API else ()),
         ]
     )
+
+
+def _https_lines(cluster: ConnectionSettings) -> list[str]:
+    # Imported here, since clients have no use for `cryptography` and it is slow to load.
+    from xce.net.certificates import create_https_certificate
+
+    hosts = (split_address(address)[0] for address in cluster.controllers)
+    own = create_https_certificate(hosts)
+    return [
+        "# For HTTPS on loopback and on the controllers' hosts. It signs itself, so give each",
+        "# client a copy to trust, or start the API with your site's --tls-certificate.",
+        f"tls_certificate = '''\n{own.certificate}'''\n",
+        f"tls_key = '''\n{own.key}'''\n",
+    ]
 
 
 def toml_array(items: Iterable[str]) -> str:

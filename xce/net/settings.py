@@ -16,12 +16,18 @@ from xce.model.toml_text import Table, parse_toml
 from xce.net.local_paths import current_local_directory
 from xce.net.login import log_in, run_directory
 from xce.net.text_files import FilePath, blaming_file, read_text
-from xce.net.tokens import CLIENT_PREFIX, HOST_PREFIX, WORKER_PREFIX
+from xce.net.tokens import API_PREFIX, CLIENT_PREFIX, HOST_PREFIX, WORKER_PREFIX
 
 CONTROLLERS = 9
 SYSTEM_CLIENT_FILE = "/etc/xce/client.toml"
 
 _CONNECTION_KEYS = ("controllers", "ca", "token", "cluster_id", "host_token")
+_API_KEYS = ("controllers", "ca", "token", "cluster_id", "tls_certificate", "tls_key")
+_KINDS_OF_TOKEN = {
+    WORKER_PREFIX: "worker.toml",
+    CLIENT_PREFIX: "client.toml",
+    API_PREFIX: "api.toml",
+}
 _CONTROLLER_KEYS = ("cluster_name", "cluster_id", "controllers", "ca", "ca_key", "tokens")
 _COPY_AGAIN = "Copy the file again from where `xce init` wrote it."
 _HOST_NAME = re.compile(r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*\.?")
@@ -39,6 +45,13 @@ class ConnectionSettings:
     cluster_id: str = ""  # Empty skips the check.
     host_token: str = field(default="", repr=False)
     is_login: bool = False  # `token` is a ticket from this host's worker, and soon expires.
+
+
+@dataclass(frozen=True)
+class ApiSettings:
+    cluster: ConnectionSettings
+    tls_certificate: str = field(default="", repr=False)  # For HTTPS. Empty if the file has none.
+    tls_key: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
@@ -62,6 +75,16 @@ def load_worker_settings(path: FilePath) -> ConnectionSettings:
 
 def load_host_settings(path: FilePath) -> ConnectionSettings:
     return _load_connection(path, "submit-host.toml or worker.toml", "host_token")
+
+
+def load_api_settings(path: FilePath) -> ApiSettings:
+    with blaming_file(path):
+        file = _open(path, "api.toml", _API_KEYS)
+        cluster = _connection(file, "token")
+        if not {"tls_certificate", "tls_key"} & file.present.keys():
+            return ApiSettings(cluster)
+        certificate = file.read("tls_certificate", _certificate)
+        return ApiSettings(cluster, certificate, file.read("tls_key", _pem))
 
 
 def find_client_settings(explicit: FilePath | None) -> ConnectionSettings:
@@ -198,9 +221,13 @@ def check_kind_of_file(table: Table, wanted: str) -> None:
     kind = _kind_of_file(table)
     if kind is not None and not set(kind.split(" or ")) & set(wanted.split(" or ")):
         raise InvalidInput(
-            f"this is a {kind}, but a {wanted} is needed here. "
+            f"this is {_one(kind)}, but {_one(wanted)} is needed here. "
             f"Use the {wanted} that `xce init` wrote with it."
         )
+
+
+def _one(kind: str) -> str:
+    return f"{'an' if kind.startswith('a') else 'a'} {kind}"
 
 
 def _kind_of_file(table: Table) -> str | None:
@@ -209,9 +236,10 @@ def _kind_of_file(table: Table) -> str | None:
         return "controller.toml"
     if "token" in values and "cluster_name" not in values:
         token = str(values["token"]).strip()
-        if token.startswith((WORKER_PREFIX, CLIENT_PREFIX)):
-            return "worker.toml" if token.startswith(WORKER_PREFIX) else "client.toml"
-        return "client.toml or worker.toml"
+        for prefix, kind in _KINDS_OF_TOKEN.items():
+            if token.startswith(prefix):
+                return kind
+        return "api.toml" if "tls_key" in values else "client.toml or worker.toml"
     if "host_token" in values:
         return "submit-host.toml"
     if values and values.keys() <= {"workers", "persist", "each_user", "queues"}:
@@ -220,20 +248,23 @@ def _kind_of_file(table: Table) -> str | None:
 
 
 def _load_connection(path: FilePath, wanted: str, secret: str = "") -> ConnectionSettings:
-    """`secret` is the one of the two tokens that must be there."""
     with blaming_file(path):
-        file = _open(path, wanted, _CONNECTION_KEYS)
+        return _connection(_open(path, wanted, _CONNECTION_KEYS), secret)
 
-        def optional(key: str, convert: Callable[[object], str]) -> str:
-            return file.read(key, convert) if key == secret or key in file.present else ""
 
-        return ConnectionSettings(
-            controllers=file.read("controllers", _addresses),
-            ca=file.read("ca", _certificate),
-            token=optional("token", _token),
-            cluster_id=optional("cluster_id", _cluster_id),
-            host_token=optional("host_token", _host_token),
-        )
+def _connection(file: _Fields, secret: str) -> ConnectionSettings:
+    """`secret` is the one of the two tokens that must be there."""
+
+    def optional(key: str, convert: Callable[[object], str]) -> str:
+        return file.read(key, convert) if key == secret or key in file.present else ""
+
+    return ConnectionSettings(
+        controllers=file.read("controllers", _addresses),
+        ca=file.read("ca", _certificate),
+        token=optional("token", _token),
+        cluster_id=optional("cluster_id", _cluster_id),
+        host_token=optional("host_token", _host_token),
+    )
 
 
 def _tokens(table: Table) -> dict[str, Token]:

@@ -1,6 +1,7 @@
 """Operations that make and restore backups. All need an admin's token."""
 
 import os
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
@@ -41,21 +42,31 @@ def backups(client: BaseClient) -> Operation[list[Backup]]:
 
 def stage_backup(client: BaseClient, backup: FilePath) -> Operation[Restore]:
     """Load a backup, given as a file or by id, beside the live jobs. Those do not change yet."""
+    from xce.client import backup_file
+
+    if (path := Path(backup)).exists():
+        return (yield from stage_blocks(*backup_file.open_whole(path)))
+    if not isinstance(backup, str) or "/" in backup or "." in backup:
+        raise InvalidInput(f"There is no file {path}. Check the path.")
+    return (yield from stage_kept(backup))
+
+
+def stage_kept(backup_id: str) -> Operation[Restore]:
+    """Stage one of the backups that the primary holds. The id is never taken for a path."""
     from tempfile import TemporaryDirectory
 
     from xce.client import backup_file
 
-    path = Path(backup)
     with TemporaryDirectory(prefix="xce-backup-") as scratch:
-        if not path.exists():
-            if not isinstance(backup, str) or "/" in backup or "." in backup:
-                raise InvalidInput(f"There is no file {path}. Check the path.")
-            path = Path(scratch, "download")
-            yield from backup_file.download(check_text(backup, "The id", 256), path)
-        info, blocks = backup_file.open_whole(path)
-        state = yield from _step(admin.Restore(RestoreStep.BEGIN, info))
-        for position, block in enumerate(chain(blocks, [b""])):
-            state = yield from _step(admin.Restore(RestoreStep.ADD_BLOCK, info, position, block))
+        path = Path(scratch, "download")
+        yield from backup_file.download(check_text(backup_id, "The id", 256), path)
+        return (yield from stage_blocks(*backup_file.open_whole(path)))
+
+
+def stage_blocks(info: BackupInfo, blocks: Iterable[bytes]) -> Operation[Restore]:
+    state = yield from _step(admin.Restore(RestoreStep.BEGIN, info))
+    for position, block in enumerate(chain(blocks, [b""])):
+        state = yield from _step(admin.Restore(RestoreStep.ADD_BLOCK, info, position, block))
     return state
 
 

@@ -1,6 +1,5 @@
 """Turns a caller's arguments into a job."""
 
-import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
@@ -15,7 +14,6 @@ from xce.client.values import JobId, Pairs, Word, parse_choice, parse_pairs, to_
 from xce.model.errors import InvalidInput
 from xce.model.jobs import Input, JobSpec
 from xce.model.messages import Submit, Submitted
-from xce.model.text import printable
 from xce.model.validation import check_spec
 
 CALLER = 4  # Frames up from `submit`, through the client, to whoever called it.
@@ -100,7 +98,7 @@ def spec_for(given: dict[str, Any]) -> JobSpec:
         inheritance.environment(variables, is_clean),
         umask=inheritance.umask(),
         input=Input.NONE if input is None else parse_choice(input, Input, "a kind of input"),
-        origin=printable(os.uname().nodename),
+        origin=inheritance.origin(),
         **fields,
     )
     check_spec(spec)

@@ -1,0 +1,142 @@
+"""Submitting jobs."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Annotated, Any, Literal
+
+from litestar import post
+from litestar.params import HeaderParameter
+from msgspec import Meta
+
+from xce.api.exchange import Answer, Body, Call
+from xce.api.filters import Pairs
+from xce.client.results import Job, Result
+from xce.model.errors import InvalidInput, NoPrimary, XceError
+from xce.model.limits import JOBS_PER_SUBMIT
+
+Key = Annotated[
+    str | None,
+    HeaderParameter(name="Idempotency-Key", description="The same as `key` in the body."),
+]
+WARNING_CHARACTERS = 1000
+
+_warnings: ContextVar[list[str]] = ContextVar("warnings")
+
+
+class Changeable(Body):
+    """The options of a job that can be changed later. They take the text that the commands do."""
+
+    name: str | None = None
+    description: str | None = None
+    labels: Pairs | None = None
+    set: str | None = None
+    queue: str | None = None
+    project: str | None = None
+    priority: int | None = None
+    cpus: float | str | None = None
+    mem: str | float | None = None
+    gpus: int | None = None
+    resources: Pairs | None = None
+    require: str | list[str] | None = None
+    tolerate: Pairs | None = None
+    tasks: int | str | None = None
+    after: str | int | list[str | int] | None = None
+    begin: str | None = None
+    time: str | float | None = None
+    warn: str | None = None
+    retries: int | None = None
+    retry_mem: float | str | None = None
+
+
+class NewJob(Changeable):
+    command: list[str] | None = None
+    shell: str | None = None
+    script: str | None = None
+    resource: Pairs | None = None
+    array: str | list[int] | None = None
+    hold: bool | None = None
+    checkpoint_method: str | None = None
+    pre_exec: str | None = None
+    post_exec: str | None = None
+    env: dict[str, str] | None = None
+    clean_env: bool | None = None
+    cwd: str | None = None
+    output: str | None = None
+    error: str | None = None
+    key: str | None = None
+    on_partition: Literal["wait", "stop"] | None = None
+    input: Literal["pipe", "terminal"] | None = None
+
+
+class NewJobs(Body):
+    jobs: Annotated[list[NewJob], Meta(min_length=1, max_length=JOBS_PER_SUBMIT)]
+
+
+class JobIds(Result):
+    ids: tuple[str, ...]
+
+
+@post("/jobs")
+async def submit_job(request: Call, data: NewJob, key: Key = None) -> Answer[Job]:
+    """Submit one job or array. Give `command`, `shell` or `script`."""
+    options = data.given()
+    if key is not None and options.setdefault("key", _unquoted(key)) != _unquoted(key):
+        raise InvalidInput("`key` and the Idempotency-Key header differ. Give only one.")
+    with _warning_header() as headers:
+        job_id = await request.cluster.submit(**options)
+    try:
+        job = await request.cluster.show(job_id)
+    except XceError as cause:
+        error = NoPrimary(f"Job {job_id} was submitted, and can't be read yet: {cause}", True)
+        error.submitted = (job_id,)
+        raise error from None
+    return Answer(job, headers=headers | {"Location": f"/v1/jobs/{job_id}"})
+
+
+@post("/bulk/submit")
+async def submit_jobs(request: Call, data: NewJobs, key: Key = None) -> Answer[JobIds]:
+    """Submit separate jobs. Each without a `key` gets the header's, with /1, /2 and so on."""
+    jobs = [job.given() for job in data.jobs]
+    if key is not None:
+        for number, job in enumerate(jobs, 1):
+            job.setdefault("key", f"{_unquoted(key)}/{number}")
+    with _warning_header() as headers:
+        ids = await request.cluster.submit_many(jobs)
+    return Answer(JobIds(tuple(ids)), headers=headers)
+
+
+def _unquoted(key: str) -> str:
+    """The header's standard puts it in quotes, and few clients do. Headers come as Latin-1."""
+    text = key.encode("latin-1").decode(errors="surrogateescape").strip()
+    if not (bare := text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text):
+        raise InvalidInput("The Idempotency-Key header is empty. Give it a value, or omit it.")
+    return bare
+
+
+def send_warnings_to_callers() -> None:
+    """The client warns through Python's own machinery, which would tell this server's log."""
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *others: Any, **named: Any) -> None:
+        if category is UserWarning and (collected := _warnings.get(None)) is not None:
+            collected.append(str(message))
+        else:
+            show_others(message, category, *others, **named)
+
+    warnings.simplefilter("always", UserWarning)
+    warnings.showwarning = show
+
+
+@contextmanager
+def _warning_header() -> Iterator[dict[str, str]]:
+    headers: dict[str, str] = {}
+    collected: list[str] = []
+    _warnings.set(collected)
+    yield headers
+    if text := " ".join(dict.fromkeys(collected)):
+        headers["XCE-Warning"] = text.encode("unicode_escape").decode()[:WARNING_CHARACTERS].strip()
+
+
+ROUTES = (submit_job, submit_jobs)
