@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from xce.cli.job_values import STATES, Checked
-from xce.cli.options import Function, decorated
+from xce.cli.options import Function, completed, decorated
 from xce.cli.render import print_notice
 from xce.client.blocking import Client
 from xce.client.option_values import parse_labels
@@ -16,10 +16,18 @@ from xce.model.text import quoted
 FILTERS: dict[str, tuple[str, dict[str, Any]]] = {
     "state": (
         "state",
-        {"type": STATES, "multiple": True, "help": "Only in these states, such as pending,held."},
+        {
+            "type": STATES,
+            "multiple": True,
+            "shell_complete": completed("states"),
+            "help": "Only in these states, such as pending,held.",
+        },
     ),
     "user": ("user", {"metavar": "NAME|all", "help": "Only this user's, or everyone's."}),
-    "queue": ("queue", {"metavar": "NAME", "help": "Only in this queue."}),
+    "queue": (
+        "queue",
+        {"metavar": "NAME", "shell_complete": completed("queues"), "help": "Only in this queue."},
+    ),
     "name": ("name", {"metavar": "GLOB", "help": "Only with such a name, as in 'build-*'."}),
     "project": ("project", {"metavar": "NAME", "help": "Only in this project."}),
     "set": ("set", {"metavar": "NAME", "help": "Only in this job set."}),
@@ -32,7 +40,10 @@ FILTERS: dict[str, tuple[str, dict[str, Any]]] = {
             "help": "Only with this label. Repeatable.",
         },
     ),
-    "worker": ("worker", {"metavar": "NAME", "help": "Only on this worker."}),
+    "worker": (
+        "worker",
+        {"metavar": "NAME", "shell_complete": completed("hosts"), "help": "Only on this worker."},
+    ),
 }
 WHERE = "where_"
 _ALSO_OPTIONS = ("queue", "name", "project", "set", "labels")

@@ -6,7 +6,7 @@ from functools import partial
 import click
 
 from xce.cli.job_values import Checked
-from xce.cli.options import Function
+from xce.cli.options import Function, completed
 from xce.client.job_options import REPEATABLE, check_option, flag_of
 
 # By keyword: what the value looks like, what it means, and what a submit without it gets.
@@ -46,6 +46,9 @@ _HELP = {
         "wait",
     ),
 }
+_COMPLETED = {"queue": completed("queues")} | dict.fromkeys(
+    ("cwd", "output", "error"), completed("files")
+)
 
 
 def job_flag(keyword: str, *, show_default: bool = True) -> Callable[[Function], Function]:
@@ -61,6 +64,7 @@ def job_flag(keyword: str, *, show_default: bool = True) -> Callable[[Function],
         metavar=metavar,
         type=Checked(keyword, partial(check_option, keyword)),
         multiple=is_repeatable,
+        shell_complete=_COMPLETED.get(keyword),
         callback=lambda context, option, value: None if value == () else value,
         help=f"{meaning}  [default: {default}]" if default and show_default else meaning,
     )

@@ -18,9 +18,11 @@ from xce.cli.options import (
     max_wait_option,
     with_client,
 )
+from xce.cli.progress import progress_bar
 from xce.cli.render import print_json, print_json_line, print_line, print_notice, print_table
 from xce.client.blocking import Client
 from xce.client.local_time import parse_local_moment
+from xce.client.operations.job_sets import wait_for_set
 from xce.client.set_results import JobSet
 
 
@@ -93,8 +95,9 @@ def show(client: Client, /, as_json: bool, **which: Any) -> None:
 @with_client
 def wait(client: Client, /, as_json: bool, max_wait: float | None, **which: Any) -> None:
     """Wait for all of a set's jobs, with those that join it. Exits 0 if all succeeded."""
-    with as_usage_error():
-        conclude(client.wait_set(timeout=max_wait, **which).jobs, as_json)
+    with as_usage_error(), progress_bar() as tally:
+        finished = client._run(wait_for_set(timeout=max_wait, tally=tally, **which)).jobs
+    conclude(finished, as_json)
 
 
 @job_set.command()

@@ -15,8 +15,11 @@ from xce.cli.options import (
     max_wait_option,
     with_client,
 )
+from xce.cli.progress import progress_bar
 from xce.cli.render import print_json, print_notice
 from xce.client.blocking import Client
+from xce.client.operations.job_sets import wait_for_set
+from xce.client.operations.waiting import wait_for_jobs
 from xce.client.results import Job
 from xce.model import limits
 
@@ -105,11 +108,12 @@ def wait(
     """Wait for jobs or arrays to finish. Exits 0 if all succeeded, else 1."""
     if bool(job_ids) == (job_set is not None):
         raise click.UsageError("Say which jobs: give either ids or --set.")
-    with as_usage_error():
+    with as_usage_error(), progress_bar() as tally:
         if job_set is None:
-            conclude(client.wait_all(job_ids, max_wait), as_json)
+            finished = client._run(wait_for_jobs(job_ids, max_wait, tally))
         else:
-            conclude(client.wait_set(job_set, max_wait).jobs, as_json)
+            finished = client._run(wait_for_set(job_set, max_wait, tally=tally)).jobs
+    conclude(finished, as_json)
 
 
 def conclude(finished: Sequence[Job], as_json: bool) -> None:

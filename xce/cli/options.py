@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar
 
 import click
 
@@ -12,12 +12,14 @@ from xce.model.errors import InvalidInput
 from xce.model.units import parse_duration, parse_size
 
 if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+    from xce.client.base import BaseClient
     from xce.client.blocking import Client
-    from xce.client.blocking_base import BlockingBase
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
-Kind = TypeVar("Kind", bound="BlockingBase")
+Kind = TypeVar("Kind", bound="BaseClient")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -50,6 +52,19 @@ max_wait_option = click.option(
     callback=lambda context, option, value: None if value is None else value / 1000,
     help="Give up after this long, and exit 1.  [default: never]",
 )  # Gives seconds.
+
+
+def completed(
+    kind: Literal["files", "hosts", "queues", "states"],
+) -> Callable[[click.Context, click.Parameter, str], list["CompletionItem"]]:
+    """For a parameter's `shell_complete`. What that needs is imported only once Tab is pressed."""
+
+    def complete(context: click.Context, _: click.Parameter, typed: str) -> list["CompletionItem"]:
+        from xce.cli.completion import offers
+
+        return offers(kind, context, typed)
+
+    return complete
 
 
 def decorated(command: Function, flags: Sequence[Callable[[Function], Function]]) -> Function:
@@ -86,6 +101,7 @@ def connection_options(function: Function) -> Function:
     config = click.option(
         "--config",
         metavar="FILE",
+        shell_complete=completed("files"),
         callback=_remember,
         expose_value=False,
         help="The cluster's client.toml.  [default: $XCE_CONFIG, or the usual places]",

@@ -2,12 +2,13 @@
 
 import click
 
-from xce.cli.options import as_usage_error, json_option, max_wait_option, with_client
+from xce.cli.options import as_usage_error, completed, json_option, max_wait_option, with_client
 from xce.cli.render import print_json, print_notice
 from xce.client.blocking import Client
 from xce.model.text import counted, printable
 
-_name_argument = click.argument("name")
+_host_argument = click.argument("name", shell_complete=completed("hosts"))
+_queue_argument = click.argument("name", shell_complete=completed("queues"))
 _reason_option = click.option("--reason", metavar="TEXT", help="Why, for the users to see.")
 
 
@@ -27,7 +28,7 @@ def _report_hosts(count: int, done: str, as_json: bool) -> None:
 
 
 @host.command("open")
-@_name_argument
+@_host_argument
 @json_option
 @with_client
 def open_host(client: Client, name: str, as_json: bool) -> None:
@@ -37,7 +38,7 @@ def open_host(client: Client, name: str, as_json: bool) -> None:
 
 
 @host.command("close")
-@_name_argument
+@_host_argument
 @_reason_option
 @json_option
 @with_client
@@ -48,7 +49,7 @@ def close_host(client: Client, name: str, reason: str | None, as_json: bool) -> 
 
 
 @host.command()
-@_name_argument
+@_host_argument
 @_reason_option
 @click.option("--requeue", is_flag=True, help="Stop their jobs, and run those again elsewhere.")
 @click.option("--wait", is_flag=True, help="Return only when they have no jobs left.")
@@ -93,7 +94,7 @@ def _report_queue(client: Client, name: str, as_json: bool) -> None:
 
 
 @queue.command("open")
-@_name_argument
+@_queue_argument
 @json_option
 @with_client
 def open_queue(client: Client, name: str, as_json: bool) -> None:
@@ -104,7 +105,7 @@ def open_queue(client: Client, name: str, as_json: bool) -> None:
 
 
 @queue.command("close")
-@_name_argument
+@_queue_argument
 @_reason_option
 @json_option
 @with_client
@@ -116,7 +117,7 @@ def close_queue(client: Client, name: str, reason: str | None, as_json: bool) ->
 
 
 @queue.command()
-@_name_argument
+@_queue_argument
 @json_option
 @with_client
 def activate(client: Client, name: str, as_json: bool) -> None:
@@ -127,7 +128,7 @@ def activate(client: Client, name: str, as_json: bool) -> None:
 
 
 @queue.command()
-@_name_argument
+@_queue_argument
 @_reason_option
 @json_option
 @with_client

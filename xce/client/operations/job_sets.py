@@ -1,7 +1,5 @@
 """Operations on job sets. A set is the jobs of one user that were given the same `set`."""
 
-from collections.abc import Iterable
-
 from msgspec.structs import replace
 
 from xce.client.base import BaseClient, monotonic_ms
@@ -9,7 +7,7 @@ from xce.client.job_filters import job_filter
 from xce.client.local_time import parse_local_moment
 from xce.client.operations.jobs import fetch_all
 from xce.client.operations.steps import Operation, ask
-from xce.client.operations.waiting import Watch
+from xce.client.operations.waiting import TALLY_MS, Tally, Watch
 from xce.client.option_values import Moment
 from xce.client.results import Job, job_result
 from xce.client.set_results import JobSet, set_result
@@ -75,7 +73,10 @@ class _Members:
 
 
 class _SetWatch:
-    def __init__(self, members: _Members, timeout: Duration | None) -> None:
+    def __init__(
+        self, members: _Members, timeout: Duration | None, tally: Tally | None = None
+    ) -> None:
+        self._tally = tally
         self._members = members
         self._watch = Watch(timeout, _LOOK_MS)
         self._look_due_ms = 0
@@ -89,14 +90,16 @@ class _SetWatch:
             if all(view.state in FINAL_STATES for view in views):
                 self.outcome = views
         else:
-            views = yield from self._watch.poll(_LOOK_MS)
+            views = yield from self._watch.poll(TALLY_MS if self._tally else _LOOK_MS)
             if monotonic_ms() < self._look_due_ms:
                 return self._note(views)
             views += yield from self._members.newcomers()
         self._look_due_ms = monotonic_ms() + _LOOK_MS
         return self._note(views)
 
-    def _note(self, views: Iterable[JobView]) -> list[JobView]:
+    def _note(self, views: list[JobView]) -> list[JobView]:
+        if self._tally:
+            self._tally.note(views)
         ended = []
         for view in views:
             if view.state not in FINAL_STATES:
@@ -137,9 +140,21 @@ def wait_set(
     since: Moment | None = None,
 ) -> Operation[JobSet]:
     """Like `show_set`, once all of its jobs have finished, with those that join it meanwhile."""
-    watch = _SetWatch(_Members(name, user, since), timeout)
+    return (yield from wait_for_set(name, timeout, user, since))
+
+
+def wait_for_set(
+    name: str,
+    timeout: Duration | None,
+    user: str | None = None,
+    since: Moment | None = None,
+    tally: Tally | None = None,
+) -> Operation[JobSet]:
+    watch = _SetWatch(_Members(name, user, since), timeout, tally)
     while not watch.outcome:
         yield from watch.poll()
+        if tally and not watch.outcome:
+            yield from tally.refresh()
     return set_result(list(map(job_result, watch.outcome)))
 
 
