@@ -22,8 +22,8 @@ from xce.controller.host import Host
 from xce.controller.instruments import INSTRUMENTS
 from xce.controller.joining import own_address
 from xce.controller.listener import Listener
+from xce.controller.listening_socket import bind
 from xce.history.place import HistoryDirectory
-from xce.model.addresses import split_address
 from xce.model.errors import XceError
 from xce.model.version import RELEASE
 from xce.net.certificates import CertifiedKey, expiry_ms
@@ -94,19 +94,10 @@ def run_controller(
 
 
 def _bind(address: str) -> socket.socket:
-    """Take the port, but refuse connections until there is a core to serve them."""
-    host, port = split_address(address)
-    with ExitStack() as on_error:
-        try:
-            found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-            family, kind, _, _, place = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-            listener = on_error.enter_context(socket.socket(family, kind))
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            listener.bind(place)
-        except OSError as error:
-            raise _cannot_listen(address, error) from None
-        on_error.pop_all()
-    return listener
+    try:
+        return bind(address)
+    except OSError as error:
+        raise _cannot_listen(address, error) from None
 
 
 def _cannot_listen(address: str, error: OSError) -> XceError:

@@ -18,7 +18,7 @@ from xce.model.text import printable
 logger = logging.getLogger(__name__)
 
 STATUS_CHARACTERS = 500  # systemd drops a message of over 4 KiB.
-SEND_SECONDS = 0.1  # The longest that a manager with a full queue holds the daemon up.
+SEND_SECONDS = 5.0  # The wait for room in the manager's queue, for news that is sent only once.
 # Slow work asks for this much more time, again and again.
 EXTENSION_SECONDS = 60
 EXTEND_EVERY_SECONDS = 5.0
@@ -31,8 +31,6 @@ class ServiceManager:
         self._address = "\0" + address[1:] if address.startswith("@") else address
         # Opened now, so that a daemon which has run out of descriptors can still be heard.
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) if address else None
-        if self._socket:
-            self._socket.settimeout(SEND_SECONDS)
 
     @classmethod
     def from_environment(cls) -> "ServiceManager":
@@ -86,13 +84,14 @@ class ServiceManager:
     async def _feed(self) -> None:
         while self._feed_seconds:
             # One that was lost is sent again soon: the next in turn would come too late.
-            is_sent = self._send("WATCHDOG=1")
+            is_sent = self._send("WATCHDOG=1", seconds=0)
             await asyncio.sleep(self._feed_seconds if is_sent else self._feed_seconds / 4)
 
-    def _send(self, *lines: str) -> bool:
+    def _send(self, *lines: str, seconds: float = SEND_SECONDS) -> bool:
         if self._socket is None:
             return True
         try:
+            self._socket.settimeout(seconds)
             self._socket.sendto("\n".join(lines).encode(), self._address)
         except OSError as error:
             if not self._has_failed:

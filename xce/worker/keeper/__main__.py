@@ -20,7 +20,7 @@ from xce.worker.channel import EXIT_REFUSED
 from xce.worker.core.keeper import KeeperCore
 from xce.worker.journal import Journal, JournalUnwritable, Owner
 from xce.worker.keeper import procfs
-from xce.worker.keeper.hierarchies import Hierarchy, open_hierarchies
+from xce.worker.keeper.hierarchies import Hierarchy, are_turned_off, open_hierarchies
 from xce.worker.keeper.loop import KeeperLoop
 
 PR_SET_NAME = 15
@@ -49,7 +49,7 @@ def main(data_dir: Path, owner: Owner | None) -> None:
 
 
 def _hierarchies(journal: str) -> list[Hierarchy]:
-    if os.environ.get("XCE_CGROUPS", "").lower() in ("off", "no", "false", "0"):
+    if are_turned_off():
         return []
     return open_hierarchies(f"xce-{fingerprint(journal)}", {os.getpid(), os.getppid()})
 

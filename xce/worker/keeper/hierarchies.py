@@ -16,15 +16,40 @@ class Hierarchy(NamedTuple):
     controllers: tuple[str, ...]
 
 
+def are_turned_off() -> bool:
+    return os.environ.get("XCE_CGROUPS", "").lower() in ("off", "no", "false", "0")
+
+
 def open_hierarchies(name: str, own_pids: set[int], proc: str = "/proc/self") -> list[Hierarchy]:
     """Make a cgroup of that name in each hierarchy that allows it, and has a controller for us."""
     found = []
-    for place, version, mounted in _own_cgroups(proc):
-        own = place.removesuffix(f"/{DAEMONS}")
+    for own, version, controllers in _with_controllers(proc):
         with suppress(OSError):
-            offered = read(f"{own}/cgroup.controllers").split() if version == 2 else mounted
-            if controllers := tuple(each for each in CONTROLLERS if each in offered):
-                found.append(_open(own, name, version, controllers, own_pids))
+            found.append(_open(own, name, version, controllers, own_pids))
+    return found
+
+
+def within_reach(proc: str = "/proc/self") -> list[Hierarchy]:
+    """Our own cgroups that `open_hierarchies` could divide. It changes nothing."""
+    found = []
+    for each in _with_controllers(proc):
+        with suppress(OSError):
+            is_free = not _must_move_aside(*each) or _pids_in(each.directory) <= {os.getpid()}
+            if is_free and os.access(each.directory, os.W_OK):
+                found.append(each)
+    return found
+
+
+def in_kernel(proc: str = "/proc/self") -> set[str]:
+    """The controllers that a manager could delegate, whether or not our cgroup has them."""
+    found = set()
+    for place, version, mounted in _own_cgroups(proc):
+        found.update(mounted)
+        directory = place
+        with suppress(OSError):  # Until the top of the mount is passed.
+            while version == 2 and directory != "/":
+                found.update(read(f"{directory}/cgroup.controllers").split())
+                directory = os.path.dirname(directory)
     return found
 
 
@@ -53,7 +78,7 @@ def _open(
     own: str, name: str, version: int, controllers: tuple[str, ...], own_pids: set[int]
 ) -> Hierarchy:
     wanted = " ".join(f"+{each}" for each in controllers)
-    if version == 2 and not set(controllers) <= set(read(f"{own}/cgroup.subtree_control").split()):
+    if _must_move_aside(own, version, controllers):
         _move_aside(own, own_pids)
         write(f"{own}/cgroup.subtree_control", wanted)
     with suppress(FileExistsError):
@@ -64,8 +89,29 @@ def _open(
     return Hierarchy(f"{own}/{name}", version, controllers)
 
 
+def _with_controllers(proc: str) -> list[Hierarchy]:
+    found = []
+    for place, version, mounted in _own_cgroups(proc):
+        own = place.removesuffix(f"/{DAEMONS}")
+        with suppress(OSError):
+            offered = read(f"{own}/cgroup.controllers").split() if version == 2 else mounted
+            if controllers := tuple(each for each in CONTROLLERS if each in offered):
+                found.append(Hierarchy(own, version, controllers))
+    return found
+
+
+def _must_move_aside(own: str, version: int, controllers: tuple[str, ...]) -> bool:
+    if version == 1:
+        return False
+    return not set(controllers) <= set(read(f"{own}/cgroup.subtree_control").split())
+
+
+def _pids_in(directory: str) -> set[int]:
+    return set(map(int, read(f"{directory}/cgroup.procs").split()))
+
+
 def _move_aside(own: str, own_pids: set[int]) -> None:
-    pids = set(map(int, read(f"{own}/cgroup.procs").split()))
+    pids = _pids_in(own)
     if not pids <= own_pids:
         raise PermissionError("the cgroup has other processes, so it is not ours to divide")
     os.makedirs(f"{own}/{DAEMONS}", exist_ok=True)
