@@ -1,8 +1,8 @@
 """Runs the units under a real systemd: python -m tests.deployment.guest KERNEL [KERNEL_OPTION...]
 
-The guest is emulated and has no network. Its files are this host's systemd, Python and XCE. It needs
-qemu-system-x86, busybox-static, e2fsprogs, and a kernel with NVMe and ext4 built in, such as Debian's
-cloud one. It takes minutes, and so is not among the tests.
+The guest is emulated and has no network. Its files are this host's systemd, Python and XCE. It
+needs qemu-system-x86, busybox-static, e2fsprogs, and a kernel with NVMe and ext4 built in, such as
+Debian's cloud one. It takes minutes, and so is not among the tests.
 """
 
 import re
@@ -16,6 +16,8 @@ from pathlib import Path
 HERE = Path(__file__).parent
 CHECKOUT = HERE.parents[1]
 PYTHON = "opt/xce"
+DIRECTORIES = "usr/bin usr/lib usr/lib64 etc/systemd/system proc sys dev run root var/lib"
+QEMU = "qemu-system-x86_64 -accel tcg -cpu max -m 2G -nic none -nographic -no-reboot"
 PROGRAMS = ("systemctl", "systemd-run", "journalctl", "mount", "umount", "install")
 UNITS = (
     *("sysinit", "basic", "multi-user", "local-fs", "network", "network-online", "remote-fs"),
@@ -88,9 +90,7 @@ def copy_libraries(root):
 
 def build(directory):
     root = directory / "root"
-    for (
-        name
-    ) in "usr/bin usr/lib usr/lib64 etc/systemd/system proc sys dev run root var/lib".split():
+    for name in DIRECTORIES.split():
         (root / name).mkdir(parents=True)
     for name in ("tmp", "var/tmp"):
         (root / name).mkdir()
@@ -111,7 +111,7 @@ def main(kernel, *options):
     words = "console=ttyS0 root=/dev/nvme0n1 rw quiet panic=-1 init=/usr/lib/systemd/systemd"
     with tempfile.TemporaryDirectory() as directory:
         command = [
-            *"qemu-system-x86_64 -accel tcg -cpu max -m 2G -nic none -nographic -no-reboot".split(),
+            *QEMU.split(),
             *("-drive", f"file={build(Path(directory))},format=raw,if=none,id=disk,cache=unsafe"),
             *("-device", "nvme,serial=1,drive=disk", "-kernel", kernel),
             *("-append", " ".join((words, "systemd.unit=scenario.service", *options))),

@@ -15,9 +15,9 @@ import pytest
 from click.testing import CliRunner
 
 from tests.processes.cluster import Cluster, free_address, wait_for
-from xce.cli.doctor import cgroups, versions
-from xce.cli.doctor.command import doctor
-from xce.cli.doctor.examination import CHECKS
+from xce.cli.doctor import doctor
+from xce.cli.doctor_checks import cgroups, versions
+from xce.cli.doctor_checks.examination import CHECKS
 from xce.model.addresses import split_address
 from xce.net.certificates import create_authority
 

@@ -78,7 +78,7 @@ COMMANDS = {
     "backup": Entry("xce.cli.backup", "backup", UPKEEP),
     "prune": Entry("xce.cli.cluster", "prune", UPKEEP),
     "log-level": Entry("xce.cli.monitoring", "log_level", UPKEEP),
-    "doctor": Entry("xce.cli.doctor.command", "doctor", UPKEEP),
+    "doctor": Entry("xce.cli.doctor", "doctor", UPKEEP),
     "wal": Entry("xce.cli.wal", "wal", UPKEEP),
     "demo": Entry("xce.cli.demo", "demo", SET_UP),
     "up": Entry("xce.cli.local", "up", SET_UP),

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from itertools import accumulate
 from pathlib import Path
 
-from xce.cli.doctor.findings import Finding, ok, problem, skipped, warning
-from xce.cli.doctor.visits import Visit, answered
+from xce.cli.doctor_checks.findings import Finding, ok, problem, skipped, warning
+from xce.cli.doctor_checks.visits import Visit, answered
 from xce.model.config import PersistSettings
 from xce.model.monitor_messages import Spread
 from xce.model.text import counted

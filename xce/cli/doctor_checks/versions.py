@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from xce.cli.doctor.findings import Finding, ok, problem, warning
-from xce.cli.doctor.visits import Visit
+from xce.cli.doctor_checks.findings import Finding, ok, problem, warning
+from xce.cli.doctor_checks.visits import Visit
 from xce.model.errors import Status
 from xce.model.version import RELEASE, STATE_VERSION
 

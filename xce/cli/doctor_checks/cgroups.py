@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Iterator
 
-from xce.cli.doctor.findings import Finding, ok, skipped, some_of, warning
+from xce.cli.doctor_checks.findings import Finding, ok, skipped, some_of, warning
 from xce.client.asynchronous import AsyncClient
 from xce.client.site_results import Worker
 from xce.model.errors import XceError

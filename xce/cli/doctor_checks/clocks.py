@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from xce.cli.doctor.findings import Finding, ok, problem, warning
-from xce.cli.doctor.visits import Visit, answered
+from xce.cli.doctor_checks.findings import Finding, ok, problem, warning
+from xce.cli.doctor_checks.visits import Visit, answered
 from xce.cli.status import NOTABLE_SKEW_MS
 from xce.model.tickets import EARLY_MS
 from xce.model.units import format_duration

@@ -1,4 +1,4 @@
-"""The command, and its two kinds of output."""
+"""`xce doctor`: what is wrong with this host or the cluster, and how to fix it."""
 
 from pathlib import Path
 
@@ -33,7 +33,7 @@ def doctor(
     It checks ports, clocks, sync latency, certificates, tokens, versions and cgroups, and changes
     nothing. It exits 1 if it finds a problem, and 0 if it has only warnings.
     """
-    from xce.cli.doctor.examination import examine
+    from xce.cli.doctor_checks.examination import examine
 
     if name is not None:
         with as_usage_error():

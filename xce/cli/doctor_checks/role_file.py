@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from xce.cli.doctor.findings import Finding, ok, warning
+from xce.cli.doctor_checks.findings import Finding, ok, warning
 from xce.model.errors import InvalidInput
 from xce.model.toml_text import parse_toml
 from xce.net import settings

@@ -5,8 +5,8 @@ import socket
 import ssl
 from collections.abc import Iterator
 
-from xce.cli.doctor.findings import Finding, ok, problem, skipped, some_of, warning
-from xce.cli.doctor.visits import Visit, answered
+from xce.cli.doctor_checks.findings import Finding, ok, problem, skipped, some_of, warning
+from xce.cli.doctor_checks.visits import Visit, answered
 from xce.client.core.survey import Sighting
 from xce.client.health import HEALTHY, summarise
 from xce.controller.listening_socket import bind

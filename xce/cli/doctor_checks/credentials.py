@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
 
-from xce.cli.doctor.findings import Finding, ok, problem, skipped, warning
-from xce.cli.doctor.role_file import RoleFile
-from xce.cli.doctor.visits import Visit, answered, wall_ms
+from xce.cli.doctor_checks.findings import Finding, ok, problem, skipped, warning
+from xce.cli.doctor_checks.role_file import RoleFile
+from xce.cli.doctor_checks.visits import Visit, answered, wall_ms
 from xce.client.results import to_time
 from xce.controller.core.credentials import CERTIFICATE_WARNING_MS, DAY_MS, TOKEN_WARNING_MS
 from xce.model.errors import Status

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from xce.cli.doctor import cgroups, clocks, credentials, disks, ports, versions
-from xce.cli.doctor.findings import Finding, problem, warning
-from xce.cli.doctor.role_file import RoleFile, check_role_file, read_role_file
-from xce.cli.doctor.visits import (
+from xce.cli.doctor_checks import cgroups, clocks, credentials, disks, ports, versions
+from xce.cli.doctor_checks.findings import Finding, problem, warning
+from xce.cli.doctor_checks.role_file import RoleFile, check_role_file, read_role_file
+from xce.cli.doctor_checks.visits import (
     VISIT_SECONDS,
     Visit,
     answered,

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from xce.cli.doctor.role_file import RoleFile
+from xce.cli.doctor_checks.role_file import RoleFile
 from xce.cli.init import current_user
 from xce.client.core.peers import LEARNED_ADDRESSES
 from xce.model.errors import Refusal

@@ -1,0 +1,1 @@
+"""The checks of `xce doctor`. None changes anything."""
