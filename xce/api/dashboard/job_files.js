@@ -1,0 +1,89 @@
+// A job's paths, and each attempt with its output to download.
+
+import { asProblem, pathOf, Problem, send, withQuery } from "./api.js";
+import { report } from "./dialogs.js";
+import { h } from "./dom.js";
+import { elapsed, moment, size, words } from "./format.js";
+import { icon } from "./icons.js";
+import { table } from "./table.js";
+import { button, card, code, facts, hostLink } from "./widgets.js";
+
+// A link can't carry the token, so the page itself has to hold the file.
+const MOST_BYTES = 256 * 2 ** 20;
+const SAVING_MS = 60_000;
+
+async function download(id, attempt, stream) {
+  const name = `job-${id}-attempt-${attempt}.${stream}.txt`;
+  try {
+    const response = await send(withQuery(pathOf("jobs", id, "output"), { stream, attempt }), {});
+    const reader = response.body.getReader();
+    const chunks = [];
+    for (let bytes = 0, read; !(read = await reader.read()).done; chunks.push(read.value)) {
+      if ((bytes += read.value.length) <= MOST_BYTES) continue;
+      await reader.cancel();
+      throw new Problem(413, `It is larger than ${size(MOST_BYTES)}. Use xce logs ${id}.`);
+    }
+    const href = URL.createObjectURL(new Blob(chunks, { type: "application/octet-stream" }));
+    Object.assign(document.createElement("a"), { href, download: name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
+  } catch (error) {
+    report(`Download failed for ${name}. ${asProblem(error).message}`, "bad");
+  }
+}
+
+function outcome({ ending, reason, exit_code: exitCode }) {
+  if (!ending) return "not ended";
+  return reason || (exitCode === null ? words(ending) : `exit code ${exitCode}`);
+}
+
+export function filesCard(job, mayRead) {
+  const { checkpoint } = job;
+  const spool = "the worker's spool";
+  const saver = (attempt, stream) =>
+    button([icon("download"), stream], () => download(job.id, attempt.number, stream), {
+      "aria-label": `Download ${stream} of attempt ${attempt.number}`,
+    });
+  const columns = [
+    { title: "Attempt", cell: (attempt) => attempt.number },
+    { title: "Host", cell: (attempt) => hostLink(attempt.worker) },
+    { title: "Started", cell: (attempt) => moment(attempt.started_at) },
+    {
+      title: "Ran",
+      class: "number",
+      cell: (attempt) => elapsed(attempt.started_at, attempt.finished_at),
+    },
+    {
+      title: "Peak memory",
+      class: "number optional",
+      cell: (attempt) => size(attempt.usage.peak_mem),
+    },
+    {
+      title: "Outcome",
+      class: "clipped wide",
+      cell: (attempt) => h("span", { title: outcome(attempt) }, outcome(attempt)),
+    },
+    mayRead && {
+      title: "Download",
+      class: "actions",
+      cell: (attempt) => [saver(attempt, "stdout"), saver(attempt, "stderr")],
+    },
+  ];
+  return card(
+    "Files",
+    { flush: true },
+    facts([
+      ["Directory", code(job.cwd)],
+      ["Stdout", code(job.output) ?? spool],
+      ["Stderr", code(job.error) ?? spool],
+      [
+        "Checkpoint",
+        checkpoint && [
+          code(checkpoint.directory),
+          ` by ${checkpoint.method}, ${moment(checkpoint.taken_at)}`,
+        ],
+      ],
+    ]),
+    job.attempts.length > 0 &&
+      table("Attempts", columns, job.attempts.toReversed(), (attempt) => attempt.number),
+  );
+}
