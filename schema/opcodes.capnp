@@ -86,4 +86,5 @@ enum Opcode {
   showCaller @80;
   setLogLevel @81;
   setWorkersLogLevel @82;
+  browseFiles @83;
 }

@@ -7,6 +7,7 @@ using Admin = import "admin.capnp";
 using Cluster = import "cluster.capnp";
 using Control = import "control.capnp";
 using Events = import "events.capnp";
+using Files = import "files.capnp";
 using History = import "history.capnp";
 using Jobs = import "jobs.capnp";
 using Monitor = import "monitor.capnp";
@@ -70,6 +71,7 @@ struct Reply {
     vitals @42 :Monitor.Vitals;
     trend @43 :Monitor.Trend;
     callerView @44 :Monitor.CallerView;
+    files @45 :Files.Files;
   }
 
   warning @28 :Text;  # Beside `jobId`: why no known host could ever run the job.

@@ -14,6 +14,7 @@ using Admin = import "admin.capnp";
 using Cluster = import "cluster.capnp";
 using Control = import "control.capnp";
 using Events = import "events.capnp";
+using Files = import "files.capnp";
 using History = import "history.capnp";
 using Jobs = import "jobs.capnp";
 using Monitor = import "monitor.capnp";
@@ -104,6 +105,7 @@ struct Request {
     showCaller @72 :Void;
     setLogLevel @73 :Monitor.SetLogLevel;
     setWorkersLogLevel @74 :Monitor.SetWorkersLogLevel;
+    browseFiles @75 :Files.BrowseFiles;
   }
 }
 

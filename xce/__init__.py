@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from xce.client.errors import CheckpointFailed, EventsMissed, WaitTimeout
     from xce.client.history_results import History, UsageReport, UsageRow
     from xce.client.monitor_results import Caller, ClusterEvent, Sample
-    from xce.client.results import Allocation, Attempt, Checkpoint, Event, Job, Usage
+    from xce.client.results import Allocation, Attempt, Checkpoint, Event, File, Job, Usage
     from xce.client.set_results import JobSet
     from xce.client.site_results import (
         Explanation,
@@ -51,6 +51,7 @@ __all__ = [
     "Event",
     "EventsMissed",
     "Explanation",
+    "File",
     "History",
     "HostReason",
     "InvalidInput",
@@ -90,7 +91,7 @@ _MODULES = {
     "xce.client.errors": "CheckpointFailed EventsMissed WaitTimeout",
     "xce.client.history_results": "History UsageReport UsageRow",
     "xce.client.monitor_results": "Caller ClusterEvent Sample",
-    "xce.client.results": "Allocation Attempt Checkpoint Event Job Usage",
+    "xce.client.results": "Allocation Attempt Checkpoint Event File Job Usage",
     "xce.client.set_results": "JobSet",
     "xce.client.site_results": "Explanation HostReason Limit Load Queue Resource Share Worker",
     "xce.client.task_results": "Task",

@@ -27,7 +27,7 @@ MAY_SEND = {
         ("Ping Probe", PEOPLE | {Role.WORKER, Role.API}),
         ("Submit SubmitMany ControlJobs WaitJobs ReadOutput", PEOPLE),
         ("ListJobs ListWorkers ListQueues ShowConfig", PEOPLE),
-        ("ExplainJob RunTasks WaitTasks WriteInput", PEOPLE),
+        ("ExplainJob RunTasks WaitTasks WriteInput BrowseFiles", PEOPLE),
         ("ListHistory SummariseUsage ShowSharing", PEOPLE),
         ("ReadPresent ReadNews ReadVitals ReadTrend ShowCaller", PEOPLE),
         ("SetLogLevel SetWorkersLogLevel", {Role.ADMIN}),

@@ -45,6 +45,7 @@ COMMANDS = {
     "show": Entry("xce.cli.jobs", "show", JOBS),
     "why": Entry("xce.cli.jobs", "why", JOBS),
     "logs": Entry("xce.cli.logs", "logs", JOBS),
+    "files": Entry("xce.cli.files", "files", JOBS),
     "wait": Entry("xce.cli.jobs", "wait", JOBS),
     "set": Entry("xce.cli.job_sets", "job_set", JOBS),
     "history": Entry("xce.cli.history", "history", JOBS),

@@ -16,6 +16,7 @@ from xce.client.operations import (
     cluster,
     control,
     events,
+    files,
     history,
     input,
     job_sets,
@@ -83,6 +84,8 @@ class Client(BlockingBase):
     checkpoint = _method(checkpoints.checkpoint)
     logs = _method(output.logs)
     follow = _stream(output.follow, bytes)
+    read_file = _stream(files.read_file, bytes)
+    files = _method(files.files)
     sets = _method(job_sets.sets)
     show_set = _method(job_sets.show_set)
     wait_set = _method(job_sets.wait_set)

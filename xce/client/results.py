@@ -82,6 +82,13 @@ class Checkpoint(Result):
     directory: str
 
 
+class File(Result):
+    name: str
+    kind: str  # `file`, `directory` or `other`. A link is what it leads to.
+    size: int
+    modified_at: datetime | None
+
+
 class Job(Result):
     """A job as it was when it was read. Text that is not UTF-8 is as `os.fsdecode` gives it."""
 

@@ -99,7 +99,8 @@ KILL_GRACE_MS = 10_000  # From SIGTERM to SIGKILL.
 
 TOKENS = 100_000
 CHANGES_KEPT = 10_000
-ROWS_PER_PAGE = 500  # Of tokens, and of changes.
+ROWS_PER_PAGE = 500  # Of tokens, of changes, and of a directory's entries.
+DIRECTORY_ENTRIES = 100_000  # Of one that can be listed.
 
 BACKUPS_KEPT = 10  # By each controller.
 BACKUP_CHUNK_BYTES = 1 * MIB

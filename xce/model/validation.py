@@ -285,3 +285,16 @@ def _check_size(what: str, size: int, limit: int, unit: str, advice: str = "shor
 def _check_range(what: str, value: int, lowest: int, highest: int) -> None:
     if not lowest <= value <= highest:
         raise InvalidInput(f"{what} is {value}, and must be from {lowest} to {highest}")
+
+
+def check_inner_path(path: bytes) -> None:
+    if (
+        len(path) > limits.PATH_BYTES
+        or b"\0" in path
+        or path[:1] == b"/"
+        or b".." in path.split(b"/")
+    ):
+        raise InvalidInput(
+            f"{quoted(path)} is not a path within the job's directory. Give a relative one, "
+            "without '..'."
+        )

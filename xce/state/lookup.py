@@ -58,7 +58,7 @@ def find_job_to_enter(state: State, job_id: int, asker: Identity) -> Job | Refus
         return no_such_job(state, job_id)
     if not is_owner(asker, job):
         shown = format_job_id(job_id)
-        problem = f"job {shown} is {_whose(job)}, and only they can start tasks in it or feed it"
+        problem = f"job {shown} is {_whose(job)}, and only they can act inside it or read its files"
         return Refusal(Status.FORBIDDEN, problem)
     return job
 

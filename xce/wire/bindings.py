@@ -12,6 +12,7 @@ from xce.model import (
     access_messages,
     admin_messages,
     event_messages,
+    file_messages,
     history_messages,
     messages,
     monitor_messages,
@@ -69,6 +70,7 @@ REQUESTS = (
     Binding(monitor_messages.ReadVitals, "readVitals", "readVitals"),
     Binding(monitor_messages.ReadTrend, "readTrend", "readTrend"),
     Binding(monitor_messages.ShowCaller, "showCaller", "showCaller"),
+    Binding(file_messages.BrowseFiles, "browseFiles", "browseFiles"),
     # Admins.
     Binding(admin_messages.AddMember, "addMember", "addMember"),
     Binding(admin_messages.RemoveMember, "removeMember", "removeMember"),
@@ -151,4 +153,5 @@ REPLIES = (
     Binding(monitor_messages.Vitals, "extension.vitals"),
     Binding(monitor_messages.Trend, "extension.trend"),
     Binding(monitor_messages.CallerView, "extension.callerView"),
+    Binding(file_messages.Files, "extension.files"),
 )

@@ -8,6 +8,7 @@ from typing import Any
 
 from xce.model import limits
 from xce.model.errors import Refusal, Status, XceError
+from xce.model.file_messages import BrowseFiles
 from xce.model.messages import Frame, Reply
 from xce.model.text import printable
 from xce.net.connection import Connection, dial
@@ -32,6 +33,7 @@ from xce.worker.core.agent_effects import (
 from xce.worker.core.finder import LONGEST_PATIENCE_MS
 from xce.worker.core.keeper_messages import KeeperMessage, OutputGrew, Results
 from xce.worker.data_directory import DataDirectory
+from xce.worker.file_service import FileService
 from xce.worker.journal import Owner
 from xce.worker.keeper_control import Keeper, KeeperUnavailable, ensure_keeper
 from xce.worker.keeper_link import KeeperLink
@@ -65,6 +67,7 @@ class AgentLoop:
         self._loop = asyncio.get_running_loop()
         self._finished: asyncio.Future[None] = self._loop.create_future()
         self._output = OutputService(directory.path, core.holds, core.runs)
+        self._files = FileService()
         self._load = LoadIndices(directory.path, now_ms())
         self._sensors = Sensors(owner.worker, self._report_load)
         self._keeper: KeeperLink | None = None
@@ -185,7 +188,11 @@ class AgentLoop:
             self._carry_out(core.on_connected(link, now_ms()))
 
     async def _answer(self, effect: Answer) -> None:
-        answer = await self._output.read(effect.request)
+        answer: object
+        if isinstance(effect.request, BrowseFiles):
+            answer = await self._files.browse(effect.request)
+        else:
+            answer = await self._output.read(effect.request)
         is_backed_up = self._connection and self._connection.unsent_bytes > UNSENT_OUTPUT_BYTES
         self._send(Reply(effect.seq, BUSY if is_backed_up else answer))
 

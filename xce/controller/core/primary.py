@@ -28,6 +28,7 @@ from xce.model.commands import Outcome, SetConfig, SetGates, SwitchQueue
 from xce.model.config_text import parse_settings
 from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.event_messages import ReadNews, ReadPresent
+from xce.model.file_messages import BrowseFiles
 from xce.model.history_messages import ListHistory, SummariseUsage
 from xce.model.messages import Request
 from xce.model.monitor_messages import ReadTrend, SetLogLevel, SetWorkersLogLevel
@@ -179,6 +180,8 @@ class Primary:
                 self._watching.explain(call, body)
             case messages.ReadOutput():
                 self._streams.read_output(call, body)
+            case BrowseFiles():
+                self._streams.browse_files(call, body)
             case WriteInput():
                 self._streams.write_input(call, body)
             case WaitTasks():

@@ -1,4 +1,4 @@
-"""A job's output, input and tasks, between its owner and its workers."""
+"""A job's output, files, input and tasks, between its owner and its workers."""
 
 from msgspec.structs import replace
 
@@ -7,11 +7,12 @@ from xce.controller.core.consensus import Consensus
 from xce.controller.core.effects import Send
 from xce.controller.core.fleet import Fleet
 from xce.controller.core.long_polls import LongPolls
-from xce.controller.core.worker_session import unreachable
+from xce.controller.core.worker_session import Relayed, unreachable
 from xce.model import limits
 from xce.model.attempts import AttemptId, HostSlice, Task
 from xce.model.commands import Outcome, StartTasks
-from xce.model.errors import Refusal, Status
+from xce.model.errors import InvalidInput, Refusal, Status
+from xce.model.file_messages import BrowseFiles
 from xce.model.job_ids import array_of, format_job_id
 from xce.model.jobs import FINAL_STATES, Input, Job
 from xce.model.messages import Output, ReadOutput, Request
@@ -23,6 +24,7 @@ from xce.model.task_messages import (
     WaitTasks,
     WriteInput,
 )
+from xce.model.validation import check_inner_path
 from xce.model.views import TaskView
 from xce.state.lookup import find_job_to_enter, find_own_job
 from xce.state.orders import current
@@ -39,7 +41,7 @@ class Streams:
     def read_output(self, call: Call, request: ReadOutput) -> None:
         job = find_own_job(self._state, request.job_id, call.caller.identity)
         if isinstance(job, Job) and job.array:
-            job = Refusal(Status.INVALID, f"job {job.id} is an array: name one of its elements")
+            job = _an_array(job)
         if isinstance(job, Refusal):
             call.answer(job)
             return
@@ -64,6 +66,29 @@ class Streams:
             )
         else:
             call.answer(Output(0, b"", ended=job.state in FINAL_STATES))
+
+    def browse_files(self, call: Call, request: BrowseFiles) -> None:
+        job = find_job_to_enter(self._state, request.job_id, call.caller.identity)
+        try:
+            check_inner_path(request.path)
+        except InvalidInput as error:
+            job = job if isinstance(job, Refusal) else Refusal(Status.INVALID, str(error))
+        if isinstance(job, Refusal):
+            call.answer(job)
+        elif job.array:
+            call.answer(_an_array(job))
+        elif not job.attempts:
+            problem = f"job {format_job_id(job.id)} has not run anywhere, so it has no files yet"
+            call.answer(Refusal(Status.CONFLICT, problem))
+        else:
+            filled = replace(
+                request,
+                after=request.after[: limits.PATH_BYTES],
+                directory=job.spec.directory,
+                user=job.user,
+                may_be_root=job.may_be_root,
+            )
+            self._relay(call, job.attempts[-1].hosts[0], filled)
 
     def write_input(self, call: Call, request: WriteInput) -> None:
         found = find_job_to_enter(self._state, request.job_id, call.caller.identity)
@@ -179,7 +204,7 @@ class Streams:
             host = next(each for each in attempt.hosts if each.worker == task.worker)
         self._relay(call, host, replace(request, wait_ms=min(request.wait_ms, limits.LONG_POLL_MS)))
 
-    def _relay(self, call: Call, host: HostSlice, request: ReadOutput | WriteInput) -> None:
+    def _relay(self, call: Call, host: HostSlice, request: Relayed) -> None:
         session = self._fleet.reachable.get(host.worker)
         if session is None:
             call.answer(unreachable(host.worker))
@@ -188,6 +213,10 @@ class Streams:
             call.answer(Refusal(Status.NOT_FOUND, problem))
         else:
             session.relay(call, request)
+
+
+def _an_array(job: Job) -> Refusal:
+    return Refusal(Status.INVALID, f"job {job.id} is an array: name one of its elements")
 
 
 def _latest(job: Job) -> int:

@@ -10,8 +10,16 @@ from xce.controller.core.effects import Send
 from xce.controller.core.starts import start_of
 from xce.model.attempts import AttemptId, AttemptResult, Usage, void
 from xce.model.errors import Refusal, Status
+from xce.model.file_messages import BrowseFiles, Files
 from xce.model.jobs import Job
-from xce.model.limits import KILL_GRACE_MS, MIB, OUTPUT_CHUNK_BYTES, PIDS_KEPT, REASON_CHARACTERS
+from xce.model.limits import (
+    KILL_GRACE_MS,
+    MIB,
+    OUTPUT_CHUNK_BYTES,
+    PIDS_KEPT,
+    REASON_CHARACTERS,
+    ROWS_PER_PAGE,
+)
 from xce.model.messages import Output, Ping, ReadOutput, Reply, Request
 from xce.model.page_sizes import start_bytes
 from xce.model.site import CheckpointMethod
@@ -30,6 +38,8 @@ from xce.state.tables import State
 RELAYS_PER_WORKER, RELAYS_PER_USER = 4096, 2048
 # After this much, further starts wait until the worker has answered a ping behind them.
 UNCONFIRMED_START_BYTES = 4 * MIB
+Relayed = ReadOutput | WriteInput | BrowseFiles
+_ANSWERS: dict[type, type] = {ReadOutput: Output, WriteInput: InputTaken, BrowseFiles: Files}
 _RELAYED = frozenset({Status.OVERLOADED, Status.INVALID, Status.NOT_FOUND, Status.CONFLICT})
 
 
@@ -139,8 +149,9 @@ class WorkerSession:
         if held.pop(attempt, None) and not held:
             del self._held[attempt.job_id]
 
-    def relay(self, call: Call, request: ReadOutput | WriteInput) -> None:
-        attempt = AttemptId(request.job_id, request.attempt, getattr(request, "task", 0))
+    def relay(self, call: Call, request: Relayed) -> None:
+        number, task = getattr(request, "attempt", 0), getattr(request, "task", 0)
+        attempt = AttemptId(request.job_id, number, task)
         account = call.caller.account.name
         is_full = len(self._relays) >= RELAYS_PER_WORKER or self._shares[account] >= RELAYS_PER_USER
         if is_full or attempt in self._deferred:
@@ -148,10 +159,7 @@ class WorkerSession:
         else:
             self._send(request)
             self._shares[account] += 1
-            self._relays[self._last_seq] = (
-                call,
-                Output if isinstance(request, ReadOutput) else InputTaken,
-            )
+            self._relays[self._last_seq] = (call, _ANSWERS[type(request)])
 
     def on_reply(self, state: State, reply: Reply) -> None:
         body = reply.body
@@ -166,7 +174,7 @@ class WorkerSession:
             # A worker must not be able to redirect a client, or to turn its token down.
             if isinstance(body, Refusal) and body.status in _RELAYED:
                 call.answer(Refusal(body.status, body.message[:REASON_CHARACTERS]))
-            elif isinstance(body, due) and len(getattr(body, "data", b"")) <= OUTPUT_CHUNK_BYTES:
+            elif isinstance(body, due) and _is_small(body):
                 call.answer(body)
             else:
                 call.answer(unreachable(self.name))
@@ -215,6 +223,12 @@ class WorkerSession:
     def _send(self, body: object) -> None:
         self._last_seq += 1
         self.caller.effects.append(Send(self.caller.connection, Request(self._last_seq, body)))
+
+
+def _is_small(answer: object) -> bool:
+    entries = answer.entries if isinstance(answer, Files) else ()
+    size = len(getattr(answer, "data", b"")) + sum(len(entry.name) for entry in entries)
+    return size <= OUTPUT_CHUNK_BYTES and len(entries) <= ROWS_PER_PAGE
 
 
 def unreachable(worker: str) -> Refusal:

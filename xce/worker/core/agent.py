@@ -8,6 +8,7 @@ from random import Random
 
 from xce.model.attempts import AttemptId
 from xce.model.errors import Refusal, Status
+from xce.model.file_messages import BrowseFiles
 from xce.model.messages import (
     ControllerList,
     ControllerStatus,
@@ -163,7 +164,7 @@ class AgentCore:
         if isinstance(body, SetLogLevel):
             text = f"an admin set the log level to {body.level.name.lower()}"
             return [Log(text, warning=True), SetLevel(body.level)]
-        if isinstance(body, ReadOutput):
+        if isinstance(body, ReadOutput | BrowseFiles):
             return [Answer(link.id, frame.seq, body)]
         if isinstance(body, WriteInput):
             return [self._held.feed(link.id, frame.seq, body)]

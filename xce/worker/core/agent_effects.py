@@ -1,6 +1,7 @@
 """What the agent's core asks of its host. A link is one try at one connection."""
 
 from xce.model.attempts import AttemptId
+from xce.model.file_messages import BrowseFiles
 from xce.model.messages import Frame, ReadOutput
 from xce.model.record import Record
 from xce.model.worker_messages import Sensor
@@ -30,11 +31,11 @@ class ToKeeper(Record):
 
 
 class Answer(Record):
-    """Answer this request of the primary with `Output` or a `Refusal`."""
+    """Answer this request of the primary with `Output`, `Files` or a `Refusal`."""
 
     link: int
     seq: int
-    request: ReadOutput
+    request: ReadOutput | BrowseFiles
 
 
 class Measure(Record):
