@@ -128,6 +128,19 @@ def test_top_gives_the_terminal_back_however_it_ends(cluster, client, terminal, 
     client.revoke_token(guest.id)
     assert "revoked" in check(1)
 
+    terminal.type("xce top 2> errors\n")
+    terminal.expect("HOSTS")
+    (top,) = psutil.Process(terminal.shell.pid).children()
+    terminal.hang_up()
+    wait_for(lambda: has_ended(top), "top to end with its terminal")
+    assert (tmp_path / "errors").read_text() == ""
+
+
+def has_ended(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
 
 @pytest.mark.parametrize("command", ["wait {array} {single}", "set wait {name}"])
 def test_a_wait_draws_its_progress_and_ends_as_it_would_without(
@@ -147,6 +160,15 @@ def test_a_wait_draws_its_progress_and_ends_as_it_would_without(
     assert terminal.expect("code 1.").endswith("\x1b[2K")  # Which erases the bar.
     piped = cluster.xce(*command.split(), "--json", code=1)
     assert ((tmp_path / "found.json").read_text(), "") == (piped.stdout, piped.stderr)
+
+
+def test_the_bar_finds_an_array_behind_many_jobs_and_goes_with_control_c(client, terminal):
+    ids = client.submit_many([["true"]] * 150, hold=True)
+    ids.append(client.submit(["true"], array="1-1000", hold=True))
+    terminal.type(f"xce wait {' '.join(ids)}\n")
+    terminal.expect("0/1150 finished")
+    terminal.type("\x03")
+    assert terminal.expect("Interrupted.").rstrip().endswith("\x1b[2K")
 
 
 def test_a_wait_on_a_terminal_gives_up_and_refuses_as_without(cluster, client, terminal):
