@@ -5,6 +5,7 @@ needs qemu-system-x86, busybox-static, e2fsprogs, and a kernel with NVMe and ext
 Debian's cloud one. It takes minutes, and so is not among the tests.
 """
 
+import compileall
 import re
 import shutil
 import subprocess
@@ -17,15 +18,34 @@ HERE = Path(__file__).parent
 CHECKOUT = HERE.parents[1]
 PYTHON = "opt/xce"
 DIRECTORIES = "usr/bin usr/lib usr/lib64 etc/systemd/system proc sys dev run root var/lib"
-QEMU = "qemu-system-x86_64 -accel tcg -cpu max -m 2G -nic none -nographic -no-reboot"
+QEMU = "qemu-system-x86_64 -accel tcg -cpu Nehalem -m 2G -nic none -nographic -no-reboot"
+BOOT = (
+    "console=ttyS0 root=/dev/nvme0n1 rw quiet panic=-1 mitigations=off "
+    "init=/usr/lib/systemd/systemd systemd.unit=scenario.service "
+    "systemd.default_timeout_start_sec=300"
+)
 PROGRAMS = ("systemctl", "systemd-run", "journalctl", "mount", "umount", "install")
 UNITS = (
     *("sysinit", "basic", "multi-user", "local-fs", "network", "network-online", "remote-fs"),
     *("shutdown", "umount", "final", "poweroff"),
 )
-UNUSED = ("test", "config-*", "playwright", "mypy*", "ruff", "hypothesis*", "schemathesis", "pip")
+UNUSED = (
+    "test",
+    "lib2to3",
+    "config-*",
+    "playwright",
+    "mypy*",
+    "ruff",
+    "hypothesis*",
+    "schemathesis",
+    "pip",
+    "faker",
+)
 
 SCENARIO = """\
+[Unit]
+Wants=systemd-journald.service
+
 [Service]
 Type=exec
 Environment=HOME=/root PATH=/opt/xce/bin:/usr/bin
@@ -54,6 +74,8 @@ def copy_python(root):
         copy(CHECKOUT / package, root, f"{place}/site-packages/{package}")
     for shared in library.parent.glob("libpython*.so.*"):
         copy(shared, root, f"usr/lib/{shared.name}")
+    # Emulated, compiling would take minutes, and the sandbox lets no daemon keep the result.
+    compileall.compile_dir(root / place, quiet=2)
     script = root / PYTHON / "bin/xce"
     script.write_text(f"#!/{PYTHON}/bin/python\nfrom xce.cli.main import main\nmain()\n")
     script.chmod(0o755)
@@ -108,13 +130,12 @@ def build(directory):
 
 
 def main(kernel, *options):
-    words = "console=ttyS0 root=/dev/nvme0n1 rw quiet panic=-1 init=/usr/lib/systemd/systemd"
     with tempfile.TemporaryDirectory() as directory:
         command = [
             *QEMU.split(),
             *("-drive", f"file={build(Path(directory))},format=raw,if=none,id=disk,cache=unsafe"),
             *("-device", "nvme,serial=1,drive=disk", "-kernel", kernel),
-            *("-append", " ".join((words, "systemd.unit=scenario.service", *options))),
+            *("-append", " ".join((BOOT, *options))),
         ]
         has_passed = False
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as guest:
