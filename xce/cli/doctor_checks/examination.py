@@ -32,6 +32,8 @@ CHECKS = (
     "cgroups",
 )
 
+_NO_CLUSTER = "No cluster is configured"
+
 Report = dict[str, list[Finding]]
 
 
@@ -59,10 +61,12 @@ def _find_file(config: str | None) -> tuple[RoleFile | None, list[Finding]]:
         is_configured = path is not None
         file = read_role_file(path)
     except InvalidInput as error:
+        message = " ".join(str(error).split())
         if is_configured:
             fix = "Correct that, or name another role file with --config."
-            return None, [problem("--config", " ".join(str(error).split()), fix)]
-        message = str(error).partition(":")[0].rstrip(".") + "."  # Without the places searched.
+            return None, [problem("--config", message, fix)]
+        if message.startswith(_NO_CLUSTER):  # The rest lists the places that were searched.
+            message = f"{_NO_CLUSTER}, and no worker here vouches for you."
         fix = "To check a cluster too, name any of its role files with --config."
         return None, [warning("--config", message, fix)]
     return file, list(check_role_file(file))
