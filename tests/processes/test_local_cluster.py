@@ -1,11 +1,14 @@
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.api.caller import Caller
 from tests.processes.cluster import wait_for
 from tests.processes.sandbox import Sandbox, contents, one_message
 from xce.model.addresses import split_address
@@ -27,6 +30,32 @@ def pids(directory):
 def kill(box, pid):
     os.kill(pid, signal.SIGKILL)
     wait_for(lambda: pid not in [process.pid for process in box.processes()])
+
+
+def logged_in(said):
+    url, token = re.search(r"(http://127\.0\.0\.1:\d+)/#token=(\S+)", said).groups()
+    return Caller(url, token)
+
+
+def test_up_prints_a_link_that_logs_in_for_a_while(box):
+    first = logged_in(box.run("up", "--dir", "local", "--workers", "0", "--detach").stderr)
+    assert b"<html" in first.get("/")
+    caller = first.get("/v1/whoami")
+    assert caller["role"] == "admin"
+    assert datetime.fromisoformat(caller["expires_at"]) < datetime.now(UTC) + timedelta(hours=13)
+    assert first.token not in "".join(path.read_text() for path in box.root.glob("local/**/*.log"))
+
+    kill(box, pids(box.root / "local")["api"])
+    said = box.run("up", "--dir", "local").stderr
+    assert "started api" in said
+    assert logged_in(said).url == first.url and logged_in(said).token != first.token
+
+    kill(box, pids(box.root / "local")["api"])
+    with socket.create_server(split_address(first.url.removeprefix("http://"))):
+        moved = logged_in(box.run("up", "--dir", "local").stderr)
+    assert moved.url != first.url and moved.get("/v1/status")["health"] == 0
+    box.run("down")
+    assert box.processes() == []
 
 
 def test_up_is_ready_at_once_and_starts_only_what_is_missing(box):

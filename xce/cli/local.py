@@ -12,7 +12,7 @@ from xce.cli.daemons import CPUS, DIRECTORY
 from xce.cli.options import SIZE
 from xce.cli.render import print_notice
 from xce.model import limits
-from xce.model.errors import InvalidInput
+from xce.model.errors import InvalidInput, XceError
 from xce.model.text import counted
 from xce.net.local_paths import (
     current_local_directory,
@@ -60,9 +60,10 @@ def up(
     gpus: int | None,
     detach: bool,
 ) -> None:
-    """Run three controllers and workers on this machine.
+    """Run three controllers, workers and the dashboard on this machine.
 
-    If the cluster is already up, this starts whichever process is missing and returns.
+    It prints a link that logs you in. If the cluster is already up, this starts whichever process
+    is missing, prints a new link and returns.
     """
     from xce.cli.local_cluster import LocalCluster
     from xce.cli.local_processes import interrupt_on_stop_signals
@@ -72,7 +73,7 @@ def up(
     cluster = LocalCluster(directory or Path(default_local_directory()))
     was_up = bool(cluster.running())
     interrupt_on_stop_signals()
-    started = cluster.start(workers, cpus, mem, gpus)
+    started = cluster.start(workers, cpus, mem, gpus, with_api=True)
     try:
         _announce(cluster, started, was_up)
         if detach or was_up:
@@ -108,6 +109,8 @@ def down(directory: Path | None, kill_jobs: bool) -> None:
 
 
 def _announce(cluster: "LocalCluster", started: list[str], was_up: bool) -> None:
+    from xce.cli.local_cluster import LOGIN_TTL
+
     controllers = counted(len(cluster.members), "controller")
     size = f"{controllers} and {counted(len(cluster.worker_names()), 'worker')}"
     if not was_up:
@@ -132,6 +135,10 @@ def _announce(cluster: "LocalCluster", started: list[str], was_up: bool) -> None
         )
     elif not was_up and cluster.worker_names():
         print_notice("Try it with: xce run -- hostname")
+    try:
+        print_notice(f"The dashboard, logged in for {LOGIN_TTL}: {cluster.login_link()}")
+    except XceError as error:  # The cluster runs all the same.
+        print_notice(f"Warning: there is no link to the dashboard: {error}")
 
 
 def _watch(cluster: "LocalCluster") -> None:

@@ -1,4 +1,4 @@
-"""Three controllers and some workers on loopback, all kept in one directory."""
+"""Three controllers, some workers and an API server on loopback, all kept in one directory."""
 
 import fcntl
 import os
@@ -18,6 +18,7 @@ from xce.cli.init import current_user
 from xce.cli.local_processes import POLL_SECONDS, Daemon, start_daemon, stop_daemons, uninterrupted
 from xce.client.blocking import Client
 from xce.client.health import HEALTHY
+from xce.model.addresses import split_address
 from xce.model.errors import InvalidInput, NoPrimary, XceError
 from xce.net.settings import load_controller_settings
 from xce.net.text_files import replace_file
@@ -26,10 +27,13 @@ if TYPE_CHECKING:
     from subprocess import Popen
 
 CONTROLLERS = ("c1", "c2", "c3")
+API = "api"
 READY_SECONDS = 60
+LOGIN_TTL = "12h"
 
 _MANIFEST = "local.json"
 _JOINED = "joined the primary"
+_SERVING = "serving on"
 _WORKER_NAME = re.compile(r"w[0-9]+")
 
 
@@ -38,6 +42,7 @@ class _Manifest(msgspec.Struct):
     cpus: int | None = None
     memory_bytes: int | None = None
     gpus: int | None = None
+    api_port: int | None = None
     daemons: dict[str, Daemon] = {}
 
 
@@ -67,12 +72,20 @@ class LocalCluster:
         gone = set(CONTROLLERS) - set(self.members)
         return {name: address for name, address in founders.items() if name in gone}
 
+    def login_link(self) -> str:
+        """With a new token that soon expires, since a link ends up in scrollback and history."""
+        with Client(self.client_file) as client:
+            made = client.create_token(client.whoami().user, role="admin", ttl=LOGIN_TTL)
+        return f"http://127.0.0.1:{self._read().api_port}/#token={made.token}"
+
     def start(
         self,
         workers: int | None = None,
         cpus: int | None = None,
         memory_bytes: int | None = None,
         gpus: int | None = None,
+        *,
+        with_api: bool = False,
     ) -> list[str]:
         """Start what is missing and return its names, once all is ready. A failure undoes that."""
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -83,8 +96,10 @@ class LocalCluster:
             manifest.cpus = cpus or manifest.cpus
             manifest.memory_bytes = memory_bytes or manifest.memory_bytes
             manifest.gpus = manifest.gpus if gpus is None else gpus
-            wanted = self._commands(manifest)
             running = self.running()
+            if with_api and API not in running and not _is_free(manifest.api_port):
+                manifest.api_port = self._spare_port()
+            wanted = self._commands(manifest)
             kept = [name for name in running if running[name].arguments == wanted.get(name)]
             self._stop(manifest, [name for name in manifest.daemons if name not in kept])
             started = [name for name in wanted if name not in kept]
@@ -149,6 +164,12 @@ class LocalCluster:
             found_cluster(self.directory, "local", founders, current_user())
         self.logs.mkdir(mode=0o700, exist_ok=True)
 
+    def _spare_port(self) -> int:
+        """The controllers' ports are free too, until they have started."""
+        founders = load_controller_settings(self.directory / "controller.toml").controllers
+        taken = {split_address(address)[1] for address in founders.values()}
+        return next(port for port in free_ports(len(taken) + 1) if port not in taken)
+
     def _commands(self, manifest: _Manifest) -> dict[str, tuple[str, ...]]:
         def command(role: str, name: str) -> tuple[str, ...]:
             config, data = self.directory / f"{role}.toml", self.directory / name
@@ -157,9 +178,12 @@ class LocalCluster:
         offers: tuple[str, ...] = ("--cpus", str(manifest.cpus)) if manifest.cpus else ()
         offers += ("--mem", f"{manifest.memory_bytes}B") if manifest.memory_bytes else ()
         offers += () if manifest.gpus is None else ("--gpus", str(manifest.gpus))
-        return {name: command("controller", name) for name in CONTROLLERS} | {
-            name: command("worker", name) + offers for name in _worker_names(manifest)
-        }
+        commands = {name: command("controller", name) for name in CONTROLLERS}
+        commands |= {name: command("worker", name) + offers for name in _worker_names(manifest)}
+        if manifest.api_port:
+            config, address = self.directory / "api.toml", f"127.0.0.1:{manifest.api_port}"
+            commands[API] = ("api", "--config", str(config), "--listen", address)
+        return commands
 
     def _start(self, manifest: _Manifest, name: str, arguments: Sequence[str]) -> None:
         log = self.logs / f"{name}.log"
@@ -172,7 +196,7 @@ class LocalCluster:
             (self.directory / f"{name}.pid").write_text(f"{daemon.pid}\n")
 
     def _stop(self, manifest: _Manifest, names: Sequence[str]) -> None:
-        # Workers go first, so that they spend no time looking for a primary.
+        # Workers and the API go first, so that they spend no time looking for a primary.
         workers = [name for name in names if name not in CONTROLLERS]
         for group in (workers, [name for name in names if name in CONTROLLERS]):
             stop_daemons([manifest.daemons[name] for name in group if name in manifest.daemons])
@@ -218,6 +242,8 @@ class LocalCluster:
             listed = {worker.name for worker in client.workers() if worker.state == "ok"}
         except NoPrimary:
             return "a primary"
+        if API in started and _SERVING not in self._new_log(API):
+            return "its API server"
         # A worker is still listed as `ok` for a while after it stops, so ask its log too.
         return ", ".join(
             name
@@ -247,12 +273,19 @@ def free_ports(count: int) -> list[int]:
     candidates = range(10_000, end) if end > 11_000 else range(10_000, 32768)
     ports = []
     for port in random.SystemRandom().sample(candidates, 200):
-        with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", port))
+        if _is_free(port):
             ports.append(port)
         if len(ports) == count:
             return ports
     raise XceError("No port on 127.0.0.1 can be bound. Check that the loopback interface is up.")
+
+
+def _is_free(port: int | None) -> bool:
+    with socket.socket() as probe, suppress(OSError):
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # As the daemons bind.
+        probe.bind(("127.0.0.1", port or 0))
+        return bool(port)
+    return False
 
 
 def _worker_names(manifest: _Manifest) -> list[str]:
