@@ -139,6 +139,7 @@ def test_a_checkpoint_is_taken(admin, tmp_path):
     [
         {},
         {"ids": []},
+        {"ids": [1.0]},
         {"where": {}},
         {"where": {"all": False}},
         {"where": {"all": True, "name": ""}},

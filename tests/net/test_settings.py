@@ -10,6 +10,7 @@ from xce.net.founding import FILES, found_cluster
 from xce.net.local_paths import remember_local_directory
 from xce.net.settings import (
     find_client_settings,
+    load_api_settings,
     load_connection_settings,
     load_controller_settings,
     load_host_settings,
@@ -23,6 +24,7 @@ LOADERS = {
     "client.toml": find_client_settings,
     "worker.toml": load_worker_settings,
     "controller.toml": load_controller_settings,
+    "api.toml": load_api_settings,
 }
 
 
@@ -52,7 +54,9 @@ def test_the_files_fit_together(files):
         controller.tokens[digest_of(each)] for each in (client.token, worker.token, host.host_token)
     ]
     assert [token.role for token in held] == [Role.ADMIN, Role.WORKER, Role.HOST]
-    assert held[0].user == 'DOMAIN\\"user"' and len(controller.tokens) == 3
+    assert held[0].user == 'DOMAIN\\"user"' and len(controller.tokens) == 4
+    api = load_api_settings(files / "api.toml").cluster
+    assert (controller.tokens[digest_of(api.token)].role, api.ca) == (Role.API, controller.ca)
 
 
 def test_secrets_stay_private(files):
@@ -83,7 +87,8 @@ def test_files_survive_editors(files, name):
     [(wanted, given) for wanted in LOADERS for given in FILES if given != wanted],
 )
 def test_another_roles_file_is_named(files, wanted, given):
-    assert f"this is a {given}, but a {wanted} is needed" in refusal(LOADERS[wanted], files / given)
+    expected = f"this is a {given}, but a {wanted} is needed".replace("a api", "an api")
+    assert expected in refusal(LOADERS[wanted], files / given)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import logging
 import time
 from typing import Any
 
-from litestar import Litestar, Router
+from litestar import Litestar, Request, Router
 from litestar.datastructures import State
 from litestar.di import Provide
 from litestar.exceptions import HTTPException
@@ -65,7 +65,7 @@ _HEADERS = {
 
 
 def create_app(gate: Gate, lookout: Lookout) -> ASGIApp:
-    def answer_problem(request: Call, error: Exception) -> Answer[bytes]:
+    def answer_problem(request: Request[Any, Any, Any], error: Exception) -> Answer[bytes]:
         gate.note_failure(request.scope, error)
         problem = problem_of(error)
         headers = problem.headers()

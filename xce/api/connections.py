@@ -12,8 +12,6 @@ from xce.model.units import format_size
 
 
 class Connection(H11Protocol):
-    """A route finds it in its scope's state, as `connection`."""
-
     patience_seconds: float  # For a request's head to come, and for a stalled reader to go on.
     _head_timer: asyncio.TimerHandle | None = None
     _stall_timer: asyncio.TimerHandle | None = None
@@ -32,9 +30,6 @@ class Connection(H11Protocol):
                 timer.cancel()
         super().connection_lost(exc)
         self.lost.set()
-
-    def is_closing(self) -> bool:
-        return self.transport.is_closing()
 
     def on_response_complete(self) -> None:
         self._await_head(limits.IDLE_SECONDS + self.patience_seconds)
@@ -82,9 +77,14 @@ class Connection(H11Protocol):
         self.transport.close()
 
 
+def connection_of(scope: Scope) -> Connection:
+    connection: Connection = scope["state"]["connection"]
+    return connection
+
+
 async def hang_up(scope: Scope) -> None:
     """End an answer so that its reader can tell that it is not whole."""
-    connection: Connection = scope["state"]["connection"]
+    connection = connection_of(scope)
     connection.transport.close()
     try:
         await asyncio.wait_for(connection.lost.wait(), 1)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Annotated, Any, NoReturn
 
 import msgspec
@@ -9,14 +10,15 @@ from litestar import Request, Response
 from litestar.datastructures import State
 from litestar.params import QueryParameter
 from litestar.types import Serializer
+from msgspec import Struct
 
 from xce.api.sessions import Session
 from xce.client.asynchronous import AsyncClient
 from xce.client.operations.steps import Operation, Value
 from xce.client.results import Result
-from xce.client.timeouts import parse_timeout
 from xce.model import limits
 from xce.model.errors import InvalidInput
+from xce.model.units import parse_duration
 
 Wait = Annotated[
     str | None,
@@ -24,13 +26,13 @@ Wait = Annotated[
 ]
 
 
-class Body(msgspec.Struct, forbid_unknown_fields=True):
+class Body(Struct, forbid_unknown_fields=True):
     def given(self) -> dict[str, Any]:
         fields = msgspec.structs.asdict(self)
         return {name: value for name, value in fields.items() if value is not None}
 
 
-class Count(Result):
+class Count(Struct):
     count: int
 
 
@@ -50,11 +52,18 @@ class Call(Request[Session, None, State]):
     async def json(self) -> Any:
         # Python's own parser, since it takes a BOM, and the escapes of bytes that are not UTF-8.
         try:
-            return json.loads(await self.body(), parse_float=_finite, parse_constant=_no_number)
+            value = json.loads(await self.body(), parse_float=_finite, parse_constant=_no_number)
         except RecursionError:
             raise InvalidInput("The body is nested too deeply. Flatten it.") from None
         except ValueError as error:
             raise InvalidInput(f"The body is not JSON: {error}. Correct it.") from None
+        json.dumps(value, ensure_ascii=False).encode(errors="surrogateescape")  # No other halves.
+        wanted = self.route_handler.parsed_fn_signature.parameters["data"].annotation
+        try:
+            # Litestar is lenient, and would take element 12.0 for the whole of array 12.
+            return msgspec.convert(value, wanted, strict=True)
+        except msgspec.ValidationError as error:
+            raise InvalidInput(f"{error}. /openapi.json says what the body takes.") from None
 
 
 def _finite(text: str) -> float:
@@ -71,15 +80,18 @@ class Answer(Response[Value]):
     def render(self, content: Any, media_type: str, enc_hook: Serializer | None = None) -> bytes:
         if isinstance(content, bytes):
             return content
-        return to_json(content.to_json() if isinstance(content, Result) else content) + b"\n"
+        return to_json(content) + b"\n"
 
 
 def to_json(value: object) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
+    return json.dumps(value, separators=(",", ":"), default=_fields).encode()
 
 
-def parse_wait(text: str) -> float:
+def _fields(value: Struct) -> dict[str, Any]:
+    return value.to_json() if isinstance(value, Result) else msgspec.structs.asdict(value)
+
+
+def parse_wait(wait: str | float) -> float:
     """Seconds. More than the longest is the longest, since the caller has to ask again anyway."""
-    return (
-        0 if text.strip() in ("0", "0s") else min(parse_timeout(text), limits.LONG_POLL_MS) / 1000
-    )
+    is_bare = isinstance(wait, str) and re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", wait)
+    return min(parse_duration(float(wait) if is_bare else wait), limits.LONG_POLL_MS) / 1000

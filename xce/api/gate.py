@@ -8,10 +8,11 @@ from http import HTTPStatus
 from typing import Any, cast
 from urllib.parse import unquote_plus
 
+from litestar.handlers import BaseRouteHandler
 from litestar.types import ASGIApp, HTTPRequestEvent, Receive, ReceiveMessage, Scope, Send
 
 from xce.api import limits
-from xce.api.connections import hang_up
+from xce.api.connections import connection_of, hang_up
 from xce.api.problems import Rejected, too_many
 from xce.api.sessions import Load, Sessions
 from xce.model.errors import InvalidInput, Refused, Status
@@ -50,11 +51,11 @@ class Gate:
                     if options.get(UPLOAD):
                         await app(scope, receive, send)
                         return
-                    replay = _replaying(await self._read_body(scope, receive, held))
-                    if load:
-                        await self._while_wanted(app(scope, replay, send), scope, receive)
-                    else:
-                        await app(scope, replay, send)
+                    body = await self._read_body(scope, receive, held)
+                    if not body and needs_json(scope["route_handler"]):
+                        raise InvalidInput("This request needs a JSON body. Send one.")
+                    work = app(scope, _replaying(body, receive), send)
+                    await (self._while_wanted(work, scope) if load else work)
 
         return guarded
 
@@ -67,10 +68,11 @@ class Gate:
         for task in self._lasting:
             task.cancel()
 
-    async def _while_wanted(self, work: Awaitable[None], scope: Scope, receive: Receive) -> None:
+    async def _while_wanted(self, work: Awaitable[None], scope: Scope) -> None:
         """Until it is done, its caller has gone, or this server stops."""
-        task, gone = asyncio.ensure_future(work), asyncio.ensure_future(receive())
-        gone.add_done_callback(lambda _: _cancel_if_cut_off(task, scope))
+        task = asyncio.ensure_future(work)
+        gone = asyncio.create_task(connection_of(scope).lost.wait())
+        gone.add_done_callback(lambda _: task.cancel())
         self._lasting.add(task)
         try:
             await asyncio.wait([task])
@@ -127,14 +129,13 @@ class Gate:
         return Rejected(HTTPStatus.REQUEST_TIMEOUT, "too_slow", detail)
 
 
+def needs_json(handler: BaseRouteHandler) -> bool:
+    data = handler.parsed_fn_signature.parameters.get("data")
+    return data is not None and not data.is_optional
+
+
 def address_of(scope: Scope) -> str:
     return scope["client"][0] if scope["client"] else ""
-
-
-def _cancel_if_cut_off(task: asyncio.Future[None], scope: Scope) -> None:
-    # The server also says that the caller has gone once the answer is complete.
-    if scope["state"]["connection"].is_closing():
-        task.cancel()
 
 
 def _header(scope: Scope, wanted: bytes) -> bytes:
@@ -166,11 +167,10 @@ def _tidy_query(scope: Scope, known: frozenset[str]) -> set[str]:
     return names
 
 
-def _replaying(body: bytes) -> Receive:
+def _replaying(body: bytes, then: Receive) -> Receive:
     unread: list[HTTPRequestEvent] = [{"type": "http.request", "body": body, "more_body": False}]
 
     async def receive() -> ReceiveMessage:
-        # It is the gate that waits for the caller to go.
-        return unread.pop() if unread else await asyncio.Future[ReceiveMessage]()
+        return unread.pop() if unread else await then()
 
     return receive

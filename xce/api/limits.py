@@ -15,7 +15,7 @@ SESSION_IDLE_SECONDS = 60
 REQUESTS_PER_TOKEN = 256
 STREAMS = 1024  # Requests that stay open: events, output and waits.
 STREAMS_PER_TOKEN = 64
-LARGE_REQUESTS_PER_TOKEN = 4  # Launches, which hold their tasks' output, and backups.
+LARGE_REQUESTS_PER_TOKEN = 4  # Launches, backups and the list of sets, which can each hold much.
 LARGE_REQUESTS = 16
 
 # A token that this server has not seen costs a handshake with each controller.

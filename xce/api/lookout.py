@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from xce.api import limits
 from xce.api.recent import Recent
+from xce.client.address_book import AddressBook
 from xce.client.asynchronous import AsyncClient
 from xce.model.errors import NoPrimary, XceError
 from xce.model.messages import ControllerStatus, Probe
@@ -19,15 +20,15 @@ _SEARCH_MS = 2000
 
 class Lookout:
     def __init__(self, settings: ConnectionSettings) -> None:
-        self._client = AsyncClient._from_settings(settings, _SEARCH_MS)
-        self._settings = settings
+        self._settings, self._address_book = settings, AddressBook(settings)
+        self._client = self.client_for(settings.token, _SEARCH_MS)
         self._recent = Recent(self._probe)
         self._complaint = ""
 
-    def settings_for(self, token: str) -> ConnectionSettings:
-        """With the controllers that have joined since api.toml was written."""
-        addresses = tuple(self._client._known_addresses())
-        return replace(self._settings, controllers=addresses, token=token)
+    def client_for(self, token: str, timeout_ms: int) -> AsyncClient:
+        """It also knows the controllers that have joined since api.toml was written."""
+        settings = replace(self._settings, token=token)
+        return AsyncClient._from_settings(settings, timeout_ms, self._address_book)
 
     async def has_primary(self) -> bool:
         try:
@@ -44,8 +45,7 @@ class Lookout:
                 return True
             # No controller refuses a probe, so a client would never look for the next primary.
             await self._client.close()
-            settings = self.settings_for(self._settings.token)
-            self._client = AsyncClient._from_settings(settings, _SEARCH_MS)
+            self._client = self.client_for(self._settings.token, _SEARCH_MS)
             return await self._still_leads()
         except NoPrimary:
             return False
@@ -58,8 +58,7 @@ class Lookout:
     async def _still_leads(self) -> bool:
         status = await self._client._call(Probe())
         self._complaint = ""
-        return (
-            isinstance(status, ControllerStatus)
-            and status.role == ControllerRole.PRIMARY
-            and not status.fenced
-        )
+        if not isinstance(status, ControllerStatus) or status.role != ControllerRole.PRIMARY:
+            return False
+        self._address_book.remember(tuple(member.address for member in status.members))
+        return not status.fenced

@@ -7,10 +7,10 @@ from typing import Annotated, Generic, NamedTuple, TypeVar
 
 from litestar.di import NamedDependency
 from litestar.params import QueryParameter, SkipValidation
+from msgspec import Struct
 
 from xce.api import limits
 from xce.client.operations.steps import Operation
-from xce.client.results import Result
 from xce.model.errors import InvalidInput
 from xce.model.text import quoted
 
@@ -18,7 +18,7 @@ Item = TypeVar("Item")
 Place = TypeVar("Place")
 
 
-class Page(Result, Generic[Item]):
+class Page(Struct, Generic[Item]):
     items: tuple[Item, ...]
     next: str | None  # The next page's `cursor`. A page may be short or empty, and not the last.
 

@@ -81,6 +81,10 @@ def _classify(error: Exception) -> tuple[HTTPStatus, str, str]:
             return status, error.status.name.lower(), str(error)
         case InvalidInput():
             return HTTPStatus.BAD_REQUEST, "invalid", str(error)
+        case UnicodeEncodeError():
+            escape = ascii(error.object[error.start])
+            detail = f"The request holds {escape} where it needs UTF-8 text. Respell it."
+            return HTTPStatus.BAD_REQUEST, "invalid", detail
         case NoPrimary():
             return HTTPStatus.SERVICE_UNAVAILABLE, "no_primary", str(error)
         case CheckpointFailed():

@@ -1,6 +1,8 @@
 """The OpenAPI document: Litestar's own, with what it can't see in the handlers."""
 
 import functools
+import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +14,7 @@ from litestar.openapi import OpenAPIConfig
 from litestar.openapi.spec import Components, SecurityScheme
 from litestar.routes import HTTPRoute
 
-from xce.api.gate import PUBLIC
+from xce.api.gate import PUBLIC, needs_json
 from xce.api.problems import MEDIA_TYPE, Problem
 from xce.model.version import RELEASE
 
@@ -32,8 +34,12 @@ def _configuration() -> OpenAPIConfig:
         components=Components(security_schemes={"token": SecurityScheme("http", scheme="bearer")}),
         security=[{"token": []}],
         use_handler_docstrings=True,
-        operation_id_creator=lambda handler, method, path: handler.handler_name,
+        operation_id_creator=_operation_id,
     )
+
+
+def _operation_id(handler: HTTPRouteHandler, method: str, path: object) -> str:
+    return handler.handler_name + ("_head" if method == "HEAD" else "")
 
 
 @functools.cache
@@ -48,6 +54,7 @@ def describe(app: Litestar) -> dict[str, Any]:
             continue
         operation = document["paths"][path][method]
         operation["tags"] = [handler.fn.__module__.rpartition(".")[2]]
+        operation["summary"] = operation.pop("description", operation["summary"])
         operation["responses"].pop("400", None)
         operation["responses"] |= {"4XX": _PROBLEM, "5XX": _PROBLEM}
         if handler.opt.get(PUBLIC):
@@ -55,9 +62,11 @@ def describe(app: Litestar) -> dict[str, Any]:
         if media_type := handler.opt.get(RAW_BODY):
             content = {media_type: {"schema": {"type": "string", "format": "binary"}}}
             operation["requestBody"] = {"content": content}
-        elif data := handler.parsed_fn_signature.parameters.get("data"):
-            operation["requestBody"]["required"] = not data.is_optional
-    return document
+        elif "requestBody" in operation:
+            operation["requestBody"]["required"] = needs_json(handler)
+    # Clients are generated from these names, and Litestar's would hold our modules' paths.
+    text = re.sub(r"Page(?:_|\[)xce\.[\w.]+\.([A-Za-z]+)(?:_|\])", r"\1Page", json.dumps(document))
+    return dict(json.loads(text))
 
 
 def _operations(app: Litestar) -> Iterator[tuple[str, str, HTTPRouteHandler]]:

@@ -41,7 +41,8 @@ def run_api(
     patience_seconds: float,
 ) -> None:
     manager = ServiceManager.from_environment()
-    tempfile.gettempdir()  # It keeps $TMPDIR, which is about to go.
+    # These two read the environment, which is about to go.
+    tempfile.gettempdir()
     lookout = Lookout(settings)
     inheritance.withhold()
     send_warnings_to_callers()
@@ -50,7 +51,7 @@ def run_api(
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     # Its warnings are of strangers' malformed requests, each of which is answered anyway.
     logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
-    sessions = Sessions(lookout.settings_for, timeout_ms)
+    sessions = Sessions(lookout.client_for, timeout_ms)
     gate = Gate(sessions, patience_seconds)
     server = _Server(_configuration(gate, lookout, context))
 
@@ -77,7 +78,7 @@ def run_api(
 
 class _Server(uvicorn.Server):
     @contextmanager
-    def capture_signals(self) -> Iterator[None]:  # type: ignore[override]
+    def capture_signals(self) -> Iterator[None]:
         yield  # uvicorn's own would raise the signal again, and so not exit with 0.
 
 

@@ -14,7 +14,6 @@ from xce.api.trials import Trials
 from xce.client.asynchronous import AsyncClient
 from xce.model.errors import NoPrimary, Refused
 from xce.model.tokens import hash_token
-from xce.net.settings import ConnectionSettings
 
 
 class Load(Enum):
@@ -22,7 +21,7 @@ class Load(Enum):
 
     REQUEST = ("requests", limits.REQUESTS_PER_TOKEN, limits.CONNECTIONS)
     STREAM = ("streams and waits", limits.STREAMS_PER_TOKEN, limits.STREAMS)
-    LARGE = ("launches and backups", limits.LARGE_REQUESTS_PER_TOKEN, limits.LARGE_REQUESTS)
+    LARGE = ("large requests", limits.LARGE_REQUESTS_PER_TOKEN, limits.LARGE_REQUESTS)
 
 
 class Session:
@@ -60,8 +59,8 @@ class Session:
 class Sessions:
     """Only a token that the cluster has accepted gets one."""
 
-    def __init__(self, settings_for: Callable[[str], ConnectionSettings], timeout_ms: int) -> None:
-        self._settings_for, self._timeout_ms = settings_for, timeout_ms
+    def __init__(self, client_for: Callable[[str, int], AsyncClient], timeout_ms: int) -> None:
+        self._client_for, self._timeout_ms = client_for, timeout_ms
         self._sessions: dict[str, Session] = {}
         self._dismissed: list[Session] = []  # To be closed, once their requests have ended.
         self._loads: Counter[Load] = Counter()
@@ -100,7 +99,7 @@ class Sessions:
             await session.client.close()
 
     def _new_client(self, token: str) -> AsyncClient:
-        return AsyncClient._from_settings(self._settings_for(token), self._timeout_ms)
+        return self._client_for(token, self._timeout_ms)
 
     def _make_room(self) -> Session | None:
         if len(self._sessions) < limits.SESSIONS:

@@ -11,7 +11,7 @@ from xce.cli.render import print_notice
 LONGEST_MS = 50 * 365 * 24 * 3_600_000
 _EVERYWHERE = (
     "Copy them to every host, and put the new `ca` in each user's own client.toml. Then restart "
-    "the controllers one at a time, the workers and the submit hosts. Running jobs go on."
+    "the controllers one at a time, and then the other daemons. Running jobs go on."
 )
 
 directory_argument = click.argument(

@@ -41,17 +41,19 @@ class BaseClient:
         a call looks for a primary, in seconds or as text: by default $XCE_TIMEOUT, or 10 s.
         """
         timeout_ms = default_timeout_ms() if timeout is None else parse_timeout(timeout)
-        self._set_up(find_client_settings(config), timeout_ms)
+        settings = find_client_settings(config)
+        self._set_up(settings, timeout_ms, AddressBook(settings))
 
     @classmethod
-    def _from_settings(cls, settings: ConnectionSettings, timeout_ms: int) -> Self:
+    def _from_settings(
+        cls, settings: ConnectionSettings, timeout_ms: int, book: AddressBook
+    ) -> Self:
         client = cls.__new__(cls)
-        client._set_up(settings, timeout_ms)
+        client._set_up(settings, timeout_ms, book)
         return client
 
-    def _set_up(self, settings: ConnectionSettings, timeout_ms: int) -> None:
-        self._settings, self._timeout_ms = settings, timeout_ms
-        self._address_book = AddressBook(settings)
+    def _set_up(self, settings: ConnectionSettings, timeout_ms: int, book: AddressBook) -> None:
+        self._settings, self._timeout_ms, self._address_book = settings, timeout_ms, book
         self._credentials = Credentials(os.uname().nodename, settings.token, settings.cluster_id)
         self._renew = Renewal(settings) if settings.is_login else None
         self._context = client_context(settings.ca)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from litestar import delete, get, post
-from litestar.params import FromPath, QueryParameter
+from litestar.params import FromPath, JSONBody, QueryParameter
 
 from xce.api import limits
 from xce.api.exchange import Body, Call
@@ -35,7 +35,7 @@ async def whoami(request: Call) -> Caller:
 async def list_tokens(
     request: Call,
     paging: Paged,
-    everything: Annotated[bool, QueryParameter(name="all", description="Dead ones too.")] = False,
+    all: Annotated[bool, QueryParameter(description="Dead ones too.")] = False,
 ) -> Page[Token]:
     """The valid tokens, by id."""
 
@@ -44,7 +44,7 @@ async def list_tokens(
         tokens = [
             token_result(view.token, is_valid=view.is_valid, connections=view.connections)
             for view in page.tokens
-            if everything or view.is_valid
+            if all or view.is_valid
         ]
         return tokens, page.next
 
@@ -54,7 +54,7 @@ async def list_tokens(
 
 
 @post("/tokens")
-async def create_token(request: Call, data: WantedToken) -> NewToken:
+async def create_token(request: Call, data: JSONBody[WantedToken]) -> NewToken:
     """Make a token. It can't be shown again."""
     return await request.cluster.create_token(**data.given())
 

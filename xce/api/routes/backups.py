@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from litestar import get, post, put
-from litestar.params import FromPath
+from litestar.params import FromPath, JSONBody
 from litestar.response import Stream
 
 from xce.api import limits
@@ -101,13 +101,13 @@ def _needing_room() -> Iterator[None]:
 
 
 @post("/restore/drop", status_code=200)
-async def drop_staged(request: Call, data: Dropped) -> Restore:
+async def drop_staged(request: Call, data: JSONBody[Dropped]) -> Restore:
     """Leave these jobs of the staged backup out of the restore."""
     return await request.cluster.drop_staged(*data.ids)
 
 
 @post("/restore/commit", status_code=200)
-async def commit_backup(request: Call, data: Commit | None = None) -> Restore:
+async def commit_backup(request: Call, data: JSONBody[Commit | None] = None) -> Restore:
     """Replace all jobs and the configuration with the staged backup's."""
     return await request.cluster.commit_backup(**(data or Commit()).given())
 

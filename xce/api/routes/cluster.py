@@ -4,14 +4,14 @@ import logging
 from typing import Annotated
 
 from litestar import delete, get, post, put
-from litestar.params import FromPath, QueryParameter
+from litestar.params import FromPath, JSONBody, QueryParameter
+from msgspec import Struct
 
 from xce.api.exchange import Body, Call, Count
 from xce.api.paging import Page, Paged
 from xce.client.admin_results import Snapshot, Verification
 from xce.client.cluster_results import ClusterStatus
 from xce.client.monitor_results import Sample
-from xce.client.results import Result
 from xce.client.values import parse_choice
 from xce.model.errors import Refused, Status
 from xce.model.monitor_messages import LogLevel
@@ -28,7 +28,7 @@ class Reconcile(Body):
     worker: str | None = None
 
 
-class Reconciled(Result):
+class Reconciled(Struct):
     workers: int
 
 
@@ -36,7 +36,7 @@ class Prune(Body):
     older_than: str | float | None = None
 
 
-class Pruned(Result):
+class Pruned(Struct):
     pruned: int
 
 
@@ -66,7 +66,7 @@ async def show_trend(
 
 
 @post("/controllers", status_code=200)
-async def add_controller(request: Call, data: NewController) -> Count:
+async def add_controller(request: Call, data: JSONBody[NewController]) -> Count:
     """Add a learner, which becomes a voter once it has caught up."""
     await request.cluster.add_controller(data.name, data.address)
     return Count(1)
@@ -99,25 +99,25 @@ async def verify_state(request: Call) -> Verification:
 
 
 @post("/cluster/reconcile", status_code=200)
-async def reconcile_workers(request: Call, data: Reconcile | None = None) -> Reconciled:
+async def reconcile_workers(request: Call, data: JSONBody[Reconcile | None] = None) -> Reconciled:
     """Have one worker, or all, compare what they run with the state."""
     return Reconciled(await request.cluster.reconcile(data.worker if data else None))
 
 
 @post("/cluster/prune", status_code=200)
-async def prune_jobs(request: Call, data: Prune | None = None) -> Pruned:
+async def prune_jobs(request: Call, data: JSONBody[Prune | None] = None) -> Pruned:
     """Forget finished jobs. The history keeps them."""
     return Pruned(await request.cluster.prune(**(data or Prune()).given()))
 
 
 @put("/log-level")
-async def set_log_level(request: Call, data: DaemonsLevel) -> Count:
+async def set_log_level(request: Call, data: JSONBody[DaemonsLevel]) -> Count:
     """Set what the controllers log, or some workers, until they restart."""
     return Count(await request.cluster.set_log_level(**data.given()))
 
 
 @put("/log-level/api")
-async def set_own_log_level(request: Call, data: Level) -> Count:
+async def set_own_log_level(request: Call, data: JSONBody[Level]) -> Count:
     """Set what this server logs, until it restarts."""
     caller = await request.cluster.whoami()
     if caller.role != "admin":

@@ -4,11 +4,11 @@ import hashlib
 import io
 
 from litestar import get, post, put
+from msgspec import Struct
 
 from xce.api.exchange import Call
 from xce.api.schema import RAW_BODY
 from xce.client.cluster_results import AppliedConfig, ClusterConfig
-from xce.client.results import Result
 from xce.model.config import Settings
 from xce.model.config_text import differences, parse_settings, values_by_key
 from xce.model.errors import InvalidInput
@@ -16,22 +16,22 @@ from xce.model.toml_text import parse_toml
 from xce.net.settings import check_kind_of_file
 from xce.net.text_files import blaming_file, read_stream
 
-_TAKES_TOML = {RAW_BODY: "application/toml"}
+_TAKES_TOML = {RAW_BODY: "text/plain"}
 
 
-class CheckedConfig(Result):
+class CheckedConfig(Struct):
     valid: bool
     checksum: str
     settings: dict[str, str]
 
 
-class ConfigChange(Result):
+class ConfigChange(Struct):
     key: str
     old: str | None
     new: str | None
 
 
-class ConfigChanges(Result):
+class ConfigChanges(Struct):
     version: int
     same_text: bool
     changes: tuple[ConfigChange, ...]

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 from litestar import patch, post
 from litestar.handlers import HTTPRouteHandler
-from litestar.params import FromPath
+from litestar.params import FromPath, JSONBody
 
 from xce.api import limits
 from xce.api.exchange import Body, Call, Count
@@ -69,7 +69,9 @@ def _route_options(action: str) -> dict[str, Any]:
 
 
 def _on_one(action: str, options: Any) -> HTTPRouteHandler:
-    async def act(request: Call, job_id: FromPath[str], data: options | None = None) -> Count:
+    async def act(
+        request: Call, job_id: FromPath[str], data: JSONBody[options | None] = None
+    ) -> Count:
         return await _act(request, action, [job_id], {}, Body.given(data) if data else {})
 
     act.__name__ = f"{action}_job"
@@ -82,7 +84,7 @@ def _on_many(action: str, options: type[Body]) -> HTTPRouteHandler:
     fields: list[Any] = [("ids", Ids | None, None), ("where", Where | None, None)]
     chosen: Any = msgspec.defstruct(f"Bulk{action.title()}", fields, bases=(options,))
 
-    async def act(request: Call, data: chosen) -> Count:
+    async def act(request: Call, data: JSONBody[chosen]) -> Count:
         given = Body.given(data)
         ids, where = given.pop("ids", []), given.pop("where", Where()).given()
         if not ids and not any(where.values()):

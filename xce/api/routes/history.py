@@ -6,12 +6,13 @@ from typing import Annotated
 
 from litestar import get
 from litestar.params import FromQuery, QueryParameter
+from msgspec import Struct
 from msgspec.structs import replace
 
 from xce.api import limits
 from xce.api.exchange import Call
 from xce.api.filters import Filtered
-from xce.api.paging import Page, Paged, gather
+from xce.api.paging import Paged, gather
 from xce.client.history_results import UsageRow
 from xce.client.job_filters import job_filter
 from xce.client.operations.history import _finished, _interval
@@ -28,11 +29,15 @@ Moment = Annotated[
 ]
 
 
-class PastJobs(Page[Job]):
+class PastJobs(Struct):
+    items: tuple[Job, ...]
+    next: str | None
     warning: str | None  # Set if some of the history may be missing.
 
 
-class UsageRows(Page[UsageRow]):
+class UsageRows(Struct):
+    items: tuple[UsageRow, ...]
+    next: str | None
     time_zone: str
     warning: str | None
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Annotated
 
 from litestar import get, post
-from litestar.params import FromPath, FromQuery, QueryParameter
-from msgspec import Meta
+from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from xce.api import limits
@@ -38,13 +38,13 @@ async def list_jobs(
     request: Call,
     filters: Filtered,
     paging: Paged,
-    everything: Annotated[bool, QueryParameter(name="all", description="Finished too.")] = False,
+    all: Annotated[bool, QueryParameter(description="Finished too.")] = False,
     newest_first: FromQuery[bool] = False,
     stale: Stale = False,
     staged: Annotated[bool, QueryParameter(description="Those of the staged backup.")] = False,
 ) -> Page[Job]:
     """Every user's jobs. An array is one job."""
-    wanted = listing(job_filter(**filters), all=everything, array=None, newest_first=newest_first)
+    wanted = listing(job_filter(**filters), all=all, array=None, newest_first=newest_first)
     wanted = replace(wanted, stale=stale, staged=staged)
     return await request.run(_page(wanted, paging, limits.JOBS_PER_PAGE))
 
@@ -94,23 +94,25 @@ class Awaited(Body):
     wait: str | float = "30s"
 
 
-class Outcomes(Page[Job]):
+class Outcomes(Struct):
+    items: tuple[Job, ...]
+    next: None
     finished: bool
 
 
 @post("/bulk/wait", status_code=200, opt={LOAD: Load.STREAM})
-async def wait_for_jobs(request: Call, data: Awaited) -> Outcomes:
+async def wait_for_jobs(request: Call, data: JSONBody[Awaited]) -> Outcomes:
     """These jobs in the order given, once all have finished or `wait` has passed."""
     ids = tuple(map(parse_job_id, data.ids))
     try:
-        jobs = await request.cluster.wait_all(data.ids, parse_wait(str(data.wait)))
+        jobs = await request.cluster.wait_all(data.ids, parse_wait(data.wait))
     except WaitTimeout:
         views = {view.id: view for view in await request.run(fetch_all(ListJobs(job_ids=ids)))}
         jobs = [job_result(views[each]) for each in ids]
     return Outcomes(tuple(jobs), None, all(job.finished for job in jobs))
 
 
-@get("/sets")
+@get("/sets", opt={LOAD: Load.LARGE})
 async def list_sets(
     request: Call, paging: Paged, user: FromQuery[str | None] = None
 ) -> Page[JobSet]:

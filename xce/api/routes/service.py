@@ -4,6 +4,7 @@ from http import HTTPStatus
 from typing import Any
 
 from litestar import get, route
+from msgspec import Struct
 
 from xce.api import metrics
 from xce.api.exchange import Answer, Call
@@ -11,10 +12,9 @@ from xce.api.gate import PUBLIC
 from xce.api.lookout import Lookout
 from xce.api.problems import Rejected
 from xce.api.schema import describe
-from xce.client.results import Result
 
 
-class Health(Result):
+class Health(Struct):
     ok: bool
 
 

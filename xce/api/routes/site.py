@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from litestar import get, post
-from litestar.params import FromPath
+from litestar.params import FromPath, JSONBody
 
 from xce.api import limits
 from xce.api.exchange import Body, Call, Count, Wait, parse_wait
@@ -86,20 +86,24 @@ async def list_shares(request: Call, paging: Paged) -> Page[Share]:
 
 
 @post("/workers/{name:str}/open", status_code=200)
-async def open_hosts(request: Call, name: FromPath[str], data: Drain | None = None) -> Count:
+async def open_hosts(
+    request: Call, name: FromPath[str], data: JSONBody[Drain | None] = None
+) -> Count:
     """Let hosts take jobs again. The name may be a glob, a host group's or `all`."""
     return Count(await request.cluster.open_host(name))
 
 
 @post("/workers/{name:str}/close", status_code=200)
-async def close_hosts(request: Call, name: FromPath[str], data: Drain | None = None) -> Count:
+async def close_hosts(
+    request: Call, name: FromPath[str], data: JSONBody[Drain | None] = None
+) -> Count:
     """Give hosts no new jobs."""
     return Count(await request.cluster.close_host(name, data.reason if data else None))
 
 
 @post("/workers/{name:str}/drain", status_code=200)
 async def drain_hosts(
-    request: Call, name: FromPath[str], data: Drain | None = None, wait: Wait = None
+    request: Call, name: FromPath[str], data: JSONBody[Drain | None] = None, wait: Wait = None
 ) -> Count:
     """Close hosts, so that each is `drained` once it has no jobs."""
     seconds = None if wait is None else parse_wait(wait)
@@ -111,28 +115,36 @@ async def drain_hosts(
 
 
 @post("/queues/{name:str}/open", status_code=200)
-async def open_queue(request: Call, name: FromPath[str], data: Reason | None = None) -> Count:
+async def open_queue(
+    request: Call, name: FromPath[str], data: JSONBody[Reason | None] = None
+) -> Count:
     """Let a queue accept jobs again."""
     await request.cluster.open_queue(name)
     return Count(1)
 
 
 @post("/queues/{name:str}/close", status_code=200)
-async def close_queue(request: Call, name: FromPath[str], data: Reason | None = None) -> Count:
+async def close_queue(
+    request: Call, name: FromPath[str], data: JSONBody[Reason | None] = None
+) -> Count:
     """Refuse new jobs for a queue."""
     await request.cluster.close_queue(name, data.reason if data else None)
     return Count(1)
 
 
 @post("/queues/{name:str}/activate", status_code=200)
-async def activate_queue(request: Call, name: FromPath[str], data: Reason | None = None) -> Count:
+async def activate_queue(
+    request: Call, name: FromPath[str], data: JSONBody[Reason | None] = None
+) -> Count:
     """Let a queue start jobs again."""
     await request.cluster.activate_queue(name)
     return Count(1)
 
 
 @post("/queues/{name:str}/inactivate", status_code=200)
-async def inactivate_queue(request: Call, name: FromPath[str], data: Reason | None = None) -> Count:
+async def inactivate_queue(
+    request: Call, name: FromPath[str], data: JSONBody[Reason | None] = None
+) -> Count:
     """Start none of a queue's jobs."""
     await request.cluster.inactivate_queue(name, data.reason if data else None)
     return Count(1)

@@ -20,7 +20,7 @@ from xce.model.errors import XceError
 
 BYTES = "application/octet-stream"
 EVENTS = "text/event-stream"
-LARGEST_OFFSET = 2**62
+LARGEST_OFFSET = 2**53
 
 _UNBUFFERED = {"X-Accel-Buffering": "no"}  # For a proxy in front.
 _LASTING: dict[str, Any] = {LOAD: Load.STREAM}
@@ -56,7 +56,7 @@ async def _frames(first: ClusterEvent, rest: AsyncIterator[ClusterEvent]) -> Asy
 
 def _frame(event: ClusterEvent) -> bytes:
     cursor = f"id: {event.cursor}\n" if event.cursor else ""
-    return f"event: {event.kind}\n{cursor}data: ".encode() + to_json(event.to_json()) + b"\n\n"
+    return f"event: {event.kind}\n{cursor}data: ".encode() + to_json(event) + b"\n\n"
 
 
 @get("/jobs/{job_id:str}/output", media_type=BYTES, opt=_LASTING)

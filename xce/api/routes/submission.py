@@ -7,12 +7,12 @@ from contextvars import ContextVar
 from typing import Annotated, Any, Literal
 
 from litestar import post
-from litestar.params import HeaderParameter
-from msgspec import Meta
+from litestar.params import HeaderParameter, JSONBody
+from msgspec import Meta, Struct
 
 from xce.api.exchange import Answer, Body, Call
 from xce.api.filters import Pairs
-from xce.client.results import Job, Result
+from xce.client.results import Job
 from xce.model.errors import InvalidInput, NoPrimary, XceError
 from xce.model.limits import JOBS_PER_SUBMIT
 
@@ -74,12 +74,12 @@ class NewJobs(Body):
     jobs: Annotated[list[NewJob], Meta(min_length=1, max_length=JOBS_PER_SUBMIT)]
 
 
-class JobIds(Result):
+class JobIds(Struct):
     ids: tuple[str, ...]
 
 
 @post("/jobs")
-async def submit_job(request: Call, data: NewJob, key: Key = None) -> Answer[Job]:
+async def submit_job(request: Call, data: JSONBody[NewJob], key: Key = None) -> Answer[Job]:
     """Submit one job or array. Give `command`, `shell` or `script`."""
     options = data.given()
     if key is not None and options.setdefault("key", _unquoted(key)) != _unquoted(key):
@@ -96,7 +96,7 @@ async def submit_job(request: Call, data: NewJob, key: Key = None) -> Answer[Job
 
 
 @post("/bulk/submit")
-async def submit_jobs(request: Call, data: NewJobs, key: Key = None) -> Answer[JobIds]:
+async def submit_jobs(request: Call, data: JSONBody[NewJobs], key: Key = None) -> Answer[JobIds]:
     """Submit separate jobs. Each without a `key` gets the header's, with /1, /2 and so on."""
     jobs = [job.given() for job in data.jobs]
     if key is not None:

@@ -3,7 +3,8 @@
 from typing import Annotated
 
 from litestar import post, put
-from litestar.params import FromPath, FromQuery, QueryParameter
+from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
+from msgspec import Struct
 
 from xce.api.exchange import Body, Call
 from xce.api.gate import LOAD
@@ -11,7 +12,6 @@ from xce.api.paging import Page
 from xce.api.routes.streams import BYTES, LARGEST_OFFSET
 from xce.api.schema import RAW_BODY
 from xce.api.sessions import Load
-from xce.client.results import Result
 from xce.client.task_results import Task
 
 Side = Annotated[int, QueryParameter(ge=0, le=65535, description="Of the job's terminal.")]
@@ -27,12 +27,14 @@ class NewTasks(Body):
     capture: bool | None = None
 
 
-class InputTaken(Result):
+class InputTaken(Struct):
     offset: int  # To go on from.
 
 
 @post("/jobs/{job_id:str}/tasks", status_code=200, opt={LOAD: Load.LARGE})
-async def launch_tasks(request: Call, job_id: FromPath[str], data: NewTasks) -> Page[Task]:
+async def launch_tasks(
+    request: Call, job_id: FromPath[str], data: JSONBody[NewTasks]
+) -> Page[Task]:
     """Run a program as tasks of a running job, and answer once they have ended."""
     return Page(tuple(await request.cluster.launch(job_id=job_id, **data.given())), None)
 
