@@ -46,10 +46,10 @@ class BaseClient:
 
     @classmethod
     def _from_settings(
-        cls, settings: ConnectionSettings, timeout_ms: int, book: AddressBook
+        cls, settings: ConnectionSettings, timeout_ms: int, book: AddressBook | None = None
     ) -> Self:
         client = cls.__new__(cls)
-        client._set_up(settings, timeout_ms, book)
+        client._set_up(settings, timeout_ms, book or AddressBook(settings))
         return client
 
     def _set_up(self, settings: ConnectionSettings, timeout_ms: int, book: AddressBook) -> None:
