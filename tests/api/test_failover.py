@@ -130,10 +130,17 @@ def test_the_probe_follows_a_primary_that_hands_over(site, admin):
 def test_without_a_quorum_a_request_is_told_what_became_of_it(site):
     caller = Caller(site.start_api("impatient", "--timeout", "1s"), site.token)
     wait_for(lambda: caller.send("GET", "/v1/queues").status == 200)
-    gone = site.standbys()
+    client = site.client()
+    job_id = client.submit(["sleep", "600"])
+    wait_for(lambda: client.show(job_id).state == "running")
+    gone, pool = site.standbys(), ThreadPoolExecutor()
+    draining = pool.submit(caller.send, "POST", "/v1/workers/w1/drain?wait=60s")
+    wait_for(lambda: client.workers()[0].state == "draining")
     for name in gone:
         site.kill(name)
     try:
+        half_done = draining.result(60)
+        assert (half_done.status, half_done.json["may_have_taken_effect"]) == (503, True)
         wait_for(lambda: caller.get("/v1/status")["primary"] is None)
         reply = caller.send("POST", "/v1/jobs", {"command": ["true"], "name": "refused"})
         assert (reply.status, reply.headers["Retry-After"]) == (503, "1")
@@ -141,6 +148,7 @@ def test_without_a_quorum_a_request_is_told_what_became_of_it(site):
         wait_for(lambda: caller.send("GET", "/health/primary").status == 503)
         assert caller.get("/health") == {"ok": True}
     finally:
+        pool.shutdown()
         for name in gone:
             site.start_controller(name)
         site.wait_until_healthy()

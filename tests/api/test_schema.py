@@ -6,8 +6,10 @@ The cluster has no worker, so no command that it makes up can run.
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
+from urllib.parse import quote
 
 import pytest
 
@@ -25,6 +27,29 @@ AS_USER = ("add_controller", "remove_controller", "revoke_token", "apply_config"
 LEFT_OUT = ("follow_events", "wait_for_jobs")
 WAITING = ("wait", "follow")
 
+ODD_TEXTS = ["", "\0", "\udcff", "[²", "-1", "9" * 20, "é" * 1500, "9999-12-31T23:59"]
+ODD_VALUES = {
+    "string": ODD_TEXTS,
+    "integer": [-1, 2**31, 10**30],
+    "number": [-1, 1e-320, 1e308],
+    "array": [[], [""], [-1], ["\udcff"], [10**30]],
+    "object": [{"": ""}, {"\udcff": "\0"}, {"a": 10**30}],
+}
+# With a body that is right but for the odd value.
+SWEPT = {
+    "submit_job": {"command": ["true"]},
+    "create_token": {"user": "odd"},
+    "set_log_level": {"level": "info"},
+    "hold_jobs": {"where": {"set": "odd"}},
+    **{
+        name: {}
+        for name in (
+            *("modify_job", "kill_job", "list_history", "sum_usage", "show_set", "show_trend"),
+            *("list_jobs", "list_workers", "list_tokens", "list_changes", "prune_jobs"),
+        )
+    },
+}
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
@@ -38,6 +63,36 @@ def test_the_document_names_nothing_private(admin):
     document = admin.get("/openapi.json")
     assert "JobPage" in document["components"]["schemas"]
     assert "xce." not in json.dumps(document)
+
+
+def test_no_odd_value_of_any_field_or_parameter_is_a_server_error(admin):
+    """Schemathesis seldom names a job that exists, or gets all the other fields right."""
+    document = admin.get("/openapi.json")
+    job_id = admin.submit(command=["true"], set="odd", input="pipe")
+    sent = 0
+    for template, path in document["paths"].items():
+        for method, operation in path.items():
+            if operation["operationId"] not in SWEPT:
+                continue
+            target = template.format(job_id=job_id, name="odd")
+            queries = (
+                each["name"] for each in operation.get("parameters", ()) if each["in"] == "query"
+            )
+            requests = [
+                (f"{target}?{name}={quote(text, errors='surrogateescape')}", None)
+                for name in set(queries) - set(WAITING)
+                for text in ODD_TEXTS
+            ]
+            base = SWEPT[operation["operationId"]]
+            for name in re.findall(r"schemas/(\w+)", json.dumps(operation.get("requestBody"))):
+                for key, field in document["components"]["schemas"][name]["properties"].items():
+                    kinds = [kind for kind in ODD_VALUES if f'"{kind}"' in json.dumps(field)]
+                    values = (value for kind in kinds for value in ODD_VALUES[kind])
+                    requests += [(target, base | {key: value}) for value in values]
+            for address, body in requests:
+                assert admin.send(method.upper(), address, body).status < 500, (address, body)
+            sent += len(requests)
+    assert sent > 1000
 
 
 @pytest.mark.parametrize("role", ["admin", "user"])

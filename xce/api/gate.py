@@ -12,6 +12,7 @@ from litestar.handlers import BaseRouteHandler
 from litestar.types import ASGIApp, HTTPRequestEvent, Receive, ReceiveMessage, Scope, Send
 
 from xce.api import limits
+from xce.api.callers_client import begin_request
 from xce.api.connections import connection_of, hang_up
 from xce.api.problems import Rejected, too_many
 from xce.api.sessions import Load, Sessions
@@ -43,6 +44,7 @@ class Gate:
                 return
             async with self._sessions.using(_token(scope), address_of(scope)) as session:
                 scope["user"] = session
+                begin_request()
                 names = _tidy_query(scope, options[QUERY])
                 load = options.get(LOAD) or (Load.STREAM if "wait" in names else None)
                 with ExitStack() as held:

@@ -5,6 +5,7 @@ import logging
 from dataclasses import replace
 
 from xce.api import limits
+from xce.api.callers_client import CallersClient
 from xce.api.recent import Recent
 from xce.client.address_book import AddressBook
 from xce.client.asynchronous import AsyncClient
@@ -28,7 +29,7 @@ class Lookout:
     def client_for(self, token: str, timeout_ms: int) -> AsyncClient:
         """It also knows the controllers that have joined since api.toml was written."""
         settings = replace(self._settings, token=token)
-        return AsyncClient._from_settings(settings, timeout_ms, self._address_book)
+        return CallersClient._from_settings(settings, timeout_ms, self._address_book)
 
     async def has_primary(self) -> bool:
         try:

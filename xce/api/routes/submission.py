@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from xce.api.exchange import Answer, Body, Call
 from xce.api.filters import Pairs
 from xce.client.results import Job
-from xce.model.errors import InvalidInput, NoPrimary, XceError
+from xce.model.errors import InvalidInput, XceError
 from xce.model.limits import JOBS_PER_SUBMIT
 
 Key = Annotated[
@@ -88,10 +88,9 @@ async def submit_job(request: Call, data: JSONBody[NewJob], key: Key = None) -> 
         job_id = await request.cluster.submit(**options)
     try:
         job = await request.cluster.show(job_id)
-    except XceError as cause:
-        error = NoPrimary(f"Job {job_id} was submitted, and can't be read yet: {cause}", True)
+    except XceError as error:
         error.submitted = (job_id,)
-        raise error from None
+        raise
     return Answer(job, headers=headers | {"Location": f"/v1/jobs/{job_id}"})
 
 
