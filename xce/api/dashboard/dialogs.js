@@ -39,6 +39,10 @@ export function ask(title, body, { agree, destroys = false, dismiss = "Cancel" }
   });
 }
 
+export function forgetReports() {
+  reports = [];
+}
+
 export function closeDialogs() {
   document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
 }

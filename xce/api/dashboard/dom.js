@@ -8,6 +8,7 @@ const SPOKEN = new Set(["title", "aria-label"]);
 // The user changes these too, so they are compared with the element and not with the last view.
 const LIVE = new Set(["value", "checked"]);
 const drawn = new WeakMap();
+const afterwards = [];
 
 /**
  * `h("a.button", {href}, "Text")`. Besides attributes there are `key`, `on…` handlers, `style` as
@@ -25,6 +26,12 @@ export function h(selector, ...children) {
 }
 
 export function patch(parent, views) {
+  patchChildren(parent, views);
+  // These may measure, and a layout of a page that is half changed could move its scroll.
+  afterwards.splice(0).forEach((call) => call());
+}
+
+function patchChildren(parent, views) {
   const spare = new Map();
   for (const node of parent.childNodes) {
     const identity = drawn.get(node)?.identity;
@@ -65,13 +72,13 @@ function update(node, view) {
   for (const name of Object.keys({ ...old, ...properties })) {
     if (!LIVE.has(name) && old[name] !== properties[name]) set(node, name, properties[name]);
   }
-  patch(node, view.children);
+  patchChildren(node, view.children);
   for (const name of LIVE) {
     if (name in properties && (!before || node[name] !== properties[name])) {
       node[name] = properties[name];
     }
   }
-  properties.after?.(node);
+  if (properties.after) afterwards.push(() => properties.after(node));
 }
 
 function set(node, name, value) {

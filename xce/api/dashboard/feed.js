@@ -15,6 +15,8 @@ export class Feed {
   value = null;
   problem = null;
   readAt = null;
+  isSlowed = false;
+  #previousMs = 0;
   #wanted;
   #options;
   #asked = null;
@@ -55,6 +57,7 @@ export class Feed {
   async refresh() {
     this.#stop();
     const wanted = this.#wanted();
+    if (JSON.stringify(wanted) !== this.#asked) [this.#previousMs, this.isSlowed] = [0, false];
     this.#asked = JSON.stringify(wanted);
     if (wanted === null || document.hidden || !feeds.has(this)) return;
     const request = (this.#request = { since: Date.now(), control: new AbortController() });
@@ -85,7 +88,12 @@ export class Feed {
     if (this.problem?.isPassing) return RETRY_MS;
     const { everyMs, steady } = this.#options;
     const restMs = typeof everyMs === "function" ? everyMs() : everyMs;
-    return steady ? restMs : Math.max(restMs, Math.min(tookMs * REST_FACTOR, LONGEST_REST_MS));
+    // One slow answer, as in a failover, says nothing of a list's size.
+    const costMs = steady ? 0 : Math.min(tookMs, this.#previousMs);
+    this.#previousMs = tookMs;
+    const slowedMs = Math.min(costMs * REST_FACTOR, LONGEST_REST_MS);
+    this.isSlowed = slowedMs > Math.max(restMs, LATE_MS);
+    return Math.max(restMs, slowedMs);
   }
 
   #stop() {

@@ -52,6 +52,14 @@ function health(status) {
   return h("a.badge", { href: link([]), class: tone }, icon(picture), text);
 }
 
+function slowness() {
+  const times = [...feeds]
+    .filter((feed) => feed.isSlowed && feed.readAt)
+    .map((feed) => feed.readAt);
+  const title = "What takes long to read is read less often.";
+  return times.length > 0 && h("span.note", { title }, `Read ${elapsed(Math.min(...times))} ago`);
+}
+
 function menu() {
   const [section] = here().parts;
   const item = ({ path, title, icon: picture }) =>
@@ -88,7 +96,7 @@ export function frame(cluster, key, content) {
         logo(),
         h("div", h("strong", "XCE"), h("span", cluster.status.value?.cluster)),
       ),
-      h("div.health", health(cluster.status)),
+      h("div.health", health(cluster.status), slowness()),
       menu(),
       settings(cluster.caller.value),
     ),

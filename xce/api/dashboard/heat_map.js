@@ -10,7 +10,7 @@ import { compare } from "./table.js";
 import { card, code, empty, loaded, segments } from "./widgets.js";
 
 const MOST_TILES = 48;
-const LEVELS = ["idle", "to 25%", "50%", "75%", "99%", "full"];
+const LEVELS = ["idle", "≤ 25%", "≤ 50%", "≤ 75%", "< 100%", "full"];
 
 function measure(title, key, format) {
   const partOf = (host) => fraction(host[`${key}_used`], host[key]);

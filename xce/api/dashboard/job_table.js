@@ -51,7 +51,7 @@ const COLUMNS = [
   { title: "Id", cell: (job) => jobLink(job.id) },
   { title: "Name", class: "clipped", cell: nameCell },
   { title: "State", cell: (job) => badge(job.state) },
-  { title: "User", cell: (job) => job.user },
+  { title: "User", class: "optional", cell: (job) => job.user },
   { title: "Queue", class: "optional", cell: (job) => job.queue },
   { title: "Where or why", class: "clipped wide optional", cell: detailCell },
   { title: "Submitted", class: "number optional", cell: (job) => moment(job.submitted_at) },

@@ -2,7 +2,7 @@
 
 import { here } from "./address.js";
 import { watchCluster } from "./cluster.js";
-import { closeDialogs } from "./dialogs.js";
+import { closeDialogs, forgetReports } from "./dialogs.js";
 import { Feed, feeds } from "./feed.js";
 import { frame } from "./frame.js";
 import { pageAt } from "./pages.js";
@@ -22,6 +22,8 @@ function onSession() {
   visit?.control.abort();
   visit = null;
   closeDialogs();
+  forgetReports();
+  show(() => null); // What one user typed is not left for the next.
   if (session.token) {
     cluster = watchCluster(signedIn.signal);
     onAddress();

@@ -35,7 +35,12 @@ export function outputCard(job, { name: id, watch, cluster }) {
     return reading;
   }
 
-  const output = watch(wanted, { load, everyMs: 1000, unless: () => wanted()?.hasEnded });
+  const output = watch(wanted, {
+    load,
+    everyMs: 1000,
+    steady: true,
+    unless: () => wanted()?.hasEnded,
+  });
 
   function view(reading) {
     const { path, tail } = reading;

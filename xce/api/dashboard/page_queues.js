@@ -41,7 +41,7 @@ function queuesView(caller, queues) {
         !queue.active && badge("inactive"),
       ],
     },
-    { title: "Priority", class: "number", cell: (queue) => number(queue.priority) },
+    { title: "Priority", class: "number optional", cell: (queue) => number(queue.priority) },
     count("Running", "running"),
     count("Suspended", "suspended"),
     count("Pending", "pending"),

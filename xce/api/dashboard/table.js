@@ -11,6 +11,12 @@ export function compare(one, other) {
   return typeof one === "string" ? collator.compare(one, other) : one - other;
 }
 
+/** The keyboard can scroll only what it can focus. */
+function reachIfTooWide(scroller) {
+  const wanted = scroller.scrollWidth > scroller.clientWidth ? "0" : "-1";
+  if (scroller.getAttribute("tabindex") !== wanted) scroller.setAttribute("tabindex", wanted);
+}
+
 export function table(name, columns, rows, keyOf) {
   const shown = columns.filter(Boolean);
   const row = (each) =>
@@ -21,7 +27,7 @@ export function table(name, columns, rows, keyOf) {
     );
   return h(
     "div.scroller",
-    { tabindex: -1 },
+    { after: reachIfTooWide },
     h(
       "table",
       { "aria-label": name },
