@@ -19,6 +19,8 @@ ROUTE_OF_METHOD = {
     "modify": "PATCH /v1/jobs/{job_id}",
     "logs": "GET /v1/jobs/{job_id}/output",
     "follow": "GET /v1/jobs/{job_id}/output",
+    "files": "GET /v1/jobs/{job_id}/files",
+    "read_file": "GET /v1/jobs/{job_id}/file",
     "launch": "POST /v1/jobs/{job_id}/tasks",
     "show_set": "GET /v1/sets/{name}",
     "wait_set": "GET /v1/sets/{name}",

@@ -222,3 +222,19 @@ def test_tasks_run_in_their_jobs_directory_and_environment(admin, tmp_path):
     tasks = admin.post(f"/v1/jobs/{job_id}/tasks", body)["items"]
     assert [task["stdout"] for task in tasks] == [f"{rank} a {tmp_path}\n" for rank in (0, 1)]
     admin.post(f"/v1/jobs/{job_id}/kill")
+
+
+def test_a_jobs_files_are_listed_and_read_by_its_owner_alone(site, admin, tmp_path):
+    (tmp_path / "below").mkdir()
+    (tmp_path / "below" / "a+\udcff.html").write_bytes(content := b"<p>" * 300_000)
+    (tmp_path / "empty").touch()
+    job_id = admin.finished(admin.submit(command=["true"], cwd=str(tmp_path)))["id"]
+    path = f"/v1/jobs/{job_id}"
+    assert admin.pages(f"{path}/files?limit=1") == [[each] for each in site.json("files", job_id)]
+    assert [each["name"] for each in admin.items(f"{path}/files?path=below")] == ["a+\udcff.html"]
+    reply = admin.send("GET", f"{path}/file?path=below/a%2B%FF.html&offset=1")
+    assert (reply.headers["Content-Type"], reply.body) == ("application/octet-stream", content[1:])
+    assert admin.get(f"{path}/file?path=empty") == b""
+    admin.problem(404, "GET", f"{path}/file?path=missing")
+    admin.problem(400, "GET", f"{path}/file?path=../other")
+    admin.as_user("bob").problem(403, "GET", f"{path}/file?path=empty")

@@ -35,6 +35,11 @@ class Paging(NamedTuple):
             raise self.bad_cursor()
         return int(self.cursor or 0)
 
+    def data(self) -> bytes:
+        if not re.fullmatch(r"([0-9a-f]{2}){0,255}", self.cursor):
+            raise self.bad_cursor()
+        return bytes.fromhex(self.cursor)
+
     def of(self, items: Sequence[Item]) -> Page[Item]:
         """For a list that the cluster gives only as a whole."""
         start = self.number()

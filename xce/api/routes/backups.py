@@ -17,7 +17,7 @@ from xce.api.gate import LOAD, UPLOAD, Gate
 from xce.api.paging import Page, Paged
 from xce.api.problems import Rejected
 from xce.api.routes.control import Ids
-from xce.api.routes.streams import BYTES, whole_or_cut
+from xce.api.routes.streams import BYTES, attachment
 from xce.api.schema import RAW_BODY
 from xce.api.sessions import Load
 from xce.client import backup_file
@@ -61,8 +61,7 @@ async def download_backup(request: Call, backup_id: FromPath[str]) -> Stream:
             yield data
 
     rest = chunks()
-    whole = whole_or_cut(request, await anext(rest, b""), rest)
-    return Stream(whole, media_type=BYTES, headers={"Content-Disposition": "attachment"})
+    return attachment(request, await anext(rest, b""), rest)
 
 
 @post("/backups/{backup_id:str}/stage", status_code=200, opt={LOAD: Load.LARGE})

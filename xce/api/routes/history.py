@@ -62,12 +62,8 @@ async def list_history(
         warnings.append(page.warning)
         return page.jobs, page.next
 
-    try:
-        start = bytes.fromhex(paging.cursor)
-    except ValueError:
-        raise paging.bad_cursor() from None
     limit = paging.limit or limits.JOBS_PER_PAGE
-    views, cursor = await request.run(gather(read, start, limit, size_of=job_bytes))
+    views, cursor = await request.run(gather(read, paging.data(), limit, size_of=job_bytes))
     return PastJobs(tuple(map(job_result, views)), cursor.hex() or None, max(warnings) or None)
 
 

@@ -79,10 +79,7 @@ async def read_output(
     else:
         first, has_more = await request.run(cursor.read_written())
         rest = _written(request, cursor, has_more)
-    headers = {"XCE-Attempt": str(cursor.attempt), "Content-Disposition": "attachment"}
-    return Stream(
-        whole_or_cut(request, first, rest), media_type=BYTES, headers=headers | _UNBUFFERED
-    )
+    return attachment(request, first, rest, {"XCE-Attempt": str(cursor.attempt)})
 
 
 async def _written(request: Call, cursor: _Cursor, has_more: bool) -> AsyncIterator[bytes]:
@@ -103,7 +100,15 @@ async def _followed(
             cursor.attempt, cursor.offset = cursor.attempt + 1, 0
 
 
-async def whole_or_cut(
+def attachment(
+    request: Call, first: bytes, rest: AsyncIterator[bytes], headers: dict[str, str] | None = None
+) -> Stream:
+    """Bytes that no browser renders. The first are read beforehand, for a failure's status."""
+    headers = {"Content-Disposition": "attachment", **_UNBUFFERED, **(headers or {})}
+    return Stream(_whole_or_cut(request, first, rest), media_type=BYTES, headers=headers)
+
+
+async def _whole_or_cut(
     request: Call, first: bytes, rest: AsyncIterator[bytes]
 ) -> AsyncIterator[bytes]:
     """Raw bytes have no room for an error, so a failure shows as a broken connection."""
