@@ -4,7 +4,7 @@ import time
 
 import click
 
-from xce.cli.options import DURATION, json_option, with_client
+from xce.cli.options import DURATION, completed, json_option, with_client
 from xce.cli.render import print_json, print_notice, print_table
 from xce.client.blocking import Client
 from xce.model.errors import XceError
@@ -102,7 +102,7 @@ def verify(client: Client, as_json: bool) -> None:
 
 
 @cluster.command()
-@click.argument("worker", required=False)
+@click.argument("worker", required=False, shell_complete=completed("hosts"))
 @json_option
 @with_client
 def reconcile(client: Client, worker: str | None, as_json: bool) -> None:

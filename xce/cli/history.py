@@ -10,7 +10,7 @@ import click
 
 from xce.cli.job_tables import print_jobs
 from xce.cli.job_values import JOB_ID, STATES
-from xce.cli.options import Function, json_option, with_client
+from xce.cli.options import Function, completed, json_option, with_client
 from xce.cli.render import print_json, print_notice, print_table
 from xce.client.blocking import Client
 from xce.client.history_results import UsageRow
@@ -33,9 +33,13 @@ _SHARED_OPTIONS = (
     click.option("--state", type=STATES, multiple=True, help="Only in these states. Repeatable."),
     click.option("--user", metavar="NAME", help="Only this user's."),
     click.option("--project", metavar="NAME", help="Only in this project."),
-    click.option("--queue", metavar="NAME", help="Only in this queue."),
+    click.option(
+        "--queue", metavar="NAME", shell_complete=completed("queues"), help="Only in this queue."
+    ),
     click.option("--name", metavar="GLOB", help="Only with such a name, as in 'build-*'."),
-    click.option("--worker", metavar="NAME", help="Only on this worker."),
+    click.option(
+        "--worker", metavar="NAME", shell_complete=completed("hosts"), help="Only on this worker."
+    ),
     click.option("--set", metavar="NAME", help="Only in this job set."),
     click.option(
         "--label",

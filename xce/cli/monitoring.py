@@ -6,7 +6,7 @@ import click
 
 from xce.cli.filters import job_filters
 from xce.cli.job_tables import local
-from xce.cli.options import as_usage_error, json_option, with_client
+from xce.cli.options import as_usage_error, completed, json_option, with_client
 from xce.cli.render import print_fields, print_json, print_json_line, print_line, print_notice
 from xce.client.blocking import Client
 from xce.client.monitor_results import ClusterEvent
@@ -78,7 +78,10 @@ def whoami(client: Client, as_json: bool) -> None:
 @click.argument("level", type=LEVELS)
 @click.option("--controller", metavar="NAME", help="Only this one.  [default: every controller]")
 @click.option(
-    "--workers", metavar="NAME", help="These workers instead: a name, a glob, a host group or all."
+    "--workers",
+    metavar="NAME",
+    shell_complete=completed("hosts"),
+    help="These workers instead: a name, a glob, a host group or all.",
 )
 @json_option
 @with_client
