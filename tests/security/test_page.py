@@ -15,4 +15,4 @@ def test_the_pages_example_runs(tmp_path):
             re.findall(r"(?s)```sh\n(.*?)```", PAGE), "export XCE_CONFIG=lab/client.toml\n"
         )
         assert "has been revoked" in sandbox.attempt("jobs", "--config", "alice.toml").stderr
-    assert len(load_controller_settings(tmp_path / "lab/controller.toml").tokens) == 4
+    assert len(load_controller_settings(tmp_path / "lab/controller.toml").tokens) == 5
