@@ -55,10 +55,21 @@ function marks({ value, bars }, place, points, y) {
     );
     return h("path.bars", { class: kind, d: d.join(""), "stroke-width": thickness });
   }
-  const d = `M${known.map(({ x, sample }) => `${x} ${y(value(sample))}`).join("L")}`;
+  // Where there is no value the line has a gap.
+  const runs = [[]];
+  points.forEach((point) =>
+    value(point.sample) === null ? runs.push([]) : runs.at(-1).push(point),
+  );
+  const line = (run) => `M${run.map(({ x, sample }) => `${x} ${y(value(sample))}`).join("L")}`;
+  const area = (run) => `${line(run)}V${y(0)}H${run[0].x}z`;
+  const pathOf = (shape) =>
+    runs
+      .filter((run) => run.length)
+      .map(shape)
+      .join("");
   return [
-    place === 0 && h("path.area", { class: kind, d: `${d}V${y(0)}H${known[0].x}z` }),
-    h("path.line", { class: kind, d }),
+    place === 0 && h("path.area", { class: kind, d: pathOf(area) }),
+    h("path.line", { class: kind, d: pathOf(line) }),
   ];
 }
 
@@ -107,8 +118,10 @@ export function chart(title, signal, { axis, tick, least }) {
         (best, each, place) => (Math.abs(each - at) < Math.abs(times[best] - at) ? place : best),
         0,
       );
-    const latestKnown = samples.findLastIndex((sample) => series[0].value(sample) !== null);
-    const place = chosenAt === null ? (latestKnown < 0 ? last : latestKnown) : nearest(chosenAt);
+    const latestBar = samples.findLastIndex(
+      (each) => series[0].bars && series[0].value(each) !== null,
+    );
+    const place = chosenAt === null ? (latestBar < 0 ? last : latestBar) : nearest(chosenAt);
     const sample = samples[place];
     const reading = series.map(
       ({ name, value, text }) => `${name} ${value(sample) === null ? "none" : text(sample)}`,

@@ -36,6 +36,6 @@ export function watchCluster(signal) {
 
   const everyMs = () => (here().parts.length ? 2000 : 500);
   cluster.status = new Feed("status", signal, { load, everyMs, steady: true });
-  cluster.caller = new Feed("whoami", signal, { everyMs: 30_000 });
+  cluster.caller = new Feed("whoami", signal, { everyMs: 30_000, apart: true });
   return cluster;
 }

@@ -27,7 +27,8 @@ export class Feed {
   /**
    * `wanted` is a path, or a function that says what to load now, or null for nothing. `everyMs`
    * may be a function too. A `steady` feed does not slow down. While `unless()` says that
-   * nothing can have changed, it is not read again.
+   * nothing can have changed, it is not read again. A feed that is `apart` is left out of the
+   * banner, and its page says when it is stale.
    */
   constructor(wanted, signal, options) {
     this.#wanted = typeof wanted === "function" ? wanted : () => wanted;
@@ -43,6 +44,10 @@ export class Feed {
   /** Whether `value` still answers an earlier question. */
   get isBehind() {
     return JSON.stringify(this.#wanted()) !== this.#answered;
+  }
+
+  get isApart() {
+    return Boolean(this.#options.apart);
   }
 
   get isStale() {

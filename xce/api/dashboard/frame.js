@@ -21,8 +21,8 @@ const HEALTH = [
 export const logo = () => h("img.logo", { src: "static/icon.svg", alt: "" });
 
 /** Why what is shown may be out of date, and when its oldest part was read. Null if it is live. */
-function staleness({ status, caller }) {
-  const shown = [...feeds].filter((feed) => feed !== caller);
+function staleness({ status }) {
+  const shown = [...feeds].filter((feed) => !feed.isApart);
   const hasNoPrimary = !status.isStale && status.value && !status.value.primary;
   const stale = shown.filter((feed) => (hasNoPrimary ? feed !== status : feed.isStale));
   if (!stale.length && !hasNoPrimary) return null;

@@ -39,10 +39,10 @@ function hostLinks(names, count = names.length) {
 }
 
 export function usageStatistics(job) {
-  const { usage, started_at: startedAt, finished_at: finishedAt, time_limit_ms: limitMs } = job;
+  const { usage, started_at: startedAt, time_limit_ms: limitMs } = job;
   if (!usage) return null;
+  const { hosts, finished_at: finishedAt, suspended_ms: suspendedMs } = job.attempts.at(-1);
   const spanMs = (finishedAt ? new Date(finishedAt) : Date.now()) - new Date(startedAt);
-  const { hosts, suspended_ms: suspendedMs } = job.attempts.at(-1);
   const tasks = hosts[0]?.tasks ?? 1;
   const against = (used, all) => (all ? { part: fraction(used, all) } : {});
   const memory = (name, bytes) =>

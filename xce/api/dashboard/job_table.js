@@ -19,7 +19,8 @@ export function commandOf({ command, has_script: hasScript }) {
 }
 
 export function runTime(job) {
-  return job.started_at ? elapsed(job.started_at, job.finished_at) : NONE;
+  const attempt = job.started_at && job.attempts.at(-1);
+  return attempt ? elapsed(attempt.started_at, attempt.finished_at) : NONE;
 }
 
 function nameCell(job) {

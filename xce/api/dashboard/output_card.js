@@ -3,10 +3,10 @@
 import { here, setQuery } from "./address.js";
 import { pathOf, withQuery } from "./api.js";
 import { h } from "./dom.js";
-import { size } from "./format.js";
+import { moment, size } from "./format.js";
 import { OutputTail } from "./output_tail.js";
 import { controls } from "./rights.js";
-import { card, empty, loaded, segments, select } from "./widgets.js";
+import { card, empty, loaded, notice, segments, select } from "./widgets.js";
 
 const STREAMS = ["stdout", "stderr"];
 const NEAR_END_PIXELS = 24;
@@ -39,6 +39,7 @@ export function outputCard(job, { name: id, watch, cluster }) {
     load,
     everyMs: 1000,
     steady: true,
+    apart: true,
     unless: () => wanted()?.hasEnded,
   });
 
@@ -73,6 +74,14 @@ export function outputCard(job, { name: id, watch, cluster }) {
     ];
   }
 
+  // Output comes from the worker, which can be away while the rest of the page is live.
+  function staleNotice() {
+    if (!output.isStale) return null;
+    const cause = output.problem?.message ?? `No answer has come from ${attempt().worker}.`;
+    const age = output.readAt && !output.isBehind && `Stale since ${moment(output.readAt)}. `;
+    return notice("wait", age, cause);
+  }
+
   return () => {
     if (!mayRead()) {
       return card(
@@ -100,6 +109,11 @@ export function outputCard(job, { name: id, watch, cluster }) {
         (each) => setQuery({ stream: each }),
       ),
     ];
-    return card("Output", { note: !attempt().finished_at && "live", tools }, loaded(output, view));
+    return card(
+      "Output",
+      { note: !attempt().finished_at && !output.isStale && "live", tools },
+      staleNotice(),
+      loaded(output, view),
+    );
   };
 }

@@ -17,6 +17,7 @@ import {
 import { heatMap, watchHosts } from "./heat_map.js";
 import { card, heading, loaded, segments, statistic } from "./widgets.js";
 
+const MOST_HOSTS_ASIDE = 2000; // More need the whole width.
 const SPANS = ["15m", "1h", "6h", "24h"];
 const RESOURCES = [
   ["CPUs", "cpus", numberOf],
@@ -90,7 +91,12 @@ export function openOverview({ watch, signal, cluster }) {
     return [
       heading("Overview"),
       trend.value && hosts.value && statistics(trend.value.items.at(-1), hosts.value),
-      h("div.columns.lead", controllersCard(cluster), heat()),
+      h(
+        "div.columns.lead",
+        { class: hosts.value?.length > MOST_HOSTS_ASIDE && "stacked" },
+        controllersCard(cluster),
+        heat(),
+      ),
       card("Trends", { tools: spans }, loaded(trend, charts)),
     ];
   };

@@ -8,7 +8,7 @@ export const session = {
   changes: new EventTarget(),
 };
 
-export function signIn(token) {
+function signIn(token) {
   sessionStorage.setItem(KEY, token);
   Object.assign(session, { token, problem: "" });
   session.changes.dispatchEvent(new Event("change"));

@@ -32,7 +32,7 @@ export function notice(tone, ...text) {
 export function loaded(feed, view) {
   if (feed.value) return view(feed.value);
   if (feed.problem && !feed.problem.isPassing) return notice("bad", feed.problem.message);
-  return empty(feed.isStale ? "Waiting for the cluster…" : "Loading…");
+  return empty(feed.isStale ? "Waiting for an answer…" : "Loading…");
 }
 
 export function bar(part) {
