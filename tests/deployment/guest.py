@@ -71,6 +71,7 @@ def copy_python(root):
     copy(Path(sys.executable).resolve(), root, f"{PYTHON}/bin/python")
     copy(sysconfig.get_path("purelib"), root, f"{place}/site-packages")
     for package in ("xce", "wal", "schema"):
+        shutil.rmtree(root / place / "site-packages" / package, ignore_errors=True)
         copy(CHECKOUT / package, root, f"{place}/site-packages/{package}")
     for shared in library.parent.glob("libpython*.so.*"):
         copy(shared, root, f"usr/lib/{shared.name}")

@@ -6,7 +6,8 @@ cd /root
 
 step() { echo "== $(cut -d' ' -f1 /proc/uptime) $*"; }
 eventually() {
-    for _ in $(seq 150); do "$@" && return; sleep 1; done
+    deadline=$(($(date +%s) + 180))
+    while [ "$(date +%s)" -lt $deadline ]; do "$@" && return; sleep 1; done
     echo "gave up on: $*"; return 1
 }
 value() { systemctl show --value -p "$2" "$1"; }
@@ -18,6 +19,9 @@ as_nobody() { su nobody -c "cd /tmp; HOME=/ XCE_TIMEOUT=120s /opt/xce/bin/xce $*
 
 step "the manual's commands start every unit"
 xce init lab --controller c1=localhost:7301 2>/dev/null
+mkdir /etc/systemd/system/xce-worker.service.d
+printf '[Service]\nEnvironment="XCE_OPTIONS=--cpus 4 --log-format json"\n' \
+    > /etc/systemd/system/xce-worker.service.d/override.conf
 sh -e /install.sh
 install -D -m 600 lab/client.toml .config/xce/client.toml
 install -m 600 -t /etc/xce lab/submit-host.toml
@@ -47,8 +51,9 @@ systemctl start xce-worker; systemctl stop xce-submit-host; is_spared
 as_nobody whoami
 
 step "it outlives the kernel's killing of another job"
-hog=$(xce submit --mem 32M -- tail /dev/zero)
-eventually shows "$hog" '"reason": ".*memory'; is_spared
+hog=$(xce submit --mem 32M -- dd if=/dev/zero of=/dev/null bs=200M count=1)
+xce wait "$hog" && exit 1
+xce show "$hog" --json | grep -i '"reason": ".*mem'; is_spared
 
 step "the watchdog replaces a frozen worker and a frozen controller, and spares the API"
 kill -STOP "$(value xce-worker MainPID)" "$(value xce-controller@c1 MainPID)"
@@ -57,7 +62,8 @@ eventually was_restarted xce-worker; eventually was_restarted xce-controller@c1;
 
 step "it succeeds, at its first attempt"
 touch /tmp/go; xce wait "$job"; shows "$job" '"attempt": 1'
-xce doctor --config /etc/xce/worker.toml --timeout 60s
+xce doctor --config /etc/xce/worker.toml --timeout 60s | tee /tmp/findings
+grep -q "^ok  *cgroups  *1 worker" /tmp/findings
 
 start_job() {
     rm -f /tmp/pid /tmp/go; job=$(as_nobody submit -- sh /tmp/job)
