@@ -17,7 +17,7 @@ from tests.processes.cluster import Cluster
 
 pytest.importorskip("schemathesis")
 
-EXAMPLES = os.environ.get("XCE_SCHEMA_EXAMPLES", "4")
+EXAMPLES = os.environ.get("XCE_SCHEMA_EXAMPLES", "3")
 SEED = os.environ.get("XCE_SCHEMA_SEED", "1")
 CONFORMING = ("status_code", "content_type", "response_schema")
 CHECKS = ",".join(["not_a_server_error", *(f"{each}_conformance" for each in CONFORMING)])

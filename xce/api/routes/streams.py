@@ -13,9 +13,12 @@ from xce.api.filters import Filtered
 from xce.api.gate import LOAD
 from xce.api.problems import problem_of
 from xce.api.sessions import Load
+from xce.client.asynchronous import AsyncClient
 from xce.client.errors import EventsMissed
 from xce.client.monitor_results import ClusterEvent
+from xce.client.operations.events import events
 from xce.client.operations.output import _Cursor
+from xce.client.operations.steps import Operation
 from xce.model.errors import XceError
 
 BYTES = "application/octet-stream"
@@ -37,16 +40,35 @@ async def follow_events(
     ] = None,
 ) -> Stream:
     """How things stand and then every change, as server-sent events."""
-    events = request.cluster.events(after=last or after, snapshot=snapshot, **filters)
-    first = await anext(events)  # Until the answer has begun, a failure can have its own status.
-    return Stream(_frames(first, events), media_type=EVENTS, headers=_UNBUFFERED)
+    operation = events(request.cluster, after=last or after, snapshot=snapshot, **filters)
+    pages = _pages(request.cluster, operation)
+    first = await anext(pages)  # Until the answer has begun, a failure can have its own status.
+    return Stream(_ended_with_cause(first, pages), media_type=EVENTS, headers=_UNBUFFERED)
 
 
-async def _frames(first: ClusterEvent, rest: AsyncIterator[ClusterEvent]) -> AsyncIterator[bytes]:
-    yield _frame(first)
+async def _pages(client: AsyncClient, operation: Operation[None]) -> AsyncIterator[bytes]:
+    """All the events that came together, in one write. A write for each would cost the most."""
+    step = next(operation)
+    while True:
+        frames = []
+        while isinstance(step, ClusterEvent):
+            frames.append(_frame(step))
+            step = next(operation)
+        if frames:
+            yield b"".join(frames)
+        try:
+            outcome = await client._perform(step)
+        except XceError as error:
+            step = operation.throw(error)
+        else:
+            step = operation.send(outcome)
+
+
+async def _ended_with_cause(first: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    yield first
     try:
-        async for event in rest:
-            yield _frame(event)
+        async for page in rest:
+            yield page
     except EventsMissed as error:
         # The empty id makes an EventSource forget its cursor, and so return for a snapshot.
         yield b"event: restart\nid:\ndata: %b\n\n" % problem_of(error).encode()
