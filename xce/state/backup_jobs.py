@@ -124,6 +124,7 @@ def _check(tables: State, job: Job) -> None:
         require(_fit(32, *progress.counts) and sum(progress.counts) == progress.size)
         require(0 <= progress.rest_count <= progress.count(progress.rest))
         require(are_times(progress.rest_finished_ms))
+        require(bool(progress.rest_finished_ms) == (progress.rest is JobState.CANCELLED))
         require(progress.rest in (JobState.PENDING, JobState.HELD, JobState.CANCELLED))
         is_over = progress.rest is JobState.CANCELLED or not progress.rest_count
         require(is_over or (job.state not in FINAL_STATES and job.spec.queue in tables.site.queues))
