@@ -14,9 +14,10 @@ DEFAULT_PATH = b"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 def environment_from(packed: bytes, user: str, home: bytes, directory: bytes) -> dict[bytes, bytes]:
     entries = (entry.partition(b"=") for entry in packed.split(b"\0"))
     variables = {name: value for name, equals, value in entries if name and equals}
-    if not variables:
+    if b"PATH" not in variables:  # It is no shell's environment, but a few chosen variables.
         name = os.fsencode(user)
-        return {b"PATH": DEFAULT_PATH, b"HOME": home, b"USER": name, b"LOGNAME": name}
+        basics = {b"PATH": DEFAULT_PATH, b"HOME": home, b"USER": name, b"LOGNAME": name}
+        variables = basics | variables
     for name in NEVER_INHERITED.intersection(variables):
         del variables[name]
     # `make` and others trust PWD, which is the submitter's even if the job runs elsewhere.
