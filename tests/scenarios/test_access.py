@@ -182,6 +182,8 @@ def test_the_status_warns_admins_of_daemons_tokens_and_users_of_their_own():
     for secret, token in (("admin", near), ("own", own)):
         (expiry,) = Line(cluster, cluster.primary, secret).ask(Probe()).expiries
         assert token.id in expiry.what and expiry.at_ms == token.expires_ms
+    create(cluster, "brief", ttl_ms=DAY_MS // 2)
+    assert Line(cluster, cluster.primary, "brief").ask(Probe()).expiries == ()
 
 
 def test_a_stolen_join_token_can_neither_pose_as_a_live_worker_nor_end_its_jobs():

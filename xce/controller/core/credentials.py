@@ -106,7 +106,9 @@ def coming_expiries(
     if 0 < setup.certificate_expires_ms < wall_ms + CERTIFICATE_WARNING_MS:
         found.append(Expiry("the cluster's certificate", setup.certificate_expires_ms))
     others = state.tokens.of_daemons.values() if asker.role in (Role.OPERATOR, Role.ADMIN) else ()
-    for token in (own, *others):
+    # Whoever asked for a token of a few hours, as for a dashboard, needs no warning of its end.
+    is_brief = own.created_ms and own.expires_ms - own.created_ms < DAY_MS
+    for token in others if is_brief else (own, *others):
         if wall_ms < token.expires_ms < wall_ms + TOKEN_WARNING_MS:
             what = f"the {token.role.name.lower()} token {token.id} ({token.user})"
             found.append(Expiry(what, token.expires_ms))
