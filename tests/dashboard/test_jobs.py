@@ -1,5 +1,6 @@
 """The list of jobs, one job, arrays and submitting."""
 
+import os
 import re
 
 from playwright.sync_api import expect
@@ -88,6 +89,26 @@ def test_a_job_from_waiting_through_a_retry_to_its_files(cluster, client, tab, p
         tab.button("Download stdout of attempt 1").click()
     assert saved.value.suggested_filename == f"job-{job_id}-attempt-1.stdout.txt"
     assert saved.value.path().read_bytes() == b"out 1\nend\n"
+
+
+def test_its_owner_browses_a_jobs_directory_and_downloads_from_it(
+    cluster, client, tab, page, tmp_path
+):
+    (inner := tmp_path / os.fsdecode(b"<b>a&b \xff")).mkdir()
+    for number in range(100):
+        (inner / f"{number:03}").touch()
+    job_id = client.submit(shell="echo made > result; mv result */", cwd=tmp_path)
+    client.wait(job_id)
+    tab.sign_in(cluster.token, f"/jobs/{job_id}")
+    tab.button("Browse").click()
+    page.get_by_role("button", name="Open <b>a&b").click()
+    tab.button("Next page").click()
+    expect(tab.row("result")).to_contain_text("5 B")
+    with page.expect_download() as saved:
+        tab.button("Download result").click()
+    assert saved.value.path().read_bytes() == b"made\n"
+    tab.button("Up").click()
+    expect(tab.card("Directory")).to_contain_text("<b>a&b")
 
 
 def test_long_output_shows_its_end_and_lets_the_reader_scroll(cluster, client, tab, page, tmp_path):

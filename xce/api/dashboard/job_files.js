@@ -1,34 +1,16 @@
 // A job's paths, and each attempt with its output to download.
 
-import { asProblem, pathOf, Problem, send, withQuery } from "./api.js";
-import { report } from "./dialogs.js";
+import { pathOf, withQuery } from "./api.js";
 import { h } from "./dom.js";
+import { download } from "./download.js";
 import { elapsed, moment, size, words } from "./format.js";
 import { icon } from "./icons.js";
 import { table } from "./table.js";
 import { button, card, code, facts, hostLink } from "./widgets.js";
 
-// A link can't carry the token, so the page itself has to hold the file.
-const MOST_BYTES = 256 * 2 ** 20;
-const SAVING_MS = 60_000;
-
-async function download(id, attempt, stream) {
-  const name = `job-${id}-attempt-${attempt}.${stream}.txt`;
-  try {
-    const response = await send(withQuery(pathOf("jobs", id, "output"), { stream, attempt }), {});
-    const reader = response.body.getReader();
-    const chunks = [];
-    for (let bytes = 0, read; !(read = await reader.read()).done; chunks.push(read.value)) {
-      if ((bytes += read.value.length) <= MOST_BYTES) continue;
-      await reader.cancel();
-      throw new Problem(413, `It is larger than ${size(MOST_BYTES)}. Use xce logs ${id}.`);
-    }
-    const href = URL.createObjectURL(new Blob(chunks, { type: "application/octet-stream" }));
-    Object.assign(document.createElement("a"), { href, download: name }).click();
-    setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
-  } catch (error) {
-    report(`Download failed for ${name}. ${asProblem(error).message}`, "bad");
-  }
+function downloadOutput(id, attempt, stream) {
+  const path = withQuery(pathOf("jobs", id, "output"), { stream, attempt });
+  return download(path, `job-${id}-attempt-${attempt}.${stream}.txt`, `xce logs ${id}`);
 }
 
 function outcome({ ending, reason, exit_code: exitCode }) {
@@ -40,7 +22,7 @@ export function filesCard(job, mayRead) {
   const { checkpoint } = job;
   const spool = "the worker's spool";
   const saver = (attempt, stream) =>
-    button([icon("download"), stream], () => download(job.id, attempt.number, stream), {
+    button([icon("download"), stream], () => downloadOutput(job.id, attempt.number, stream), {
       "aria-label": `Download ${stream} of attempt ${attempt.number}`,
     });
   const columns = [

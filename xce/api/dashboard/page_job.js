@@ -3,6 +3,7 @@
 import { link } from "./address.js";
 import { get, pathOf } from "./api.js";
 import { arrayGrid } from "./array_grid.js";
+import { directoryCard } from "./directory_card.js";
 import { h } from "./dom.js";
 import { jobActions } from "./job_actions.js";
 import { detailsCard, timelineCard, usageStatistics, whyCard } from "./job_cards.js";
@@ -30,6 +31,7 @@ export function openJob(context) {
   });
   const elements = arrayGrid(job, context);
   const output = outputCard(job, context);
+  const directory = directoryCard(context);
 
   function body(shown) {
     const mayRead = controls(cluster.caller.value, shown);
@@ -43,6 +45,7 @@ export function openJob(context) {
       shown.attempt > 0 && !shown.counts && cluster.caller.value && output(),
       h("div.columns", detailsCard(shown), timelineCard(shown)),
       filesCard(shown, mayRead),
+      shown.attempt > 0 && cluster.caller.value?.user === shown.user && directory(shown),
     ];
   }
 
