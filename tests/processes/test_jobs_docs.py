@@ -35,7 +35,8 @@ REFERENCES = {
         "monitoring commands": "top completion",
         "history": "history",
         "security": "access certificate",
-        "configuration": "status config demo local init daemons",
+        "configuration": "status config demo local",
+        "configuration deployment": "init daemons",
         "operations": "cluster wal",
         "operations commands": "backup",
     }.items()

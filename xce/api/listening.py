@@ -9,7 +9,7 @@ from xce.model.addresses import join_address, split_address
 from xce.model.errors import InvalidInput, XceError
 from xce.model.text import printable
 from xce.net.settings import ApiSettings
-from xce.net.tls import _path_in_memory
+from xce.net.tls import path_in_memory
 
 
 def bind(address: str) -> socket.socket:
@@ -46,8 +46,8 @@ def own_context(settings: ApiSettings) -> ssl.SSLContext:
             "--tls-certificate, or write a new file with `xce token create --role api --output`."
         )
     with (
-        _path_in_memory(settings.tls_certificate) as certificate,
-        _path_in_memory(settings.tls_key) as key,
+        path_in_memory(settings.tls_certificate) as certificate,
+        path_in_memory(settings.tls_key) as key,
     ):
         return _context(certificate, key, "`tls_certificate` and `tls_key`")
 

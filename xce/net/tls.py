@@ -36,7 +36,7 @@ def controller_contexts(
     listening.num_tickets = 0
     dialling = client_context(settings.ca)
     for context in (listening, dialling):
-        with _path_in_memory(own.certificate) as certificate, _path_in_memory(own.key) as key:
+        with path_in_memory(own.certificate) as certificate, path_in_memory(own.key) as key:
             context.load_cert_chain(certificate, key)
     return listening, dialling
 
@@ -60,7 +60,7 @@ def _context(protocol: int, ca_pem: str) -> ssl.SSLContext:
 
 
 @contextmanager
-def _path_in_memory(text: str) -> Iterator[str]:
+def path_in_memory(text: str) -> Iterator[str]:
     """`ssl` loads keys only from paths, and a key should never touch the disk."""
     if hasattr(os, "memfd_create"):
         descriptor = os.memfd_create("xce-tls")

@@ -15,7 +15,7 @@ from xce.api.filters import Filtered
 from xce.api.paging import Paged, gather
 from xce.client.history_results import UsageRow
 from xce.client.job_filters import job_filter
-from xce.client.operations.history import _finished, _interval
+from xce.client.operations.history import interval_of, only_finished
 from xce.client.operations.jobs import listing
 from xce.client.operations.steps import Operation, ask
 from xce.client.results import Job, job_result
@@ -52,8 +52,10 @@ async def list_history(
     array: Annotated[str | None, QueryParameter(description="List its elements.")] = None,
 ) -> PastJobs:
     """Every user's finished jobs, the latest to finish first."""
-    chosen = listing(_finished(job_filter(**filters)), all=True, array=array, newest_first=False)
-    wanted = ListHistory(chosen.filter, *_interval(since, until, UTC), chosen.array)
+    chosen = listing(
+        only_finished(job_filter(**filters)), all=True, array=array, newest_first=False
+    )
+    wanted = ListHistory(chosen.filter, *interval_of(since, until, UTC), chosen.array)
     warnings = []
 
     def read(cursor: bytes, most: int) -> Operation[tuple[Sequence[JobView], bytes]]:

@@ -11,7 +11,7 @@ from xce.api.exchange import Body, Call, Count, Wait, parse_wait
 from xce.api.paging import Page, Paged, Paging, gather
 from xce.api.routes.jobs import Stale
 from xce.client.errors import WaitTimeout
-from xce.client.operations.site import _wait_until_empty
+from xce.client.operations.site import wait_until_empty
 from xce.client.operations.steps import Operation, ask
 from xce.client.site_results import (
     Limit,
@@ -110,7 +110,7 @@ async def drain_hosts(
     count = await request.cluster.drain_host(name, **(data or Drain()).given())
     if seconds is not None:
         with suppress(WaitTimeout):
-            await request.run(_wait_until_empty(name.strip(), round(seconds * 1000)))
+            await request.run(wait_until_empty(name.strip(), round(seconds * 1000)))
     return Count(count)
 
 

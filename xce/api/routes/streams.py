@@ -17,7 +17,7 @@ from xce.client.asynchronous import AsyncClient
 from xce.client.errors import EventsMissed
 from xce.client.monitor_results import ClusterEvent
 from xce.client.operations.events import events
-from xce.client.operations.output import _Cursor
+from xce.client.operations.output import OutputCursor
 from xce.client.operations.steps import Operation
 from xce.model.errors import XceError
 
@@ -93,7 +93,7 @@ async def read_output(
     ] = False,
 ) -> Stream:
     """What a job has written, as it wrote it."""
-    cursor = _Cursor(request.cluster, job_id, stream == "stderr", attempt)
+    cursor = OutputCursor(request.cluster, job_id, stream == "stderr", attempt)
     cursor.offset = offset
     if follow:
         first = (await request.run(cursor.read(following=False))).data
@@ -104,14 +104,14 @@ async def read_output(
     return attachment(request, first, rest, {"XCE-Attempt": str(cursor.attempt)})
 
 
-async def _written(request: Call, cursor: _Cursor, has_more: bool) -> AsyncIterator[bytes]:
+async def _written(request: Call, cursor: OutputCursor, has_more: bool) -> AsyncIterator[bytes]:
     while has_more:
         data, has_more = await request.run(cursor.read_written())
         yield data
 
 
 async def _followed(
-    request: Call, cursor: _Cursor, *, is_one_attempt: bool
+    request: Call, cursor: OutputCursor, *, is_one_attempt: bool
 ) -> AsyncIterator[bytes]:
     while True:
         chunk = await request.run(cursor.read(following=True))

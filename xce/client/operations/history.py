@@ -50,12 +50,12 @@ def history(
 
     An array is one job. With `array`, its elements are listed instead, in order of index.
     """
-    wanted = _finished(job_filter(**filters))
+    wanted = only_finished(job_filter(**filters))
     array_id = 0 if array is None else parse_job_id(array)
     if is_element(array_id):
         raise InvalidInput(f"That is one element. Give its array's id, {array_of(array_id)}.")
     most = parse_whole(limit or 0, "The limit", 0, 10**12) or 10**12
-    since_ms, until_ms = _interval(since, until, local_zone())
+    since_ms, until_ms = interval_of(since, until, local_zone())
     request = messages.ListHistory(wanted, since_ms, until_ms, array_id)
     found: list[Job] = []
     warning = ""
@@ -85,14 +85,14 @@ def usage(
     `period` is day, week, month or year. Periods begin, and `since` and `until` are read, in
     `time_zone`, which is this host's by default.
     """
-    wanted = _finished(job_filter(**filters))
+    wanted = only_finished(job_filter(**filters))
     if time_zone is None:
         named, zone = _local_zone_name(), local_zone()
     else:
         named = zone_name(check_text(time_zone, "The time zone", 256))
         zone = zone_named(named)
     groupings = _groupings(by or ())
-    since_ms, until_ms = _interval(since, until, zone)
+    since_ms, until_ms = interval_of(since, until, zone)
     request = messages.SummariseUsage(
         wanted,
         since_ms,
@@ -123,7 +123,7 @@ def _added(row: messages.UsageRow, more: messages.UsageRow) -> messages.UsageRow
     return replace(row, peak_memory_bytes=peak, **totals)
 
 
-def _finished(wanted: JobFilter) -> JobFilter:
+def only_finished(wanted: JobFilter) -> JobFilter:
     if unfinished := [state for state in wanted.states if state not in FINAL_STATES]:
         raise InvalidInput(
             f"The history holds no {unfinished[0].name.lower()} jobs: `xce jobs` lists those. "
@@ -144,7 +144,7 @@ def _groupings(by: str | Iterable[str]) -> list[str]:
     return names
 
 
-def _interval(since: Moment | None, until: Moment | None, zone: tzinfo) -> tuple[int, int]:
+def interval_of(since: Moment | None, until: Moment | None, zone: tzinfo) -> tuple[int, int]:
     from xce.model.moments import format_moment, parse_moment  # Every command would pay for it.
 
     now_ms = time.time_ns() // 1_000_000

@@ -16,7 +16,7 @@ from xce.model.views import JobView
 _LARGEST_ATTEMPT = 2**31 - 1
 
 
-class _Cursor:
+class OutputCursor:
     """A place in one stream of one job."""
 
     def __init__(
@@ -102,7 +102,7 @@ def logs(
     client: BaseClient, job_id: JobId, stderr: bool = False, attempt: int | None = None
 ) -> Operation[bytes]:
     """What one attempt, by default the latest, has written so far."""
-    cursor = _Cursor(client, job_id, stderr, attempt)
+    cursor = OutputCursor(client, job_id, stderr, attempt)
     chunks, more = [], True
     while more:
         data, more = yield from cursor.read_written()
@@ -114,7 +114,7 @@ def log_chunks(
     client: BaseClient, job_id: JobId, stderr: bool = False, attempt: int | None = None
 ) -> Operation[None]:
     """Like `logs`, a chunk at a time, for output that may not fit in memory."""
-    cursor = _Cursor(client, job_id, stderr, attempt)
+    cursor = OutputCursor(client, job_id, stderr, attempt)
     more = True
     while more:
         data, more = yield from cursor.read_written()
@@ -128,7 +128,7 @@ def follow(
 
     It starts with `attempt`, by default the latest, and goes on through any later ones.
     """
-    cursor = _Cursor(client, job_id, stderr, attempt)
+    cursor = OutputCursor(client, job_id, stderr, attempt)
     while True:
         chunk = yield from cursor.read(following=True)
         if chunk.data:

@@ -114,7 +114,7 @@ def drain_host(
     timeout_ms = None if timeout is None else parse_duration(timeout)
     count = yield from _set_gate(Gate.DRAINING, hosts, reason, bool(requeue))
     if wait:
-        yield from _wait_until_empty(hosts.strip(), timeout_ms)
+        yield from wait_until_empty(hosts.strip(), timeout_ms)
     return count
 
 
@@ -130,7 +130,7 @@ def _reason(reason: str | None) -> str:
     return check_text(reason, "The reason", REASON_CHARACTERS)
 
 
-def _wait_until_empty(hosts: str, timeout_ms: int | None) -> Operation[None]:
+def wait_until_empty(hosts: str, timeout_ms: int | None) -> Operation[None]:
     from xce.model.config_text import parse_settings
     from xce.model.groups import Groups
 
