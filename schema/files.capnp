@@ -11,6 +11,7 @@ struct BrowseFiles {
   directory @5 :Data;  # The primary fills in this and the next two for the worker.
   user @6 :Text;
   mayBeRoot @7 :Bool;
+  attempt @8 :UInt32;  # The previous answer's, or zero for the latest.
 }
 
 struct FileEntry {
@@ -24,4 +25,5 @@ struct Files {
   entries @0 :List(FileEntry);  # In order of name.
   data @1 :Data;
   hasMore @2 :Bool;
+  attempt @3 :UInt32;
 }

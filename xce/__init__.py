@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from xce.client.history_results import History, UsageReport, UsageRow
     from xce.client.monitor_results import Caller, ClusterEvent, Sample
     from xce.client.results import Allocation, Attempt, Checkpoint, Event, File, Job, Usage
-    from xce.client.set_results import JobSet
+    from xce.client.set_results import JobSet, SetSummary
     from xce.client.site_results import (
         Explanation,
         HostReason,
@@ -66,6 +66,7 @@ __all__ = [
     "Resource",
     "Restore",
     "Sample",
+    "SetSummary",
     "Share",
     "Snapshot",
     "Status",
@@ -92,7 +93,7 @@ _MODULES = {
     "xce.client.history_results": "History UsageReport UsageRow",
     "xce.client.monitor_results": "Caller ClusterEvent Sample",
     "xce.client.results": "Allocation Attempt Checkpoint Event File Job Usage",
-    "xce.client.set_results": "JobSet",
+    "xce.client.set_results": "JobSet SetSummary",
     "xce.client.site_results": "Explanation HostReason Limit Load Queue Resource Share Worker",
     "xce.client.task_results": "Task",
     "xce.model.errors": "InvalidInput NoPrimary Refused Status XceError",

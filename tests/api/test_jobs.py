@@ -147,12 +147,28 @@ def test_a_checkpoint_is_taken(admin, tmp_path):
         {"where": {"all": True, "labels": {}}},
         {"where": {"all": True, "nmae": "other"}},
         {"ids": ["1[1-900000]"] * 1000},
+        {"ids": [], "where": {"all": True}},
     ],
 )
 def test_a_choice_that_came_out_wrong_kills_nothing(admin, body):
     job_id = admin.submit(command=["true"], hold=True)
     admin.problem(400, "POST", "/v1/bulk/kill", body)
     assert state(admin, job_id) == "held"
+
+
+def test_what_would_be_misread_or_done_twice_is_refused(admin):
+    job_id, key = admin.submit(command=["true"], hold=True, set="a//b/"), {"Idempotency-Key": "k"}
+    assert admin.get("/v1/sets/a%2F%2Fb%2F")["counts"]["held"] == 1
+    for path, body in (
+        (f"/v1/jobs/{job_id}/requeue", {}),
+        (f"/v1/jobs/{job_id}/kill", {"signal": "USR1"}),
+        ("/v1/tokens", {"user": "ci"}),
+    ):
+        assert "Idempotency-Key" in str(admin.problem(400, "POST", path, body, headers=key))
+    admin.problem(400, "GET", "/v1/jobs?user=a&user=b")
+    admin.problem(400, "POST", "/v1/workers/w1/close", {"requeue": True})
+    admin.problem(400, "POST", "/v1/jobs", {"command": ["true"], "output": "~/out"})
+    assert admin.get("/v1/trend?span=3600")["items"]
 
 
 def test_many_jobs_and_a_set_are_waited_for(site, admin):
@@ -164,7 +180,8 @@ def test_many_jobs_and_a_set_are_waited_for(site, admin):
     changed = admin.post("/v1/bulk/modify", {"where": {"set": "night/1"}, "project": "p"})
     assert changed == admin.post("/v1/bulk/release", {"ids": made}) == {"count": 2}
     assert admin.post("/v1/bulk/wait", {"ids": made})["finished"]
-    assert admin.get("/v1/sets/night%2F1?wait=60s") == site.json("set", "show", "night/1")
+    shown = site.json("set", "show", "night/1")
+    assert len(shown.pop("jobs")) == 2 and admin.get("/v1/sets/night%2F1?wait=60s") == shown
     assert "night/1" in [each["name"] for each in admin.items("/v1/sets?limit=2")]
     usage = admin.get("/v1/usage?by=project&project=p")
     assert [(row["project"], row["succeeded"]) for row in usage["items"]] == [("p", 2)]

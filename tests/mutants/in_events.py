@@ -26,8 +26,8 @@ MUTANTS = [
         (
             "snapshot-goes-back-in-time",
             "client/core/subscription.py",
-            "for news in page.news if self._is_new(news)",
-            "for news in page.news",
+            "for each in early if self._is_new(each)",
+            "for each in early",
         ),
         (
             "changes-during-a-snapshot-are-lost",

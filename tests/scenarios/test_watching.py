@@ -1,4 +1,4 @@
-"""Trends, vitals and listings from the newest job."""
+"""Trends, vitals, files and listings from the newest job."""
 
 from itertools import groupby
 from random import Random
@@ -8,8 +8,9 @@ import pytest
 from tests.scenarios.staging import Line, cut_from_peers, started, until_running
 from xce.controller.core import job_queries
 from xce.model.errors import Status
+from xce.model.file_messages import BrowseFiles
 from xce.model.jobs import IndexRange, JobFilter, JobState
-from xce.model.messages import ListJobs
+from xce.model.messages import ListJobs, Submit
 from xce.model.monitor_messages import JobCount, ReadTrend, ReadVitals, ShowCaller
 from xce.state import numbers
 
@@ -76,3 +77,17 @@ def test_numbers_go_backwards_from_any_place(monkeypatch):
         held.add(number)
     for below in range(102):
         assert list(held.backwards(below)) == sorted((n for n in chosen if n < below), reverse=True)
+
+
+def test_a_jobs_files_come_from_its_latest_worker_under_its_owners_name_through_a_failover():
+    cluster = started(workers=2)
+    user = cluster.new_client(token="user")
+    job_id = until_running(cluster, user.call(Submit(cluster.spec(60_000))).job_id)
+    (old := cluster.primary).crash()
+    primary = cluster.elect(besides=old)
+    cluster.until(lambda: len(primary.core.replica.primary.fleet.reachable) == 2)
+    answer = user.call(BrowseFiles(job_id, b"x", read=True, user="root"))
+    assert (answer.data.decode(), answer.attempt) == (
+        f"user on {cluster.job(job_id).attempts[0].worker}",
+        1,
+    )

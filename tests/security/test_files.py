@@ -37,6 +37,13 @@ def test_a_directory_is_listed_and_its_files_are_read_whatever_their_names(clust
     assert "many/" in table and "\x1b" not in table
     for path, words in (("pipe", "not a regular"), ("many", "is a directory"), ("x", "No such")):
         assert words in cluster.xce("files", job_id, path, "--read", code=1).stderr
+    assert "--read" in cluster.xce("files", job_id, "result", code=1).stderr
+    pieces = client.read_file(job_id, odd)
+    next(pieces)
+    client.requeue(job_id)
+    client.wait(job_id)
+    with pytest.raises(Refused, match="started again"):
+        next(pieces)
     for path in ("../x", "/etc", "a/../../x", "a\0"):
         with pytest.raises(InvalidInput, match="within the job's directory"):
             client.files(job_id, path)

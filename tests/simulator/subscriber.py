@@ -54,7 +54,6 @@ class Subscriber:
         self._client = cluster.new_client(PATIENCE_MS, "user")
         cluster.clients.remove(self._client)  # It is never idle.
         self._told = {}  # During a snapshot: the earliest LSN that each thing's news can be of.
-        self._is_partial = False
         self._start(None)
 
     @property
@@ -98,15 +97,10 @@ class Subscriber:
             self.mirror, self._told = {}, {}
         elif mark.sign is Sign.READY and self.place is None:
             self.place = mark.place
-            # What is told of the next entry already shows.
-            before, after = (
-                self._pictures[mark.place.lsn + each] for each in (0, bool(mark.place.skip))
+            assert not mark.place.skip
+            assert _listed(self.mirror) == _listed(self._pictures[mark.place.lsn]), (
+                "a false snapshot"
             )
-            for topic in _listed(before | after | self.mirror):
-                assert self.mirror.get(topic) in (before.get(topic), after.get(topic)), (
-                    f"the snapshot is wrong about {topic}"
-                )
-            self._is_partial = bool(mark.place.skip)
 
     def _on_news(self, news):
         value = news.job or (None if news.state == REMOVED else (news.state, news.reason))
@@ -136,7 +130,6 @@ class Subscriber:
         for lsn in range(self.place.lsn + 1, place.lsn + 1):
             before, after = self._pictures[lsn - 1], self._pictures[lsn]
             assert _listed(self.mirror) == _listed(after), f"a gap at LSN {lsn}"
-            for topic, value in () if self._is_partial else after.items():
+            for topic, value in after.items():
                 assert value == before.get(topic) or self.mirror.get(topic) == value, "a gap"
-            self._is_partial = False
         self.place = place

@@ -4,6 +4,7 @@ from tests.simulator.disk import SimulatedDisk
 from tests.simulator.keeper import SimulatedKeeper
 from tests.simulator.world import Process
 from xce.model.attempts import Usage
+from xce.model.file_messages import BrowseFiles, Files
 from xce.model.messages import Output, Reply
 from xce.model.values import Reading
 from xce.model.worker_messages import LiveUsage
@@ -87,6 +88,9 @@ class SimulatedWorker(Process):
                     end.send(frame)
                 case agent_effects.HangUp() if end:
                     end.close()
+                case agent_effects.Answer(_, seq, BrowseFiles() as request) if end:
+                    text = f"{request.user} on {self.name}".encode()
+                    end.send(Reply(seq, Files(data=text, attempt=request.attempt)))
                 case agent_effects.Answer(_, seq, request) if end:
                     text = b"output of %d" % request.job_id
                     end.send(Reply(seq, Output(request.attempt, text[request.offset :], True)))

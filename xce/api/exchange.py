@@ -93,5 +93,9 @@ def _fields(value: Struct) -> dict[str, Any]:
 
 def parse_wait(wait: str | float) -> float:
     """Seconds. More than the longest is the longest, since the caller has to ask again anyway."""
-    is_bare = isinstance(wait, str) and re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", wait)
-    return min(parse_duration(float(wait) if is_bare else wait), limits.LONG_POLL_MS) / 1000
+    return min(parse_seconds(wait), limits.LONG_POLL_MS / 1000)
+
+
+def parse_seconds(value: str | float) -> float:
+    is_bare = isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", value)
+    return parse_duration(float(value) if is_bare else value) / 1000

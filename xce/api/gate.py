@@ -23,9 +23,11 @@ from xce.model.units import format_size
 # Keys of a route's `opt`.
 PUBLIC = "public"  # It needs no token.
 UPLOAD = "upload"  # It reads its own body.
+UNREPEATABLE = "unrepeatable"  # A second try would act again, whatever its `Idempotency-Key`.
 LOAD = "load"  # What it counts as, if it may stay open. With `wait` in its query, a stream.
 QUERY = "query_names"
 
+_REPEATABLE = ("state", "label")
 _BEARER = re.compile(rb"(?i)\s*bearer\s+([!-~]{1,1024})\s*")
 
 
@@ -46,6 +48,8 @@ class Gate:
                 scope["user"] = session
                 begin_request()
                 names = _tidy_query(scope, options[QUERY])
+                if options.get(UNREPEATABLE) and _header(scope, b"idempotency-key"):
+                    raise unrepeatable()
                 load = options.get(LOAD) or (Load.STREAM if "wait" in names else None)
                 with ExitStack() as held:
                     if load:
@@ -154,6 +158,13 @@ def _token(scope: Scope) -> str:
     return found[1].decode()
 
 
+def unrepeatable() -> InvalidInput:
+    return InvalidInput(
+        "This request can't honour `Idempotency-Key`, and nothing was done. Leave it out, and "
+        "before a retry check whether the first try took effect."
+    )
+
+
 def _tidy_query(scope: Scope, known: frozenset[str]) -> set[str]:
     """`a=` is as if left out, and `a` is `a=true`. A misspelt filter must not be passed over."""
     kept, names = [], set()
@@ -163,6 +174,8 @@ def _tidy_query(scope: Scope, known: frozenset[str]) -> set[str]:
             takes = ", ".join(sorted(known)) or "none"
             raise InvalidInput(f"{quoted(name)} is no parameter of this path. It takes {takes}.")
         if value or not equals:
+            if name in names and name not in _REPEATABLE:
+                raise InvalidInput(f"{quoted(name)} is given more than once. Give it one value.")
             kept.append(written + b"=" + (value or b"true"))
             names.add(name)
     cast(dict[str, Any], scope)["query_string"] = b"&".join(kept)

@@ -60,6 +60,15 @@ def environment(overrides: Mapping[bytes, bytes], clean: bool) -> bytes:
     return last[1]
 
 
+def file_path(wanted: bytes) -> bytes:
+    """No shell has expanded a `~`, and the worker would make a directory of that name."""
+    if not wanted.startswith(b"~/"):
+        return wanted
+    if _is_withheld:
+        raise InvalidInput(f"{quoted(wanted)} starts with ~. Give it from / or from `cwd`.")
+    return os.path.expanduser(wanted)
+
+
 def directory(wanted: bytes) -> bytes:
     """An absolute path. `wanted` is relative to the current directory, and may be empty."""
     if wanted.startswith(b"/"):

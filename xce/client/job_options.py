@@ -56,8 +56,8 @@ OPTIONS = {
     "pre_exec": Option("pre_exec", partial(to_bytes, what="pre_exec")),
     "post_exec": Option("post_exec", partial(to_bytes, what="post_exec")),
     "cwd": Option("directory", lambda path: inheritance.directory(to_bytes(path, "cwd"))),
-    "output": Option("output", partial(to_bytes, what="output")),
-    "error": Option("error", partial(to_bytes, what="error")),
+    "output": Option("output", lambda path: inheritance.file_path(to_bytes(path, "output"))),
+    "error": Option("error", lambda path: inheritance.file_path(to_bytes(path, "error"))),
     "key": _text("key", "The key"),
     "on_partition": Option(
         "on_partition", partial(parse_choice, choices=OnPartition, what="a partition policy")

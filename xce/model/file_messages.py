@@ -26,6 +26,7 @@ class BrowseFiles(Record):
     directory: bytes = b""
     user: str = ""
     may_be_root: bool = False
+    attempt: int = 0  # The previous answer's, so that a requeue can't join two workers' files.
 
 
 class FileEntry(Record):
@@ -39,3 +40,4 @@ class Files(Record):
     entries: tuple[FileEntry, ...] = ()  # In order of name.
     data: bytes = b""
     has_more: bool = False
+    attempt: int = 0

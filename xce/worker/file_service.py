@@ -5,8 +5,11 @@ import errno
 import heapq
 import os
 import stat
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
+
+from msgspec.structs import replace
 
 from xce.model import limits
 from xce.model.errors import Refusal, Status
@@ -18,6 +21,8 @@ from xce.worker.spool import read_part
 
 THREADS = 4
 PATIENCE_SECONDS = 5
+UNFINISHED = 256
+UNFINISHED_PER_USER = THREADS // 2  # So one user's file system can't take every thread.
 _LATEST_MS = 253_402_300_799_000  # The end of the year 9999.
 
 
@@ -26,15 +31,24 @@ class FileService:
 
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(THREADS, "files")
+        self._unfinished: Counter[str] = Counter()  # By user, and those given up on too.
 
     async def browse(self, request: BrowseFiles) -> Files | Refusal:
+        user, unfinished = request.user, self._unfinished
+        if unfinished[user] >= UNFINISHED_PER_USER or unfinished.total() >= UNFINISHED:
+            return Refusal(Status.OVERLOADED, "the worker is busy reading files: try again shortly")
+        work = asyncio.get_running_loop().run_in_executor(self._threads, _as_owner, request)
+        unfinished[user] += 1
+        work.add_done_callback(lambda _: self._on_finished(user))
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
-                loop = asyncio.get_running_loop()
-                return await loop.run_in_executor(self._threads, _as_owner, request)
+                return await asyncio.shield(work)
         except TimeoutError:
             problem = f"the worker's file system has not answered for {PATIENCE_SECONDS} s"
             return Refusal(Status.CONFLICT, f"{problem}: try again later")
+
+    def _on_finished(self, user: str) -> None:
+        self._unfinished -= Counter([user])
 
 
 def _as_owner(request: BrowseFiles) -> Files | Refusal:
@@ -44,7 +58,8 @@ def _as_owner(request: BrowseFiles) -> Files | Refusal:
     path = os.path.join(request.directory or account.home, request.path)
     try:
         with acting_as(account):
-            return _read(path, request.offset) if request.read else _list(path, request.after)
+            found = _read(path, request.offset) if request.read else _list(path, request.after)
+        return replace(found, attempt=request.attempt)
     except OSError as error:
         is_misnamed = error.errno in (errno.EISDIR, errno.EINVAL, errno.E2BIG)
         verb = "read" if request.read else "list"
@@ -64,6 +79,8 @@ def _read(path: bytes, offset: int) -> Files:
 
 
 def _list(path: bytes, after: bytes) -> Files:
+    if os.path.isfile(path):
+        raise OSError(errno.EINVAL, "it is a file, so read it, as with `xce files --read`")
     with os.scandir(path) as entries:
         names = [entry.name for entry in islice(entries, limits.DIRECTORY_ENTRIES + 1)]
     if len(names) > limits.DIRECTORY_ENTRIES:

@@ -44,6 +44,7 @@ export const sizeOf = (used, all) => `${scaled(used, sizeUnit(all))} / ${size(al
 export function duration(milliseconds) {
   if (milliseconds <= 0) return "0s";
   if (milliseconds < 1000) return `${Math.round(milliseconds)}ms`;
+  if (milliseconds < 10_000) return `${Math.floor(milliseconds / 100) / 10}s`;
   const seconds = Math.floor(milliseconds / 1000);
   const place = TIME_UNITS.findIndex(([, length]) => seconds >= length);
   const [[unit, length], [smallUnit, smallLength] = []] = TIME_UNITS.slice(place);

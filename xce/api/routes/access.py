@@ -8,6 +8,7 @@ from litestar.params import FromPath, JSONBody, QueryParameter
 
 from xce.api import limits
 from xce.api.exchange import Body, Call
+from xce.api.gate import UNREPEATABLE
 from xce.api.paging import Page, Paged, gather
 from xce.client.access_results import Change, NewToken, Token, change_result, token_result
 from xce.client.monitor_results import Caller
@@ -53,7 +54,7 @@ async def list_tokens(
     return Page(tuple(found), after or None)
 
 
-@post("/tokens")
+@post("/tokens", opt={UNREPEATABLE: True})
 async def create_token(request: Call, data: JSONBody[WantedToken]) -> NewToken:
     """Make a token. It can't be shown again."""
     return await request.cluster.create_token(**data.given())

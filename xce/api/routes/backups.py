@@ -13,7 +13,7 @@ from litestar.response import Stream
 
 from xce.api import limits
 from xce.api.exchange import Body, Call
-from xce.api.gate import LOAD, UPLOAD, Gate
+from xce.api.gate import LOAD, UNREPEATABLE, UPLOAD, Gate
 from xce.api.paging import Page, Paged
 from xce.api.problems import Rejected
 from xce.api.routes.control import Ids
@@ -44,7 +44,7 @@ async def list_backups(request: Call, paging: Paged) -> Page[Backup]:
     return paging.of(await request.cluster.backups())
 
 
-@post("/backups")
+@post("/backups", opt={UNREPEATABLE: True})
 async def create_backup(request: Call) -> Backup:
     """Have every controller write a backup."""
     return await request.cluster.create_backup()

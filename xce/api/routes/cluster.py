@@ -7,7 +7,7 @@ from litestar import delete, get, post, put
 from litestar.params import FromPath, JSONBody, QueryParameter
 from msgspec import Struct
 
-from xce.api.exchange import Body, Call, Count
+from xce.api.exchange import Body, Call, Count, parse_seconds
 from xce.api.paging import Page, Paged
 from xce.client.admin_results import Snapshot, Verification
 from xce.client.cluster_results import ClusterStatus
@@ -62,7 +62,7 @@ async def show_trend(
     span: Annotated[str, QueryParameter(description="Up to 24h.")] = "1h",
 ) -> Page[Sample]:
     """Use and queue depth. The last sample is now."""
-    return paging.of(await request.cluster.trend(span))
+    return paging.of(await request.cluster.trend(parse_seconds(span)))
 
 
 @post("/controllers", status_code=200)

@@ -10,7 +10,7 @@ from litestar.params import FromPath, JSONBody
 from xce.api import limits
 from xce.api.exchange import Body, Call, Count
 from xce.api.filters import Where
-from xce.api.gate import LOAD
+from xce.api.gate import LOAD, UNREPEATABLE, unrepeatable
 from xce.api.routes.submission import Changeable
 from xce.api.sessions import Load
 from xce.client.asynchronous import AsyncClient
@@ -64,7 +64,10 @@ def _route_options(action: str) -> dict[str, Any]:
     return {
         "status_code": 200,
         "summary": str(getattr(AsyncClient, action).__doc__).partition(".")[0],
-        "opt": {LOAD: Load.STREAM} if action == "checkpoint" else {},
+        "opt": {
+            LOAD: Load.STREAM if action == "checkpoint" else None,
+            UNREPEATABLE: action in ("requeue", "checkpoint"),
+        },
     }
 
 
@@ -86,6 +89,8 @@ def _on_many(action: str, options: type[Body]) -> HTTPRouteHandler:
 
     async def act(request: Call, data: JSONBody[chosen]) -> Count:
         given = Body.given(data)
+        if given.get("ids") == []:  # A list that came out empty must not leave it all to `where`.
+            raise InvalidInput("`ids` is empty, and nothing was done. Name a job, or omit it.")
         ids, where = given.pop("ids", []), given.pop("where", Where()).given()
         if not ids and not any(where.values()):
             raise InvalidInput('No job was chosen. Give `ids`, or `where` as in {"all": true}.')
@@ -99,6 +104,8 @@ async def _act(
     request: Call, action: str, ids: list[str | int], where: dict[str, Any], options: dict[str, Any]
 ) -> Count:
     _check_size(ids)
+    if options.get("signal") and "Idempotency-Key" in request.headers:
+        raise unrepeatable()
     for name, value in where.items():
         if value in ([], {}):  # A list that came out empty must not widen what is acted on.
             raise InvalidInput(f"The filter by {name} is empty. Give it a value, or omit it.")

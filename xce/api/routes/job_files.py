@@ -56,7 +56,7 @@ async def read_file(
             yield piece.data
             if not (piece.has_more and piece.data):
                 return
-            wanted = replace(wanted, offset=wanted.offset + len(piece.data))
+            wanted = replace(wanted, offset=wanted.offset + len(piece.data), attempt=piece.attempt)
 
     rest = pieces()
     return attachment(request, await anext(rest), rest)

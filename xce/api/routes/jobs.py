@@ -20,7 +20,6 @@ from xce.client.job_filters import job_filter
 from xce.client.operations.jobs import fetch_all, listing
 from xce.client.operations.steps import Operation, ask
 from xce.client.results import Job, job_result
-from xce.client.set_results import JobSet
 from xce.client.site_results import Explanation
 from xce.client.values import parse_job_id
 from xce.model.errors import InvalidInput
@@ -112,28 +111,4 @@ async def wait_for_jobs(request: Call, data: JSONBody[Awaited]) -> Outcomes:
     return Outcomes(tuple(jobs), None, all(job.finished for job in jobs))
 
 
-@get("/sets", opt={LOAD: Load.LARGE})
-async def list_sets(
-    request: Call, paging: Paged, user: FromQuery[str | None] = None
-) -> Page[JobSet]:
-    """The job sets, by name."""
-    return paging.of(await request.cluster.sets(user=user))
-
-
-@get("/sets/{name:path}")
-async def show_set(
-    request: Call,
-    name: FromPath[str],
-    user: FromQuery[str | None] = None,
-    since: FromQuery[str | None] = None,
-    wait: Wait = None,
-) -> JobSet:
-    """A job set, with all of its jobs."""
-    name = name.removeprefix("/")
-    if wait is not None:
-        with suppress(WaitTimeout):
-            return await request.cluster.wait_set(name, parse_wait(wait), user=user, since=since)
-    return await request.cluster.show_set(name, user=user, since=since)
-
-
-ROUTES = (list_jobs, list_elements, show_job, explain_job, wait_for_jobs, list_sets, show_set)
+ROUTES = (list_jobs, list_elements, show_job, explain_job, wait_for_jobs)

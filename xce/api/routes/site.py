@@ -87,7 +87,7 @@ async def list_shares(request: Call, paging: Paged) -> Page[Share]:
 
 @post("/workers/{name:str}/open", status_code=200)
 async def open_hosts(
-    request: Call, name: FromPath[str], data: JSONBody[Drain | None] = None
+    request: Call, name: FromPath[str], data: JSONBody[Reason | None] = None
 ) -> Count:
     """Let hosts take jobs again. The name may be a glob, a host group's or `all`."""
     return Count(await request.cluster.open_host(name))
@@ -95,7 +95,7 @@ async def open_hosts(
 
 @post("/workers/{name:str}/close", status_code=200)
 async def close_hosts(
-    request: Call, name: FromPath[str], data: JSONBody[Drain | None] = None
+    request: Call, name: FromPath[str], data: JSONBody[Reason | None] = None
 ) -> Count:
     """Give hosts no new jobs."""
     return Count(await request.cluster.close_host(name, data.reason if data else None))

@@ -7,7 +7,7 @@ from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
 from msgspec import Struct
 
 from xce.api.exchange import Body, Call
-from xce.api.gate import LOAD
+from xce.api.gate import LOAD, UNREPEATABLE
 from xce.api.paging import Page
 from xce.api.routes.streams import BYTES, LARGEST_OFFSET
 from xce.api.schema import RAW_BODY
@@ -31,7 +31,7 @@ class InputTaken(Struct):
     offset: int  # To go on from.
 
 
-@post("/jobs/{job_id:str}/tasks", status_code=200, opt={LOAD: Load.LARGE})
+@post("/jobs/{job_id:str}/tasks", status_code=200, opt={LOAD: Load.LARGE, UNREPEATABLE: True})
 async def launch_tasks(
     request: Call, job_id: FromPath[str], data: JSONBody[NewTasks]
 ) -> Page[Task]:

@@ -77,12 +77,15 @@ class Subscription:
         if not self._lsns:
             self._is_ready = True
             return [Mark(Sign.READY, page.at_ms, earlier or page.place), *page.news]
+        # Once every entry up to the last page's has been told, and none after, all is of one LSN.
+        place = Place(page.place.history, last_lsn := max(self._lsns))
+        early = [news for news in page.news if news.place and news.place.lsn < last_lsn]
         told: list[News | Mark] = [
-            replace(news, place=None) for news in page.news if self._is_new(news)
+            replace(each, place=None) for each in early if self._is_new(each)
         ]
-        if page.place.lsn >= max(self._lsns):
+        if page.place.lsn >= last_lsn:
             self._is_ready, self._ends, self._lsns = True, [], []
-            told.append(Mark(Sign.READY, page.at_ms, page.place))
+            told += [Mark(Sign.READY, page.at_ms, place), *page.news[len(early) :]]
         return told
 
     def _is_new(self, news: News) -> bool:

@@ -43,7 +43,7 @@ def files(client: BaseClient, job_id: JobId, path: Word = "") -> Operation[list[
         found += map(file_result, page.entries)
         if not (page.has_more and page.entries):
             return found
-        request = replace(request, after=page.entries[-1].name)
+        request = replace(request, after=page.entries[-1].name, attempt=page.attempt)
 
 
 def read_file(client: BaseClient, job_id: JobId, path: Word) -> Operation[None]:
@@ -55,4 +55,4 @@ def read_file(client: BaseClient, job_id: JobId, path: Word) -> Operation[None]:
             yield piece.data
         if not (piece.has_more and piece.data):
             return
-        request = replace(request, offset=request.offset + len(piece.data))
+        request = replace(request, offset=request.offset + len(piece.data), attempt=piece.attempt)

@@ -1,15 +1,17 @@
 """Operations on job sets. A set is the jobs of one user that were given the same `set`."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from xce.client.base import BaseClient, monotonic_ms
 from xce.client.job_filters import job_filter
 from xce.client.local_time import parse_local_moment
-from xce.client.operations.jobs import fetch_all
+from xce.client.operations.jobs import fetch_all, scan
 from xce.client.operations.steps import Operation, ask
 from xce.client.operations.waiting import TALLY_MS, Tally, Watch
 from xce.client.option_values import Moment
-from xce.client.results import Job, job_result
+from xce.client.results import job_result
 from xce.client.set_results import JobSet, set_result
 from xce.client.timeouts import Duration
 from xce.model.errors import InvalidInput, Refused, Status
@@ -23,7 +25,7 @@ _LOOK_MS = 2000  # How often a watch looks for new members, and at all that it w
 _USERS_NAMED = 5
 
 
-class _Members:
+class Members:
     def __init__(self, name: str, user: str | None, since: Moment | None) -> None:
         self._filter = job_filter(set=name, user=user)
         if not self._filter.job_set:
@@ -37,21 +39,36 @@ class _Members:
         return [view for view in views if not 0 < view.finished_ms < self._since_ms]
 
     def everyone(self) -> Operation[list[JobView]]:
-        # The history is read second, so that a job which is forgotten in between is not missed.
-        self._newest = 0
-        found = {view.id: view for view in (yield from self.newcomers())}
+        found: list[JobView] = []
+        yield from self.scan(found.append)
+        return sorted(found, key=lambda view: view.id)
+
+    def scan(self, take: Callable[[JobView], None]) -> Operation[None]:
+        """The history is read second, so that a job which is forgotten in between is not missed."""
+        self._newest, seen, users = 0, set[int](), set[str]()
+
+        def take_once(view: JobView) -> None:
+            if view.id not in seen and not 0 < view.finished_ms < self._since_ms:
+                seen.add(view.id)
+                users.add(view.user)
+                take(view)
+
+        def take_live(view: JobView) -> None:
+            self._newest = view.id
+            take_once(view)
+
+        yield from scan(ListJobs(filter=self._filter), take_live)
         request = ListHistory(self._filter, self._since_ms)
         while True:
             page = yield from ask(request, HistoryPage)
             for view in page.jobs:
-                found.setdefault(view.id, view)
+                take_once(view)
             if not page.next:
                 break
             request = replace(request, cursor=page.next)
-        if not found:
+        if not seen:
             raise self._unknown()
-        self._settle_owner(sorted({view.user for view in found.values()}))
-        return [found[job_id] for job_id in sorted(found)]
+        self._settle_owner(sorted(users))
 
     def _settle_owner(self, users: list[str]) -> None:
         if len(users) > 1:
@@ -74,7 +91,7 @@ class _Members:
 
 class _SetWatch:
     def __init__(
-        self, members: _Members, timeout: Duration | None, tally: Tally | None = None
+        self, members: Members, timeout: Duration | None, tally: Tally | None = None
     ) -> None:
         self._tally = tally
         self._members = members
@@ -112,10 +129,10 @@ class _SetWatch:
 
 def sets(client: BaseClient, *, user: str | None = None) -> Operation[list[JobSet]]:
     """The job sets, by name, as far as the cluster still holds their jobs."""
-    members: dict[tuple[str, str], list[Job]] = {}
+    members: dict[tuple[str, str], list[JobView]] = {}
     for view in (yield from fetch_all(ListJobs(filter=job_filter(user=user)))):
         if view.spec.job_set:
-            members.setdefault((view.spec.job_set, view.user), []).append(job_result(view))
+            members.setdefault((view.spec.job_set, view.user), []).append(view)
     return [set_result(members[key]) for key in sorted(members)]
 
 
@@ -127,8 +144,8 @@ def show_set(
     `user` is needed if several users have a set of that name. `since` leaves out the jobs that
     finished earlier, for a name that is used again.
     """
-    views = yield from _Members(name, user, since).everyone()
-    return set_result(list(map(job_result, views)))
+    views = yield from Members(name, user, since).everyone()
+    return set_result(views)
 
 
 def wait_set(
@@ -150,12 +167,12 @@ def wait_for_set(
     since: Moment | None = None,
     tally: Tally | None = None,
 ) -> Operation[JobSet]:
-    watch = _SetWatch(_Members(name, user, since), timeout, tally)
+    watch = _SetWatch(Members(name, user, since), timeout, tally)
     while not watch.outcome:
         yield from watch.poll()
         if tally and not watch.outcome:
             yield from tally.refresh()
-    return set_result(list(map(job_result, watch.outcome)))
+    return set_result(watch.outcome)
 
 
 def watch_set(
@@ -167,7 +184,7 @@ def watch_set(
     since: Moment | None = None,
 ) -> Operation[None]:
     """Like `wait_set`, yielding each job as it ends, after those that already have."""
-    watch = _SetWatch(_Members(name, user, since), timeout)
+    watch = _SetWatch(Members(name, user, since), timeout)
     while not watch.outcome:
         for view in (yield from watch.poll()):
             yield job_result(view)

@@ -1,6 +1,6 @@
 """Operations that read jobs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Unpack
 
 from msgspec.structs import replace
@@ -38,6 +38,17 @@ def fetch_all(request: ListJobs, most: int = 0) -> Operation[list[JobView]]:
         found.extend(page.jobs)
         if not page.next or 0 < most <= len(found):
             return found[: most or None]
+        request = replace(request, after=page.next)
+
+
+def scan(request: ListJobs, take: Callable[[JobView], None]) -> Operation[None]:
+    """As `fetch_all`, and it keeps nothing."""
+    while True:
+        page = yield from ask(request, JobPage)
+        for view in page.jobs:
+            take(view)
+        if not page.next:
+            return
         request = replace(request, after=page.next)
 
 

@@ -80,9 +80,13 @@ class Streams:
         elif not job.attempts:
             problem = f"job {format_job_id(job.id)} has not run anywhere, so it has no files yet"
             call.answer(Refusal(Status.CONFLICT, problem))
+        elif request.attempt not in (0, _latest(job)):
+            problem = f"job {format_job_id(job.id)} has started again meanwhile: read it anew"
+            call.answer(Refusal(Status.CONFLICT, problem))
         else:
             filled = replace(
                 request,
+                attempt=_latest(job),
                 after=request.after[: limits.PATH_BYTES],
                 directory=job.spec.directory,
                 user=job.user,

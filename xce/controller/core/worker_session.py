@@ -150,8 +150,7 @@ class WorkerSession:
             del self._held[attempt.job_id]
 
     def relay(self, call: Call, request: Relayed) -> None:
-        number, task = getattr(request, "attempt", 0), getattr(request, "task", 0)
-        attempt = AttemptId(request.job_id, number, task)
+        attempt = AttemptId(request.job_id, request.attempt, getattr(request, "task", 0))
         account = call.caller.account.name
         is_full = len(self._relays) >= RELAYS_PER_WORKER or self._shares[account] >= RELAYS_PER_USER
         if is_full or attempt in self._deferred:
