@@ -13,7 +13,7 @@ from xce.worker.core.unwritten import Batch
 
 MAGIC = "XCEWORKR"
 FORMAT_VERSION = 1
-SEGMENT_BYTES = 1024 * 1024
+SEGMENT_BYTES = 128 * 1024
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_record = msgspec.msgpack.Decoder(JournalRecord).decode

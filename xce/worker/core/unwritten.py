@@ -8,7 +8,7 @@ from xce.worker.core.supervision import NEVER
 PATIENT_RECORDS = (Spawned, Forgotten)
 PATIENCE_MS = 10
 RETRY_MS = 500
-RECORDS_PER_REWRITE = 10_000
+RECORDS_PER_REWRITE = 2000  # Or as many as the last rewrite kept, so that rewriting stays linear.
 
 
 class Batch(Record):
@@ -22,7 +22,7 @@ class Unwritten:
         self._queued: list[JournalRecord] = []
         self._in_flight: list[JournalRecord] | None = None
         self._due_ms = NEVER
-        self._since_rewrite = 0
+        self._since_rewrite = self._kept = 0
 
     @property
     def due_ms(self) -> int:
@@ -40,9 +40,10 @@ class Unwritten:
         self._in_flight, self._queued, self._due_ms = self._queued, [], NEVER
         self._since_rewrite += len(self._in_flight)
         # After a failed write or sync, nothing is known of the file's tail.
-        if self.problem or self._since_rewrite > RECORDS_PER_REWRITE:
-            self._since_rewrite = 0
-            return Batch(tuple(history.records()), rewrite=True)
+        if self.problem or self._since_rewrite > max(RECORDS_PER_REWRITE, self._kept):
+            records = tuple(history.records())
+            self._since_rewrite, self._kept = 0, len(records)
+            return Batch(records, rewrite=True)
         return Batch(tuple(self._in_flight), rewrite=False)
 
     def written(self) -> list[JournalRecord]:
