@@ -6,7 +6,7 @@ MUTANTS = [
     Mutant(
         "log-checksum-skipped",
         "wal/segment.py",
-        " and computed == stored:",
+        " or computed != stored:",
         ":",
         "scenarios/test_damage.py",
     ),

@@ -94,7 +94,7 @@ def test_an_admin_sets_the_log_level_of_one_controller_or_of_workers(cluster):
     wait_for(lambda: cluster.status_of(other).snapshot_lsn)
     assert "saved a snapshot" not in cluster.log(other)
     assert client.set_log_level("info") == 3
-    assert f"log level of {chosen} to debug" in client.audit()[1].text
+    assert f"set the log level of {chosen} to debug" in [each.text for each in client.audit()]
 
     joins = cluster.log("w1").count("joined the primary")
     assert client.set_log_level("error", workers="w*") == 1

@@ -36,7 +36,7 @@ def test_arguments_and_directory_arrive_byte_for_byte(worker, tmp_path):
 def test_the_environment_is_the_jobs_own(worker):
     given = b"A=\xff\n=x\0EMPTY=\0XCE_JOB_ID=0\0XCE_ARRAY_INDEX=7\0XCE_MARKER=old\0TMPDIR=/x\0"
     given += b"XCE_TASK_RANK=3\0XCE_RESTART=1\0XCE_JOB_SET=old\0CUDA_VISIBLE_DEVICES=0\0"
-    found = variables(worker, environment=given + b"XCE_CONFIG=kept\0")
+    found = variables(worker, environment=given + b"XCE_CONFIG=kept\0PATH=/bin:/usr/bin\0")
     assert found.pop(b"XCE_MARKER") != b"old"
     assert int(found.pop(b"XCE_JOB_ID")) > 0
     assert found.pop(b"TMPDIR").startswith(os.fsencode(worker.data_dir))
@@ -46,6 +46,7 @@ def test_the_environment_is_the_jobs_own(worker):
     assert found == {
         b"A": b"\xff\n=x",
         b"EMPTY": b"",
+        b"PATH": b"/bin:/usr/bin",
         b"XCE_CONFIG": b"kept",
         b"XCE_ATTEMPT": b"1",
         b"XCE_WORKER": b"w1",
@@ -55,8 +56,9 @@ def test_the_environment_is_the_jobs_own(worker):
     }
 
 
-def test_an_empty_environment_gets_the_basics_and_no_directory_means_home(worker):
-    found, account = variables(worker), pwd.getpwuid(os.getuid())
+@pytest.mark.parametrize("given", [b"", b"A=1\0"])
+def test_an_environment_with_no_path_gets_the_basics_and_no_directory_means_home(worker, given):
+    found, account = variables(worker, environment=given), pwd.getpwuid(os.getuid())
     assert b"/usr/bin" in found[b"PATH"].split(b":")
     assert found[b"USER"] == found[b"LOGNAME"] == account.pw_name.encode()
     home = os.fsencode(account.pw_dir if os.path.isdir(account.pw_dir) else "/")

@@ -8,7 +8,7 @@ from xce.worker.core.supervision import NEVER
 PATIENT_RECORDS = (Spawned, Forgotten)
 PATIENCE_MS = 10
 RETRY_MS = 500
-RECORDS_PER_REWRITE = 2000  # Or as many as the last rewrite kept, so that rewriting stays linear.
+RECORDS_PER_REWRITE = 2000  # Or an eighth of what the last one kept, so that the work stays linear.
 
 
 class Batch(Record):
@@ -40,7 +40,7 @@ class Unwritten:
         self._in_flight, self._queued, self._due_ms = self._queued, [], NEVER
         self._since_rewrite += len(self._in_flight)
         # After a failed write or sync, nothing is known of the file's tail.
-        if self.problem or self._since_rewrite > max(RECORDS_PER_REWRITE, self._kept):
+        if self.problem or self._since_rewrite > max(RECORDS_PER_REWRITE, self._kept // 8):
             records = tuple(history.records())
             self._since_rewrite, self._kept = 0, len(records)
             return Batch(records, rewrite=True)
