@@ -118,6 +118,15 @@ def test_a_slow_subscriber_costs_no_memory_and_is_told_to_start_again(monkeypatc
     assert told(cluster.client.call(ReadNews(recent))) == [(job_id, "held")]
 
 
+def test_changes_are_kept_no_longer_than_finished_jobs():
+    cluster = started(settings='persist.finished_retain = "2m"')
+    place = now(cluster)
+    for is_kept in (True, True, False):
+        cluster.submit(hold=True)
+        assert hasattr(cluster.client.call(ReadNews(place)), "news") == is_kept
+        cluster.world.run_for(70_000)
+
+
 def test_a_primary_that_has_skipped_entries_by_a_snapshot_does_not_hide_the_gap():
     cluster = started(settings=SMALL_LOG)
     place = now(cluster)

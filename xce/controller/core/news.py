@@ -15,6 +15,7 @@ from xce.model.workers import Gate, Worker, WorkerState
 from xce.state.job_pages import pack_job
 from xce.state.tables import State
 
+SHORTEST_RETAIN_MS = 60_000
 _ENTRY_BYTES = 200
 _ITEM_BYTES = 48
 _NEWS_BYTES = 400
@@ -91,7 +92,10 @@ class NewsFeed:
         entries = self._entries
         entries.append(Changed(state.lsn, state.now_ms, tuple(items), size))
         self._size += size
-        while self._size > limits.EVENT_BYTES and len(entries) > 1:
+        retain_ms = max(state.config.settings.persist.finished_retain_ms, SHORTEST_RETAIN_MS)
+        while len(entries) > 1 and (
+            self._size > limits.EVENT_BYTES or entries[0].at_ms < state.now_ms - retain_ms
+        ):
             oldest = entries.popleft()
             self._size, self._after_lsn = self._size - oldest.size, oldest.lsn
         return True
