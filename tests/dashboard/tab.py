@@ -22,7 +22,7 @@ class Tab:
 
     def _on_console(self, message):
         failure = _FAILED_LOAD.match(message.text)
-        is_expected = failure and (failure[1] or failure[2]) in self._expected
+        is_expected = failure and self._expected & {failure[1] or "network", failure[2]}
         if message.type in ("error", "warning") and not is_expected:
             self.faults.append(f"{message.text} at {message.location['url']}")
 

@@ -72,8 +72,8 @@ def test_a_failover_and_a_lost_quorum_can_be_watched(cluster, client, tab, page,
 def test_output_has_no_gap_or_repeat_across_outages(
     cluster, client, tab, page, restarting, tmp_path
 ):
-    tab.expect_failures(503, "ERR_CONNECTION_REFUSED", "ERR_CONNECTION_RESET", "ERR_EMPTY_RESPONSE")
-    tab.expect_failures("ERR_INCOMPLETE_CHUNKED_ENCODING", "ERR_CONTENT_LENGTH_MISMATCH")
+    # Which error a killed server leaves depends on how far each request had come.
+    tab.expect_failures(503, "network")
     source = tmp_path / "source"
     source.write_bytes(b"one \xc3")
     job_id = client.submit(["tail", "-s", "0.05", "-f", source])

@@ -115,7 +115,7 @@ ENDED, ARRAY, WAITING = "2.rows.0", "2.rows.1", "2.rows.2"
         (f"{ENDED}.attempts.0.finished_ms", 2**62),
         # The job contradicts itself.
         (f"{ENDED}.finished_ms", 0),
-        (f"{ARRAY}.array.rest_finished_ms", 18_000),
+        (f"{ARRAY}.array.rest_finished_ms", 0),
         (f"{ENDED}.attempts.0.started_ms", 10**6),
         (f"{ENDED}.attempts.0.suspended_ms", 10**6),
         (f"{WAITING}.condition.operator", "~"),
