@@ -9,7 +9,8 @@ from tests.simulator.workload import Workload, random_settings
 from xce.model.attempts import AttemptId
 from xce.model.jobs import FINAL_STATES, JobAction, JobState
 from xce.model.messages import ControlJobs
-from xce.model.workers import WorkerState
+from xce.model.site_messages import ControlHosts
+from xce.model.workers import Gate, WorkerState
 
 HEALED_WITHIN_MS = 180_000
 
@@ -67,6 +68,9 @@ def _recover(cluster, workload, admin, faults):
         if all(client.is_idle for client in cluster.clients) and not admin.is_busy:
             if held := tuple(job.id for job in unfinished if job.state is JobState.HELD):
                 admin.client.begin(ControlJobs(JobAction.RELEASE, held))
+            # A host that kept failing to launch jobs stays closed until someone opens it.
+            if any(each.gate is not Gate.OPEN for each in checker.state.workers.values()):
+                admin.client.begin(ControlHosts(Gate.OPEN, "all"))
             is_done = not unfinished and not checker.running and available == set(cluster.workers)
             if is_done and world.run_until(cluster.is_settled, 1000):
                 return
