@@ -21,7 +21,7 @@ ALLOWANCES = {"memory MiB": (0.01, 0.5), "descriptors": (0, 1), "disk MiB": (0.0
 
 
 def settings_for(seconds):
-    """All that is kept is dropped well within the first third."""
+    """Jobs and history go well within the first third. Clients stay for `CLIENT_IDLE_MS`."""
     retain_ms = max(1000, min(60_000, round(seconds * 1000 / 20)))
     return f"""
         [persist]
