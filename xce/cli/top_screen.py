@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from functools import partial
 
 from rich.console import Console, Group
 from rich.control import Control
@@ -16,6 +17,7 @@ from xce.cli.terminal import STDIN, RawMode
 from xce.cli.top_frame import frame
 from xce.cli.top_overview import Overview
 from xce.model.errors import NoPrimary
+from xce.net.signal_handlers import handling
 
 _PRINTED_LINES = 60
 _PIPE_COLUMNS = 120
@@ -121,14 +123,17 @@ async def show_live(overview: Overview) -> int:
         if ended.done():
             loop.remove_reader(STDIN)
 
-    for number in _ENDING_SIGNALS:
-        loop.add_signal_handler(number, end, 128 + number)
-    loop.add_signal_handler(signal.SIGWINCH, display.draw)
     if os.isatty(STDIN):
         loop.add_reader(STDIN, on_keys)
+    endings = {int(number): partial(end, 128 + number) for number in _ENDING_SIGNALS}
+    with handling({**endings, signal.SIGWINCH: display.draw}):
+        return await _show_until(ended, overview, display)
+
+
+async def _show_until(ended: asyncio.Future[int], overview: Overview, display: _Display) -> int:
     async with overview.client:
         followers = [
-            loop.create_task(follow(display.draw))
+            asyncio.create_task(follow(display.draw))
             for follow in (overview.follow_status, overview.follow_rest)
         ]
         try:

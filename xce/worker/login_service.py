@@ -18,6 +18,7 @@ from xce.model.tickets import Signer
 from xce.net import login
 from xce.net.service_manager import ServiceManager
 from xce.net.settings import ConnectionSettings
+from xce.net.signal_handlers import handling
 
 logger = logging.getLogger("xce.worker")
 
@@ -34,9 +35,10 @@ def run_submit_host(settings: ConnectionSettings) -> None:
 
     async def serve() -> None:
         loop, stopping = asyncio.get_running_loop(), asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            loop.add_signal_handler(number, stopping.set)
-        with _listening(settings, tuple) as (path, listener, greet):
+        with (
+            handling({signal.SIGTERM: stopping.set, signal.SIGINT: stopping.set}),
+            _listening(settings, tuple) as (path, listener, greet),
+        ):
             # In the loop itself, so that the watchdog sees a name service that hangs.
             listener.setblocking(False)
             loop.add_reader(listener, _answer_one, listener, greet)
