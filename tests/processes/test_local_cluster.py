@@ -13,6 +13,7 @@ from tests.processes.cluster import wait_for
 from tests.processes.sandbox import Sandbox, contents, one_message
 from xce.model.addresses import split_address
 from xce.net.settings import load_connection_settings
+from xce.worker.keeper_control import wait_for_exit
 
 STAYS = "echo start >> starts; until [ -e go ]; do sleep 0.05; done; echo finished"
 
@@ -27,9 +28,10 @@ def pids(directory):
     return {path.stem: int(path.read_text()) for path in directory.glob("*.pid")}
 
 
-def kill(box, pid):
+def kill(pid):
+    """A dying process loses its name in /proc well before it gives up its ports and locks."""
     os.kill(pid, signal.SIGKILL)
-    wait_for(lambda: pid not in [process.pid for process in box.processes()])
+    assert wait_for_exit(pid, 60)
 
 
 def logged_in(said):
@@ -45,12 +47,12 @@ def test_up_prints_a_link_that_logs_in_for_a_while(box):
     assert datetime.fromisoformat(caller["expires_at"]) < datetime.now(UTC) + timedelta(hours=13)
     assert first.token not in "".join(path.read_text() for path in box.root.glob("local/**/*.log"))
 
-    kill(box, pids(box.root / "local")["api"])
+    kill(pids(box.root / "local")["api"])
     said = box.run("up", "--dir", "local").stderr
     assert "started api" in said
     assert logged_in(said).url == first.url and logged_in(said).token != first.token
 
-    kill(box, pids(box.root / "local")["api"])
+    kill(pids(box.root / "local")["api"])
     with socket.create_server(split_address(first.url.removeprefix("http://"))):
         moved = logged_in(box.run("up", "--dir", "local").stderr)
     assert moved.url != first.url and moved.get("/v1/status")["health"] == 0
@@ -73,8 +75,8 @@ def test_up_is_ready_at_once_and_starts_only_what_is_missing(box):
     assert pids(directory) == before
 
     primary = status["primary"]
-    kill(box, before[primary])
-    kill(box, before["w2"])
+    kill(before[primary])
+    kill(before["w2"])
     wait_for(lambda: box.attempt("status").returncode == 1)
     assert f"Start or reconnect {primary}" in box.attempt("status").stderr
     assert f"started {primary}, w2" in box.run("up", "--dir", directory, "--detach").stderr

@@ -10,7 +10,6 @@ import threading
 import time
 from pathlib import Path
 
-import psutil
 from msgspec.structs import astuple
 
 from xce.model.attempts import AttemptId
@@ -33,7 +32,7 @@ from xce.net.settings import ControllerSettings
 from xce.net.tls import controller_contexts
 from xce.worker.accounts import own_account
 from xce.worker.agent import end_jobs
-from xce.worker.keeper_control import find_keeper
+from xce.worker.keeper_control import find_keeper, wait_for_exit
 
 CHECKOUT = Path(__file__).parents[2]
 USER = own_account().name
@@ -65,10 +64,8 @@ def until(condition, seconds=30):
 
 
 def is_alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+    """A zombie's other threads may still hold its sockets and locks."""
+    return not wait_for_exit(pid, 0)
 
 
 def pid_in(path):
