@@ -2,7 +2,6 @@ from tests.policy.rig import START, Rig
 from xce.model.commands import ExpireWorkers, Forget, SubmitJob
 from xce.model.identity import RequestId
 from xce.model.jobs import JobAction, JobSpec
-from xce.model.limits import CLIENT_IDLE_MS
 from xce.model.workers import Gate
 from xce.policy import retention
 from xce.policy.retention import IdleLine, forgettable
@@ -60,7 +59,8 @@ def test_clients_go_when_idle_or_when_there_are_too_many_longest_idle_first(monk
 
 def test_writes_count_as_idle_once_this_primary_has_watched_them_age():
     line = IdleLine()
-    assert line.advance(10, now=0) == 0
-    assert line.advance(20, now=CLIENT_IDLE_MS - 1) == 0
-    assert line.advance(30, now=CLIENT_IDLE_MS) == 10
-    assert line.advance(40, now=3 * CLIENT_IDLE_MS) == 20
+    assert line.advance(10, now=0, retain_ms=6000) == 0
+    assert line.advance(20, now=5999, retain_ms=6000) == 0
+    assert line.advance(30, now=6000, retain_ms=6000) == 10
+    assert line.advance(40, now=18_000, retain_ms=6000) == 20
+    assert line.advance(50, now=19_000, retain_ms=1000) == 40, "a shorter time holds at once"

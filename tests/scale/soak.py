@@ -21,12 +21,13 @@ ALLOWANCES = {"memory MiB": (0.01, 0.5), "descriptors": (0, 1), "disk MiB": (0.0
 
 
 def settings_for(seconds):
-    """Jobs and history go well within the first third. Clients stay for `CLIENT_IDLE_MS`."""
+    """Jobs, their history and clients go well within the first third."""
     retain_ms = max(1000, min(60_000, round(seconds * 1000 / 20)))
     return f"""
         [persist]
         finished_retain = "{retain_ms}ms"
         history_retain = "{2 * retain_ms}ms"
+        client_retain = "{2 * retain_ms}ms"
         snapshot_interval = "{retain_ms // 4}ms"
         snapshot_wal_size = "256K"
     """

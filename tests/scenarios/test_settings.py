@@ -100,6 +100,11 @@ def until_lost(cluster):
     return time_until(cluster, lambda: cluster.job(job_id).state is JobState.LOST)
 
 
+def until_client_forgotten(cluster):
+    cluster.submit(hold=True)
+    return time_until(cluster, lambda: not cluster.checker.state.clients.known)
+
+
 def launches_before_closing(cluster):
     cluster.workers["w1"].keeper.can_spawn = False
     job_id = cluster.submit()
@@ -168,6 +173,7 @@ EFFECTS = {
     "transient_job_timeout": (until_lost, 10, {"2s": 2000, "9s": 9000}),
     "launch_failure_count": (launches_before_closing, 0, {"1": 1, "4": 4}),
     "history_retain": (hours_in_the_history, 0, {"2h": 2, "3h": 3}),
+    "client_retain": (until_client_forgotten, 510, {"2s": 2500, "9s": 9500}),
     "limit_cpus": (told_to_the_keeper("millicpus"), 0, {"true": 1000, "false": 0}),
     "max_processes": (told_to_the_keeper("processes"), 0, {"5": 5, "70": 70}),
     "max_output": (told_to_the_keeper("output_bytes"), 0, {"1K": 1024, "2K": 2048}),

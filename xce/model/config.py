@@ -1,6 +1,6 @@
 """The settings of `cluster.toml`, with their defaults."""
 
-from xce.model.limits import MIB
+from xce.model.limits import CLIENT_IDLE_MS, MIB
 from xce.model.record import Record
 from xce.model.site import (
     CheckpointMethod,
@@ -38,6 +38,7 @@ class PersistSettings(Record):
     worker_retain_ms: int = 24 * 3_600_000
     transient_job_timeout_ms: int = 300_000
     history_retain_ms: int = 3650 * 24 * 3_600_000
+    client_retain_ms: int = CLIENT_IDLE_MS
 
 
 class UserSettings(Record):

@@ -103,6 +103,7 @@ SECTIONS = {
         "worker_retain": Key("worker_retain_ms", DURATION, "100ms", "3650d"),
         "transient_job_timeout": Key("transient_job_timeout_ms", DURATION, "100ms", "3650d"),
         "history_retain": Key("history_retain_ms", DURATION, "100ms", "3650d"),
+        "client_retain": Key("client_retain_ms", DURATION, "1s", "30d"),
     },
     "each_user": {
         "max_pending": Key("max_pending", INTEGER, 1, limits.JOBS),

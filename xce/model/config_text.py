@@ -44,6 +44,7 @@ finished_retain = "1h"          # How long a finished job stays listed.
 worker_retain = "24h"           # How long an unavailable worker stays listed.
 transient_job_timeout = "300s"  # How long a silent worker's job is `unknown` before it is `lost`.
 history_retain = "3650d"        # How long `xce history` and `xce usage` remember a job.
+client_retain = "1h"            # How long a client can repeat a write that got no answer.
 
 [each_user]
 max_pending = 2000000           # An array counts as one.

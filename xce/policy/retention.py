@@ -5,13 +5,13 @@ from heapq import nlargest
 from itertools import chain, islice
 
 from xce.model.commands import Forget, WorkerId
-from xce.model.limits import CLIENT_IDLE_MS, REMEMBERED_CLIENTS, REMEMBERED_RESULTS
+from xce.model.limits import REMEMBERED_CLIENTS, REMEMBERED_RESULTS
 from xce.model.workers import Gate, WorkerState
 from xce.state.tables import State
 
 ROWS_PER_ENTRY = 1000
 HOARDERS_PER_ENTRY = 16
-SAMPLE_MS = 60_000
+SAMPLES = 60  # Of the LSN, within one `client_retain`.
 
 
 def finished_by(state: State, time_ms: int) -> tuple[int, ...]:
@@ -27,7 +27,7 @@ def finished_by(state: State, time_ms: int) -> tuple[int, ...]:
 
 
 class IdleLine:
-    """Finds, on a monotonic clock, the LSN up to which writes are `CLIENT_IDLE_MS` old.
+    """Finds, on a monotonic clock, the LSN up to which writes are `retain_ms` old.
 
     By the wall clock, one jump would make the cluster forget clients that are about to retry.
     """
@@ -36,10 +36,10 @@ class IdleLine:
         self._samples: deque[tuple[int, int]] = deque()
         self._lsn = 0
 
-    def advance(self, lsn: int, now: int) -> int:
-        if not self._samples or now - self._samples[-1][0] >= SAMPLE_MS:
+    def advance(self, lsn: int, now: int, retain_ms: int) -> int:
+        if not self._samples or now - self._samples[-1][0] >= retain_ms // SAMPLES:
             self._samples.append((now, lsn))
-        while now - self._samples[0][0] >= CLIENT_IDLE_MS:
+        while now - self._samples[0][0] >= retain_ms:
             self._lsn = self._samples.popleft()[1]
         return self._lsn
 

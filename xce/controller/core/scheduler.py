@@ -190,7 +190,8 @@ class Scheduler:
                 self._propose(f"load on {name}", regulation.for_load(state, fleet.outlook, name))
 
     def _retain(self, now: int) -> None:
-        idle_lsn = self._idle_line.advance(self._state.lsn, now)
+        retain_ms = self._state.config.settings.persist.client_retain_ms
+        idle_lsn = self._idle_line.advance(self._state.lsn, now, retain_ms)
         forget = forgettable(self._state, self._consensus.time_ms, idle_lsn)
         if forget is None:
             self._retention_deadline = now + RETENTION_PERIOD_MS
