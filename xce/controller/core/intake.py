@@ -15,6 +15,7 @@ from xce.model.commands import ActOnJobs, Outcome, SubmitJob, SubmitJobs
 from xce.model.condition_text import parse_condition
 from xce.model.conditions import Condition, terms_of
 from xce.model.errors import InvalidInput, Refusal, Status
+from xce.model.identity import RequestId
 from xce.model.jobs import FINAL_STATES, JobSpec, PastJob
 from xce.model.messages import ControlJobs, Controlled, Submit, SubmitMany, Submitted, SubmittedMany
 from xce.model.requirement_text import parse_requirement
@@ -94,31 +95,34 @@ class Intake:
             call.answer(Refusal(Status.INVALID, str(error)))
             return
 
-        def write(past: Past, after: int = request.after) -> None:
-            def acted(outcome: Outcome) -> None:
-                rest = outcome.next if isinstance(outcome, Controlled) else 0
-                # A program that knows only the base protocol can't ask for the next slice.
-                if rest and request.request is None:
-                    write(past, rest)
-                # Jobs can be ended faster than the history takes them, and it would drop some.
-                elif rest and self._archive.feed.is_crowded:
-                    self._archive.feed.when_stored(lambda: call.answer(outcome))
-                else:
-                    call.answer(outcome)
-
+        def write(past: Past) -> None:
             command = ActOnJobs(
                 request.action,
                 request.job_ids,
                 request.signal,
                 request.filter,
-                after,
+                request.after,
                 options,
                 condition,
                 past,
             )
-            self._consensus.write_for(call, command, request.request, acted)
+            self._act(call, command, request.request)
 
         self._with_past(call, condition, write)
+
+    def _act(self, call: Call, command: ActOnJobs, request_id: RequestId | None) -> None:
+        def acted(outcome: Outcome) -> None:
+            rest = outcome.next if isinstance(outcome, Controlled) else 0
+            # A program that knows only the base protocol can't ask for the next slice.
+            if rest and request_id is None:
+                self._act(call, replace(command, after=rest), None)
+            # Jobs can be ended faster than the history takes them, and it would drop some.
+            elif rest and self._archive.feed.is_crowded:
+                self._archive.feed.when_stored(lambda: call.answer(outcome))
+            else:
+                call.answer(outcome)
+
+        self._consensus.write_for(call, command, request_id, acted)
 
     def _with_past(
         self, call: Call, condition: Condition | None, then: Callable[[Past], None]
