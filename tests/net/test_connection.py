@@ -173,6 +173,26 @@ async def test_close_delivers_what_was_queued_and_tells_each_side_once():
     assert server.reasons == ["the peer closed the connection"]
 
 
+@on_both_loops
+async def test_connections_of_several_threads_never_see_each_others_bytes():
+    async def exchange(letter, address):
+        client = End()
+        connection = await client.dial(address)
+        sent = [Request(size, ApplyConfig(letter * size)) for size in (1, 16_300, 900_000, 7) * 3]
+        for frame in sent:
+            connection.send(frame)
+        await until(lambda: len(client.frames) == len(sent))
+        connection.close()
+        await until(lambda: client.reasons)
+        assert [frame.body for frame in client.frames] == [frame.body for frame in sent]
+
+    async with serving(Connection.send) as server:
+        await asyncio.gather(
+            *(exchange(letter, server.address) for letter in "ab"),
+            *(asyncio.to_thread(asyncio.run, exchange(letter, server.address)) for letter in "cd"),
+        )
+
+
 @pytest.mark.parametrize("end", [Connection.close, Connection.abort])
 @on_both_loops
 async def test_no_frame_follows_a_close(end):

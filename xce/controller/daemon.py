@@ -132,7 +132,7 @@ async def _serve(
     def stop() -> None:
         host.stop()
 
-    def accept() -> asyncio.Protocol:
+    def accept() -> asyncio.BaseProtocol:
         return host.accept()
 
     host = begin()

@@ -39,7 +39,10 @@ class Handshake(NamedTuple):
 
 class Listener:
     def __init__(
-        self, bound: socket.socket, context: ssl.SSLContext, create: Callable[[], asyncio.Protocol]
+        self,
+        bound: socket.socket,
+        context: ssl.SSLContext,
+        create: Callable[[], asyncio.BaseProtocol],
     ) -> None:
         self._socket, self._context, self._create = bound, context, create
         self._loop = asyncio.get_running_loop()

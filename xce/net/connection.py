@@ -6,6 +6,7 @@ import errno
 import os
 import socket
 import ssl
+import threading
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -17,6 +18,7 @@ from xce.wire.codec import decode, encode
 from xce.wire.frames import BadFrame, FrameReader
 
 CLOSE_SECONDS = 2.0  # How long `close` waits for a peer to take what is unsent.
+_TLS_RECORD_BYTES = 17 * 1024
 
 # Keepalive ends a connection to a host that has vanished after a minute of silence.
 _SOCKET_OPTIONS = (
@@ -31,7 +33,20 @@ OnFrame = Callable[["Connection", Frame], None]
 OnClose = Callable[["Connection", str], None]
 
 
-class Connection(asyncio.Protocol):
+class _ReadBuffer(threading.local):
+    """What all connections of a thread decrypt into.
+
+    Left to itself, the loop allocates 256 KiB for each read and shrinks it to fit. The small
+    remains pin the heap's large gaps, so a busy process would grow for hours.
+    """
+
+    view = memoryview(b"")
+
+
+_read_buffer = _ReadBuffer()
+
+
+class Connection(asyncio.BufferedProtocol):
     """Calls `on_frame` for each frame until it is `closed`, then `on_close` once, with the reason.
 
     `on_close` comes from the loop when the socket is gone, never from within `send`, `close` or
@@ -144,7 +159,17 @@ class Connection(asyncio.Protocol):
             self._on_open(self)
         self.flush()
 
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, sizehint: int) -> memoryview:
+        # Room for all that has come. The hint leaves out the record that OpenSSL has begun.
+        size = max(sizehint, 0) + _TLS_RECORD_BYTES
+        if len(_read_buffer.view) < size:
+            _read_buffer.view = memoryview(bytearray(2 * size))
+        return _read_buffer.view
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self._receive(_read_buffer.view[:nbytes].tobytes())
+
+    def _receive(self, data: bytes) -> None:
         if self.closed:
             return
         frames = self._reader.feed(data)
@@ -160,7 +185,7 @@ class Connection(asyncio.Protocol):
 
     def resume(self) -> None:
         self._is_paused = False
-        self.data_received(b"")
+        self._receive(b"")
         if self._transport is not None and not (self._is_paused or self._transport.is_closing()):
             self._transport.resume_reading()
 
