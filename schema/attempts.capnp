@@ -48,6 +48,7 @@ struct HostSlice {
   journal @1 :Text;
   tasks @2 :UInt32 = 1;
   gpus @3 :List(UInt32);  # Positions, from 0, among the GPUs that the worker offers.
+  ports @4 :List(UInt32); # In the order of the job's names for them.
 }
 
 struct Attempt {

@@ -3,13 +3,16 @@
 @0xd9581b2d7126c6dc;
 
 using Common = import "common.capnp";
+using Health = import "health.capnp";
+using Launching = import "launch.capnp";
 using Values = import "values.capnp";
 
 enum OnPartition {
-  # What a worker does with a job after it has been cut off from the controllers for long.
+  # What becomes of a job whose worker is cut off from the controllers for long.
 
-  wait @0;
+  replace @0;
   stop @1;
+  wait @2;
 }
 
 struct JobSpec {
@@ -60,6 +63,14 @@ struct JobExtras {
   retryMemoryPercent @17 :UInt32;      # 200 doubles its memory after a memory kill.
   checkpointMethod @18 :Text;          # Empty means `signal`.
   input @19 :Input;
+  partitionDelayMs @20 :UInt64;        # For `replace`. Zero means `transient_job_timeout`.
+  tier @21 :UInt32;                    # 0 preemptible, 1 preferred, 2 revocable.
+  dedicated @22 :Bool;                 # It runs only on hosts that are dedicated to its owner.
+  constraints @23 :List(Constraint);
+  ports @24 :List(Text);               # Names. Each gets a number on its first host.
+  health @25 :Health.HealthCheck;
+  fetch @26 :List(Launching.Fetch);
+  container @27 :Launching.Container;
 }
 
 struct IndexRange {
@@ -161,4 +172,13 @@ struct WriteInput {
 
 struct InputTaken {
   offset @0 :UInt64;  # Send on from here.
+}
+
+struct Constraint {
+  # On a host's label. `host` is a label that every host has, with its name as the value.
+
+  label @0 :Text;
+  values @1 :List(Text);  # The host has one of these,
+  negated @2 :Bool;       # or none of them.
+  limit @3 :UInt32;       # In place of values: at most this many of a service's instances for each.
 }

@@ -87,4 +87,18 @@ enum Opcode {
   setLogLevel @81;
   setWorkersLogLevel @82;
   browseFiles @83;
+  applyService @84;
+  controlService @85;
+  diffService @86;
+  showService @87;
+  listServices @88;
+  listUpdates @89;
+  applyCron @90;
+  controlCron @91;
+  listCron @92;
+  changeQuota @93;
+  listOwners @94;
+  scheduleMaintenance @95;
+  endMaintenance @96;
+  checkHealth @97;
 }

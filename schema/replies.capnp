@@ -6,6 +6,7 @@ using Access = import "access.capnp";
 using Admin = import "admin.capnp";
 using Cluster = import "cluster.capnp";
 using Control = import "control.capnp";
+using Cron = import "cron.capnp";
 using Events = import "events.capnp";
 using Files = import "files.capnp";
 using History = import "history.capnp";
@@ -13,6 +14,8 @@ using Jobs = import "jobs.capnp";
 using Monitor = import "monitor.capnp";
 using Opcodes = import "opcodes.capnp";
 using Queries = import "queries.capnp";
+using Quotas = import "quotas.capnp";
+using Services = import "services.capnp";
 using Site = import "site.capnp";
 using Tasks = import "tasks.capnp";
 using Workers = import "workers.capnp";
@@ -72,6 +75,14 @@ struct Reply {
     trend @43 :Monitor.Trend;
     callerView @44 :Monitor.CallerView;
     files @45 :Files.Files;
+    serviceChanged @46 :Services.ServiceChanged;
+    serviceDiff @47 :Services.ServiceDiff;
+    serviceView @48 :Services.ServiceView;
+    servicePage @49 :Services.ServicePage;
+    updateList @50 :Services.UpdateList;
+    cronChanged @51 :Cron.CronChanged;
+    cronPage @52 :Cron.CronPage;
+    ownerPage @53 :Quotas.OwnerPage;
   }
 
   warning @28 :Text;  # Beside `jobId`: why no known host could ever run the job.

@@ -3,6 +3,7 @@
 @0xfb4a55940f7ab426;
 
 using Attempts = import "attempts.capnp";
+using Health = import "health.capnp";
 using Tasks = import "tasks.capnp";
 using Values = import "values.capnp";
 
@@ -31,6 +32,7 @@ struct Notice {
     jobChanged @18 :AnyPointer;
     report @19 :Report;
     reportCheckpoint @20 :ReportCheckpoint;
+    reportHealth @21 :Health.ReportHealth;
   }
 }
 

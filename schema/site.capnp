@@ -46,3 +46,33 @@ struct ShareView {
   runningMillicpus @3 :UInt64;
   rank @4 :UInt32;       # 1 goes first.
 }
+
+struct Maintenance {
+  startMs @0 :UInt64;
+  endMs @1 :UInt64;        # Zero means until an operator ends it.
+  user @2 :Text;
+  reason @3 :Text;
+  requeue @4 :Bool;        # At the start, batch jobs are stopped and run again elsewhere.
+  hasBegun @5 :Bool;
+  earlierGate @6 :UInt32;  # 0 open, 1 closed, 2 draining.
+  earlierReason @7 :Text;
+}
+
+struct ScheduleMaintenance {
+  # Answered by `HostsControlled`. It replaces any maintenance that the hosts have.
+
+  hosts @0 :Text;
+  startMs @1 :UInt64;     # Zero means now.
+  endMs @2 :UInt64;       # With neither this
+  durationMs @3 :UInt64;  # nor this, it lasts until it is ended.
+  reason @4 :Text;
+  requeue @5 :Bool;
+  request @6 :Common.RequestId;
+}
+
+struct EndMaintenance {
+  # Answered by `HostsControlled`. It also calls off one that has not begun.
+
+  hosts @0 :Text;
+  request @1 :Common.RequestId;
+}

@@ -4,6 +4,7 @@
 
 using Attempts = import "attempts.capnp";
 using Jobs = import "jobs.capnp";
+using Site = import "site.capnp";
 using Values = import "values.capnp";
 using Workers = import "workers.capnp";
 
@@ -105,4 +106,6 @@ struct WorkerView {
   values @19 :List(Values.Reading);            # Its boolean and string resources.
   load @20 :List(Values.Reading);              # Empty until it has reported.
   problems @21 :List(Values.Label);            # Why a resource's script gives no value.
+  maintenance @22 :Site.Maintenance;
+  dedicated @23 :Text;                         # The owner whose dedicated jobs alone it runs.
 }

@@ -45,6 +45,9 @@ struct HostFacts {
   resources @14 :List(Values.Amount);
   user @15 :Text;                  # Whom it runs as. Empty for root.
   enforcement @16 :Text;           # How it holds jobs to their limits.
+  address @17 :Text;               # At which others reach its jobs. Empty means its name.
+  firstPort @18 :UInt32;           # Of those that it gives to jobs.
+  portCount @19 :UInt32;
 }
 
 struct Heartbeat {

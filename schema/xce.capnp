@@ -13,16 +13,20 @@ using Access = import "access.capnp";
 using Admin = import "admin.capnp";
 using Cluster = import "cluster.capnp";
 using Control = import "control.capnp";
+using Cron = import "cron.capnp";
 using Events = import "events.capnp";
 using Files = import "files.capnp";
+using Health = import "health.capnp";
 using History = import "history.capnp";
 using Jobs = import "jobs.capnp";
 using Monitor = import "monitor.capnp";
 using Opcodes = import "opcodes.capnp";
 using Queries = import "queries.capnp";
+using Quotas = import "quotas.capnp";
 using Raft = import "raft.capnp";
 using Replies = import "replies.capnp";
 using Reports = import "reports.capnp";
+using Services = import "services.capnp";
 using Site = import "site.capnp";
 using Tasks = import "tasks.capnp";
 using Workers = import "workers.capnp";
@@ -106,6 +110,20 @@ struct Request {
     setLogLevel @73 :Monitor.SetLogLevel;
     setWorkersLogLevel @74 :Monitor.SetWorkersLogLevel;
     browseFiles @75 :Files.BrowseFiles;
+    applyService @76 :Services.ApplyService;
+    controlService @77 :Services.ControlService;
+    diffService @78 :Services.DiffService;
+    showService @79 :Services.ShowService;
+    listServices @80 :Services.ListServices;
+    listUpdates @81 :Services.ListUpdates;
+    applyCron @82 :Cron.ApplyCron;
+    controlCron @83 :Cron.ControlCron;
+    listCron @84 :Cron.ListCron;
+    changeQuota @85 :Quotas.ChangeQuota;
+    listOwners @86 :Quotas.ListOwners;
+    scheduleMaintenance @87 :Site.ScheduleMaintenance;
+    endMaintenance @88 :Site.EndMaintenance;
+    checkHealth @89 :Health.CheckHealth;
   }
 }
 

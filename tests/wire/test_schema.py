@@ -11,6 +11,7 @@ from xce.model import (
     access_messages,
     history_messages,
     messages,
+    service_messages,
     site_messages,
     task_messages,
     worker_messages,
@@ -21,6 +22,7 @@ from xce.wire.plans import camel_case
 MODULES = (
     access_messages,
     messages,
+    service_messages,
     worker_messages,
     site_messages,
     task_messages,

@@ -78,6 +78,7 @@ class HostSlice(Record):
     journal: str  # Only the worker that holds this journal may run it or report on it.
     tasks: int = 1
     gpus: tuple[int, ...] = ()  # Positions, from 0, among the GPUs that the worker offers.
+    ports: tuple[int, ...] = ()  # In the order of the job's names for them.
 
 
 class Attempt(Record):

@@ -1,11 +1,16 @@
 """Claims on resources, as the ledger holds them."""
 
 from xce.model.record import Record
+from xce.model.tiers import Tier
 
 CPU = "cpu"  # In thousandths of a CPU.
 MEMORY = "mem"  # In bytes.
 GPU = "gpu"
 SLOTS = "slots"  # Each task takes one.
+PORTS = "ports"
+PORT_PREFIX = "port:"
+# What a revocable job claims in place of CPUs. Only readings tell how much of it there is.
+IDLE_CPU = "idle_cpu"
 JOBS = "jobs"  # Only limits count these.
 
 # The kind of holder and its id, such as ("job", 12).
@@ -20,11 +25,13 @@ class Share(Record):
 
 
 class Account(Record):
-    """Whom limits and fair share charge."""
+    """Whom limits, quotas and fair share charge."""
 
     user: str
     queue: str
     project: str
+    tier: Tier = Tier.PREEMPTIBLE
+    dedicated: bool = False
 
 
 class Claim(Record):
@@ -59,3 +66,8 @@ def is_shared(pool: str) -> bool:
 def gpu_device(position: int) -> str:
     """Each GPU is also a resource of its own, so that the ledger gives none out twice."""
     return f"gpu:{position}"
+
+
+def port_number(number: int) -> str:
+    """Likewise each port."""
+    return f"{PORT_PREFIX}{number}"

@@ -4,7 +4,10 @@ from enum import IntEnum, IntFlag
 
 from xce.model.attempts import Attempt, AttemptResult, Checkpoint
 from xce.model.conditions import Condition
+from xce.model.health import HealthCheck
+from xce.model.launch import Container, Fetch
 from xce.model.record import Record
+from xce.model.tiers import Tier
 from xce.model.values import Amount, Label
 
 
@@ -25,10 +28,11 @@ PLACED_STATES = frozenset({JobState.RUNNING, JobState.SUSPENDED, JobState.UNKNOW
 
 
 class OnPartition(IntEnum):
-    """What a worker does with a job once it has been cut off from the controllers for long."""
+    """What becomes of a job whose worker is cut off from the controllers for long."""
 
-    WAIT = 0  # Keep it running, even if the cluster gives it up for lost.
-    STOP = 1  # End it before the cluster can give it up, so that a retry never overlaps it.
+    REPLACE = 0  # The cluster gives it up for lost after a delay, though it may still run.
+    STOP = 1  # Its worker ends it before that, so that a retry never overlaps it.
+    WAIT = 2  # It is never given up.
 
 
 class Input(IntEnum):
@@ -43,6 +47,18 @@ class IndexRange(Record, order=True):
     first: int
     last: int
     step: int = 1
+
+
+class Constraint(Record, order=True):
+    """On a host's label. `host` is a label that every host has, with its name as the value."""
+
+    label: str
+    values: tuple[str, ...] = ()  # The host has one of these,
+    negated: bool = False  # or none of them.
+    limit: int = 0  # In place of values: at most this many of a service's instances for each.
+
+
+HOST_LABEL = "host"
 
 
 class JobSpec(Record):
@@ -65,7 +81,7 @@ class JobSpec(Record):
     retries: int = 0
     hold: bool = False
     key: str = ""  # The owner's idempotency key.
-    on_partition: OnPartition = OnPartition.WAIT
+    on_partition: OnPartition = OnPartition.REPLACE
     gpus: int = 0  # For each task.
     resources: tuple[Amount, ...] = ()  # A host's are for each task, and shared ones for the job.
     require: str = ""  # A resource requirement.
@@ -87,6 +103,14 @@ class JobSpec(Record):
     checkpoint_method: str = ""  # Empty means `signal`.
     input: Input = Input.NONE
     origin: str = ""  # The host that it was submitted from, by the client's own word.
+    partition_delay_ms: int = 0  # For REPLACE. Zero means `transient_job_timeout`.
+    tier: Tier = Tier.PREEMPTIBLE
+    dedicated: bool = False  # It runs on the hosts that are dedicated to its owner, and no others.
+    constraints: tuple[Constraint, ...] = ()
+    ports: tuple[str, ...] = ()  # Names. Each gets a number on its first host.
+    health: HealthCheck | None = None
+    fetch: tuple[Fetch, ...] = ()
+    container: Container | None = None
 
 
 class Variant(Record):
@@ -112,7 +136,7 @@ class Suspension(IntFlag):
 class Stopping(Record):
     """A wish that a placed job end, which stands until its worker reports."""
 
-    then: JobState  # CANCELLED, PENDING or HELD.
+    then: JobState  # CANCELLED, FAILED, PENDING or HELD.
     why: str
     grace_ms: int
     unless_done: bool = False  # A job that has exited by itself meanwhile keeps its result.
@@ -127,6 +151,7 @@ class Orders(Record):
     suspension: int = 0  # Bits of `Suspension`.
     suspended_since_ms: int = 0
     result: AttemptResult | None = None  # The job's own process has ended, and some task has not.
+    healthy_since_ms: int = 0
 
 
 NO_ORDERS = Orders()
@@ -177,6 +202,8 @@ class Job(Record):
     fingerprint: int = 0  # With a key: a checksum of the spec as it was submitted.
     revision: int = 0  # How often it has been modified.
     may_be_root: bool = False  # An admin named root submitted it.
+    service: int = 0  # The id of the service that made it,
+    instance: int = 0  # and for which instance.
 
 
 class Standing(Record):

@@ -70,6 +70,21 @@ GROUP_DEPTH = 16
 FAIR_SHARE_ACCOUNTS = 100_000  # Beyond that, the longest idle are forgotten.
 SHARING_ROWS = 1000
 
+PORTS = 16  # Of one job.
+CONSTRAINTS = 16
+CONSTRAINT_VALUES = 64
+SERVICES = 5000  # Likewise cron entries.
+SERVICES_PER_OWNER = 200
+INSTANCES = 1000
+DEFINITION_BYTES = 64 * KIB  # Of a service or a cron entry, with its script and environment.
+VERSIONS = 16  # That one service's instances have at once.
+UPDATES_KEPT = 20
+UPDATE_EVENTS_KEPT = 4000  # Of one service. Those of its oldest updates go first.
+MESSAGE_CHARACTERS = 256  # With an action on a service. Likewise its contact.
+LINKS = 8
+CRON_RUNS_KEPT = 50
+QUOTAS = 10_000
+
 WORKERS = 50_000
 QUEUES = 1000
 JOBS = 10_000_000  # Held by the cluster, finished ones included.

@@ -19,7 +19,7 @@ _ARGUMENT = 24
 _RANGE = 16
 _ITEM = 56  # A label, an amount, an event or a pool.
 _ATTEMPT = 176
-_HOST = 72
+_HOST = 80
 _PLACED_HOST = 272  # The base protocol's allocation, which only the latest attempt has.
 _NUMBER = 8
 _VALUE = 144  # A reading or a resource, in both its forms.
@@ -30,7 +30,7 @@ def job_bytes(job: JobView) -> int:
     for attempt in job.attempts:
         size += _ATTEMPT + _NUMBER * len(attempt.usage.pids)
         for host in attempt.hosts:
-            size += _HOST + _NUMBER * len(host.gpus)
+            size += _HOST + _NUMBER * (len(host.gpus) + len(host.ports))
     if job.attempts:
         size += _PLACED_HOST * len(job.attempts[-1].hosts)
     return size
@@ -51,4 +51,8 @@ def start_bytes(start: StartAttempt) -> int:
 
 def _list_bytes(spec: JobSpec) -> int:
     items = len(spec.resources) + len(spec.tolerations) + len(spec.labels)
+    items += len(spec.ports) + 2 * len(spec.fetch)
+    items += sum(1 + len(each.values) for each in spec.constraints)
+    items += len(spec.health.command) if spec.health else 0
+    items += len(spec.container.volumes) + len(spec.container.parameters) if spec.container else 0
     return _ARGUMENT * len(spec.arguments) + _ITEM * items + _RANGE * len(spec.array)

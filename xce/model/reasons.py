@@ -32,6 +32,9 @@ class Cause(IntEnum):
     ACCEPT_INTERVAL = 20
     SPAN = 21  # The hosts that have room don't hold enough tasks together.
     SUSPENDED = 22
+    CONSTRAINT = 23
+    DEDICATED = 24
+    MAINTENANCE = 25
 
 
 class HostReason(Record):

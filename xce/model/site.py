@@ -99,6 +99,7 @@ class HostRule(Record):
     resources: tuple[Reading, ...] = ()
     thresholds: tuple[Threshold, ...] = ()
     any_user: bool | None = None  # A worker that is not root runs everyone's jobs, as itself.
+    dedicated: str | None = None  # To this owner. Empty shares the host again.
 
 
 class ResourceKind(IntEnum):

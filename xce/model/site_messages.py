@@ -4,6 +4,7 @@ from enum import IntEnum
 
 from xce.model.identity import RequestId
 from xce.model.record import Record
+from xce.model.tiers import UNLIMITED, OwnerView
 from xce.model.values import Reading
 from xce.model.views import LimitView, ResourceView, ShareView
 from xce.model.workers import Gate
@@ -21,6 +22,48 @@ class ControlHosts(Record):
 
 class HostsControlled(Record, tag="hosts_controlled"):
     count: int
+
+
+class ScheduleMaintenance(Record):
+    """Answered by `HostsControlled`. It replaces any maintenance that the hosts have."""
+
+    hosts: str
+    start_ms: int = 0  # Zero means now.
+    end_ms: int = 0  # With neither this
+    duration_ms: int = 0  # nor this, it lasts until it is ended.
+    reason: str = ""
+    requeue: bool = False
+    request: RequestId | None = None
+
+
+class EndMaintenance(Record):
+    """Answered by `HostsControlled`. It also calls off one that has not begun."""
+
+    hosts: str
+    request: RequestId | None = None
+
+
+class ChangeQuota(Record):
+    """Answered by `Done`. It replaces the owner's whole quota."""
+
+    owner: str
+    millicpus: int = UNLIMITED
+    memory_bytes: int = UNLIMITED
+    gpus: int = UNLIMITED
+    remove: bool = False
+    request: RequestId | None = None
+
+
+class ListOwners(Record):
+    """Answered by an `OwnerPage` of those with a quota, a placed job, a service or a cron entry."""
+
+    owner: str = ""  # If given, only that one, even if it has nothing.
+    after: str = ""  # The previous page's `next`.
+
+
+class OwnerPage(Record):
+    owners: tuple[OwnerView, ...]
+    next: str = ""
 
 
 class QueueAction(IntEnum):

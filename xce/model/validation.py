@@ -8,8 +8,11 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from xce.model import limits
+from xce.model.bounds import check_range, check_size
 from xce.model.errors import InvalidInput
 from xce.model.jobs import JobFilter, JobSpec, Variant
+from xce.model.launch_checks import check_launch
+from xce.model.serving_checks import check_address, check_serving
 from xce.model.text import quoted
 from xce.model.values import RESERVED_NAMES, Amount, Label
 from xce.model.worker_messages import ReportLoad
@@ -77,12 +80,12 @@ def _check_each_field(spec: JobSpec) -> None:
     if b"\0" in arguments:
         raise InvalidInput("an argument holds a NUL byte, which no program can receive: remove it")
     advice = "put the data in a file"
-    _check_size("the job", len(spec.arguments), limits.ARGUMENTS, "arguments", advice)
-    _check_size("the command", len(arguments), limits.ARGUMENT_BYTES, "bytes", advice)
-    _check_size("the script", len(spec.script), limits.SCRIPT_BYTES, "bytes", advice)
+    check_size("the job", len(spec.arguments), limits.ARGUMENTS, "arguments", advice)
+    check_size("the command", len(arguments), limits.ARGUMENT_BYTES, "bytes", advice)
+    check_size("the script", len(spec.script), limits.SCRIPT_BYTES, "bytes", advice)
     environment = spec.environment
     advice = "unset what the job does not need, or use --clean-env"
-    _check_size("the environment", len(environment), limits.ENVIRONMENT_BYTES, "bytes", advice)
+    check_size("the environment", len(environment), limits.ENVIRONMENT_BYTES, "bytes", advice)
     if not _names_each_variable(environment):
         raise InvalidInput("each environment variable must be NAME=value, ended by a NUL byte")
 
@@ -98,19 +101,21 @@ def _check_each_field(spec: JobSpec) -> None:
     if spec.directory and not spec.directory.startswith(b"/"):
         raise InvalidInput("the job's directory must be an absolute path")
 
-    _check_size("the job's name", len(spec.name), limits.JOB_NAME_CHARACTERS, "characters")
-    _check_size("the queue's name", len(spec.queue), limits.NAME_CHARACTERS, "characters")
-    _check_size("the project's name", len(spec.project), limits.NAME_CHARACTERS, "characters")
-    _check_size("the key", len(spec.key), limits.KEY_CHARACTERS, "characters")
+    check_size("the job's name", len(spec.name), limits.JOB_NAME_CHARACTERS, "characters")
+    check_size("the queue's name", len(spec.queue), limits.NAME_CHARACTERS, "characters")
+    check_size("the project's name", len(spec.project), limits.NAME_CHARACTERS, "characters")
+    check_size("the key", len(spec.key), limits.KEY_CHARACTERS, "characters")
     if not 1 <= spec.millicpus <= limits.MILLICPUS:
         raise InvalidInput(f"the number of CPUs must be from 0.001 to {limits.MILLICPUS // 1000}")
-    _check_range("the memory in bytes", spec.memory_bytes, 0, limits.MEMORY_BYTES)
-    _check_range("the priority", spec.priority, -limits.PRIORITY, limits.PRIORITY)
-    _check_range("the number of retries", spec.retries, 0, limits.RETRIES)
-    _check_range("the time limit in milliseconds", spec.time_limit_ms, 0, limits.DURATION_MS)
-    _check_range("the umask", spec.umask, 0, 0o777)
+    check_range("the memory in bytes", spec.memory_bytes, 0, limits.MEMORY_BYTES)
+    check_range("the priority", spec.priority, -limits.PRIORITY, limits.PRIORITY)
+    check_range("the number of retries", spec.retries, 0, limits.RETRIES)
+    check_range("the time limit in milliseconds", spec.time_limit_ms, 0, limits.DURATION_MS)
+    check_range("the umask", spec.umask, 0, 0o777)
     _check_needs(spec)
     _check_extras(spec)
+    check_serving(spec)
+    check_launch(spec.fetch, spec.container)
 
 
 def spec_of(template: JobSpec, variant: Variant) -> JobSpec:
@@ -127,8 +132,8 @@ def spec_of(template: JobSpec, variant: Variant) -> JobSpec:
 def check_variants(templates: tuple[JobSpec, ...], variants: tuple[Variant, ...]) -> None:
     """As `check_spec` of each job would, but what they share is looked at once."""
     advice = "send fewer at once"
-    _check_range("the number of jobs in one request", len(variants), 1, limits.JOBS_PER_SUBMIT)
-    _check_size("the request", len(templates), limits.TEMPLATES_PER_SUBMIT, "templates", advice)
+    check_range("the number of jobs in one request", len(variants), 1, limits.JOBS_PER_SUBMIT)
+    check_size("the request", len(templates), limits.TEMPLATES_PER_SUBMIT, "templates", advice)
     for template in templates:
         if template.array or template.after:
             raise InvalidInput("an array, or a job with a dependency, must be submitted by itself")
@@ -156,9 +161,9 @@ def check_variant(template: JobSpec, variant: Variant) -> None:
 
 
 def _check_needs(spec: JobSpec) -> None:
-    _check_range("the number of GPUs", spec.gpus, 0, limits.GPUS)
-    _check_range("the least number of tasks", spec.minimum_tasks, 1, limits.TASKS)
-    _check_range("the most tasks", spec.maximum_tasks, spec.minimum_tasks, limits.TASKS)
+    check_range("the number of GPUs", spec.gpus, 0, limits.GPUS)
+    check_range("the least number of tasks", spec.minimum_tasks, 1, limits.TASKS)
+    check_range("the most tasks", spec.maximum_tasks, spec.minimum_tasks, limits.TASKS)
     if (
         spec.millicpus * spec.maximum_tasks >= 2**62
         or spec.memory_bytes * spec.maximum_tasks >= 2**62
@@ -166,28 +171,28 @@ def _check_needs(spec: JobSpec) -> None:
         raise InvalidInput(
             "the job's tasks together ask for more than can be counted: ask for less"
         )
-    _check_size("the requirement", len(spec.require), limits.EXPRESSION_CHARACTERS, "characters")
-    _check_size("the dependency", len(spec.after), limits.DEPENDENCY_CHARACTERS, "characters")
-    _check_size("the array", len(spec.array), limits.ARRAY_RANGES, "ranges")
-    _check_range("the array's cap", spec.array_cap, 0, limits.ARRAY_ELEMENTS)
-    _check_range("the begin time in milliseconds", spec.begin_ms, 0, _LAST_MS)
+    check_size("the requirement", len(spec.require), limits.EXPRESSION_CHARACTERS, "characters")
+    check_size("the dependency", len(spec.after), limits.DEPENDENCY_CHARACTERS, "characters")
+    check_size("the array", len(spec.array), limits.ARRAY_RANGES, "ranges")
+    check_range("the array's cap", spec.array_cap, 0, limits.ARRAY_ELEMENTS)
+    check_range("the begin time in milliseconds", spec.begin_ms, 0, _LAST_MS)
     if spec.resources:
         _check_amounts("the job", spec.resources)
     if spec.tolerations:
-        _check_labels("the job", "tolerations", spec.tolerations)
+        check_labels("the job", "tolerations", spec.tolerations)
 
 
 def _check_extras(spec: JobSpec) -> None:
-    _check_size("the job set's name", len(spec.job_set), limits.KEY_CHARACTERS, "characters")
-    _check_size(
+    check_size("the job set's name", len(spec.job_set), limits.KEY_CHARACTERS, "characters")
+    check_size(
         "the description", len(spec.description), limits.DESCRIPTION_CHARACTERS, "characters"
     )
-    _check_size(
+    check_size(
         "the method's name", len(spec.checkpoint_method), limits.NAME_CHARACTERS, "characters"
     )
-    _check_size("the host's name", len(spec.origin), limits.HOST_NAME_CHARACTERS, "characters")
+    check_size("the host's name", len(spec.origin), limits.HOST_NAME_CHARACTERS, "characters")
     if spec.labels:
-        _check_labels("the job", "labels", spec.labels)
+        check_labels("the job", "labels", spec.labels)
     if "\0" in spec.name or "\0" in spec.job_set:
         raise InvalidInput("a job's or a set's name can't hold a NUL byte: remove it")
     for what, command in (("pre-exec", spec.pre_exec), ("post-exec", spec.post_exec)):
@@ -195,8 +200,8 @@ def _check_extras(spec: JobSpec) -> None:
             raise InvalidInput(
                 f"the {what} command must have at most {limits.HOOK_BYTES} bytes, and no NUL byte"
             )
-    _check_range("the warning signal", spec.warning_signal, 0, _HIGHEST_SIGNAL)
-    _check_range("the warning time in milliseconds", spec.warning_ms, 0, limits.DURATION_MS)
+    check_range("the warning signal", spec.warning_signal, 0, _HIGHEST_SIGNAL)
+    check_range("the warning time in milliseconds", spec.warning_ms, 0, limits.DURATION_MS)
     if (
         spec.retry_memory_percent
         and not 100 < spec.retry_memory_percent <= limits.RETRY_MEMORY_PERCENT
@@ -209,25 +214,25 @@ def _check_extras(spec: JobSpec) -> None:
 
 def check_filter(wanted: JobFilter) -> None:
     texts = (wanted.user, wanted.queue, wanted.name, wanted.worker, wanted.project, wanted.job_set)
-    _check_size("a filter", max(map(len, texts)), limits.JOB_NAME_CHARACTERS, "characters")
-    _check_size("the filter", max(len(wanted.labels), len(wanted.states)), limits.LABELS, "values")
+    check_size("a filter", max(map(len, texts)), limits.JOB_NAME_CHARACTERS, "characters")
+    check_size("the filter", max(len(wanted.labels), len(wanted.states)), limits.LABELS, "values")
 
 
 def check_load(report: ReportLoad) -> None:
     count = max(len(report.readings), len(report.problems))
-    _check_size("the report", count, limits.READINGS, "readings", "send fewer")
+    check_size("the report", count, limits.READINGS, "readings", "send fewer")
     for reading in report.readings:
-        _check_size("a reading's name", len(reading.name), 3 * limits.NAME_CHARACTERS, "characters")
-        _check_size("a reading", len(reading.text), limits.REASON_CHARACTERS, "characters")
+        check_size("a reading's name", len(reading.name), 3 * limits.NAME_CHARACTERS, "characters")
+        check_size("a reading", len(reading.text), limits.REASON_CHARACTERS, "characters")
         if not math.isfinite(reading.number):
             raise InvalidInput(f"the reading of {quoted(reading.name)} must be a finite number")
     for problem in report.problems:
         size = len(problem.name) + len(problem.value)
-        _check_size("a script's problem", size, 2 * limits.REASON_CHARACTERS, "characters")
+        check_size("a script's problem", size, 2 * limits.REASON_CHARACTERS, "characters")
 
 
-def _check_labels(owner: str, what: str, labels: tuple[Label, ...]) -> None:
-    _check_size(owner, len(labels), limits.LABELS, what, "use fewer")
+def check_labels(owner: str, what: str, labels: tuple[Label, ...]) -> None:
+    check_size(owner, len(labels), limits.LABELS, what, "use fewer")
     for label in labels:
         if len(label.name) > limits.NAME_CHARACTERS or not _LABEL_NAME.fullmatch(label.name):
             raise InvalidInput(
@@ -235,11 +240,11 @@ def _check_labels(owner: str, what: str, labels: tuple[Label, ...]) -> None:
                 f"{limits.NAME_CHARACTERS} letters, digits, dots, dashes, slashes or underscores"
             )
         what_value = f"the value of {label.name}"
-        _check_size(what_value, len(label.value), limits.LABEL_CHARACTERS, "characters")
+        check_size(what_value, len(label.value), limits.LABEL_CHARACTERS, "characters")
 
 
 def _check_amounts(owner: str, amounts: tuple[Amount, ...]) -> None:
-    _check_size(owner, len(amounts), limits.LABELS, "resources", "use fewer")
+    check_size(owner, len(amounts), limits.LABELS, "resources", "use fewer")
     for each in amounts:
         if len(each.name) > limits.NAME_CHARACTERS or not _RESOURCE_NAME.fullmatch(each.name):
             raise InvalidInput(
@@ -251,7 +256,7 @@ def _check_amounts(owner: str, amounts: tuple[Amount, ...]) -> None:
                 f"{each.name} is one of XCE's own names: for CPUs, memory and GPUs, "
                 "use --cpus, --mem and --gpus"
             )
-        _check_range(f"the amount of {each.name}", each.amount, 0, limits.AMOUNT)
+        check_range(f"the amount of {each.name}", each.amount, 0, limits.AMOUNT)
     if len({each.name for each in amounts}) < len(amounts):
         raise InvalidInput(f"{owner} names a resource twice: give each once")
 
@@ -262,29 +267,20 @@ def check_worker(name: str, journal: str, facts: HostFacts) -> None:
             f"a worker's name has 1 to {limits.HOST_NAME_CHARACTERS} letters, digits, dots, "
             "dashes or underscores: choose another with --name"
         )
-    _check_range("a worker's number of CPUs", facts.cpus, 0, limits.MILLICPUS // 1000)
-    _check_range("a worker's memory in bytes", facts.memory_bytes, 0, limits.MEMORY_BYTES)
-    _check_range("a worker's number of GPUs", facts.gpus, 0, limits.GPUS)
-    _check_range("a worker's swap in bytes", facts.swap_bytes, 0, limits.MEMORY_BYTES)
-    _check_range("a worker's temporary space", facts.temporary_bytes, 0, limits.MEMORY_BYTES)
-    _check_labels("the worker", "labels", facts.labels)
-    _check_labels("the worker", "taints", facts.taints)
+    check_range("a worker's number of CPUs", facts.cpus, 0, limits.MILLICPUS // 1000)
+    check_range("a worker's memory in bytes", facts.memory_bytes, 0, limits.MEMORY_BYTES)
+    check_range("a worker's number of GPUs", facts.gpus, 0, limits.GPUS)
+    check_range("a worker's swap in bytes", facts.swap_bytes, 0, limits.MEMORY_BYTES)
+    check_range("a worker's temporary space", facts.temporary_bytes, 0, limits.MEMORY_BYTES)
+    check_address(facts)
+    check_labels("the worker", "labels", facts.labels)
+    check_labels("the worker", "taints", facts.taints)
     _check_amounts("the worker", facts.resources)
     texts = {"journal id": journal, "type": facts.type, "model": facts.model}
     for what, text in (texts | {"user": facts.user, "enforcement": facts.enforcement}).items():
-        _check_size(f"the worker's {what}", len(text), limits.HOST_NAME_CHARACTERS, "characters")
+        check_size(f"the worker's {what}", len(text), limits.HOST_NAME_CHARACTERS, "characters")
         if _CONTROL_CHARACTER.search(text):
             raise InvalidInput(f"the worker's {what} holds a control character: remove it")
-
-
-def _check_size(what: str, size: int, limit: int, unit: str, advice: str = "shorten it") -> None:
-    if size > limit:
-        raise InvalidInput(f"{what} has {size} {unit}, and the limit is {limit}: {advice}")
-
-
-def _check_range(what: str, value: int, lowest: int, highest: int) -> None:
-    if not lowest <= value <= highest:
-        raise InvalidInput(f"{what} is {value}, and must be from {lowest} to {highest}")
 
 
 def check_inner_path(path: bytes) -> None:

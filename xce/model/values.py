@@ -52,5 +52,5 @@ ALIASES = {"swap": "swp", "idle": "it", "login": "ls", "cpu": "r1m"}
 # No resource or label of a site may have one of these names.
 RESERVED_NAMES = frozenset(
     {*LOAD_INDICES, *STATIC_NAMES, *ALIASES, "cpus", "gpu", "gpus", "slots", "jobs", "defined"}
-    | {"duration", "decay"}
+    | {"duration", "decay", "ports", "idle_cpu"}
 )

@@ -7,7 +7,7 @@ from xce.model.jobs import ArrayProgress, Event, JobSpec, JobState
 from xce.model.reasons import Cause
 from xce.model.record import Record
 from xce.model.values import Label, Reading
-from xce.model.workers import HostFacts, WorkerState
+from xce.model.workers import HostFacts, Maintenance, WorkerState
 
 
 class JobView(Record):
@@ -61,6 +61,8 @@ class WorkerView(Record):
     values: tuple[Reading, ...] = ()  # Its boolean and string resources.
     load: tuple[Reading, ...] = ()  # Indices and scripts' values. Empty until it has reported.
     problems: tuple[Label, ...] = ()  # Why a resource's script gives no value.
+    maintenance: Maintenance | None = None
+    dedicated: str = ""  # The owner whose dedicated jobs alone it runs.
 
 
 class QueueView(Record):

@@ -38,6 +38,20 @@ class HostFacts(Record):
     resources: tuple[Amount, ...] = ()
     user: str = ""  # Whom it runs as, unless that is root, which runs each job as its owner.
     enforcement: str = ""  # How it holds jobs to their limits, such as "cgroup v2".
+    address: str = ""  # At which others reach its jobs. Empty means its name.
+    first_port: int = 0  # Of those that it gives to jobs.
+    port_count: int = 0
+
+
+class Maintenance(Record):
+    start_ms: int
+    end_ms: int  # Zero means until an operator ends it.
+    user: str
+    reason: str = ""
+    requeue: bool = False  # At the start, batch jobs are stopped and run again elsewhere.
+    has_begun: bool = False
+    earlier_gate: Gate = Gate.OPEN  # What the host goes back to,
+    earlier_reason: str = ""
 
 
 class Worker(Record):
@@ -50,6 +64,7 @@ class Worker(Record):
     gate: Gate = Gate.OPEN
     gate_reason: str = ""
     launch_failures: int = 0  # In a row.
+    maintenance: Maintenance | None = None
 
 
 def fingerprint(journal: str) -> str:

@@ -106,7 +106,7 @@ class Liveness:
                 # The worker stops these by the lease that it was last given, which was longer.
                 self._unavailable[name] = now
                 job_ids = [
-                    each for each in job_ids if rows[each].spec.on_partition is OnPartition.WAIT
+                    each for each in job_ids if rows[each].spec.on_partition is OnPartition.REPLACE
                 ]
             for start in range(0, len(job_ids), IDS_PER_REQUEST):
                 worker = WorkerId(name, state.workers[name].incarnation)

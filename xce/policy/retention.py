@@ -52,6 +52,7 @@ def forgettable(state: State, now_ms: int, idle_lsn: int = 0) -> Forget | None:
         for worker in state.workers.values()
         if worker.state is WorkerState.UNAVAILABLE
         and worker.gate is Gate.OPEN  # Or it would come back open.
+        and worker.maintenance is None
         and worker.since_ms <= now_ms - persist.worker_retain_ms
         and not jobs.count_on(worker.name)
     )

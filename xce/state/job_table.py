@@ -58,6 +58,7 @@ class JobTable:
         self.pins: dict[int, set[int]] = {}  # and by its array, which is kept for them.
         self.suspended: set[int] = set()
         self.placed_in: dict[str, set[int]] = {}  # By queue.
+        self.placed_for: dict[int, Counter[str]] = {}  # By service and worker.
         self.keys: dict[tuple[str, str], int] = {}  # By user and idempotency key.
         self.counts: Counter[tuple[str, JobState]] = Counter()  # By queue and state.
         self.waiting_of: Counter[str] = Counter()  # By user. An array counts as one.
@@ -213,6 +214,8 @@ class JobTable:
                 self.suspended.add(job.id)
             for host in attempt.hosts:
                 self._placed.setdefault(host.worker, set()).add(job.id)
+            if job.service:
+                self.placed_for.setdefault(job.service, Counter())[attempt.worker] += 1
         elif state is JobState.PENDING and not job.condition and not job.not_before_ms:
             self.pending.add(Shape.of(job), turn_of(job.id))
         elif state in (JobState.PENDING, JobState.HELD):
@@ -239,6 +242,8 @@ class JobTable:
             self.suspended.discard(job.id)
             for host in job.attempts[-1].hosts:
                 _discard(self._placed, host.worker, job.id)
+            if job.service:
+                self._unplace(job.service, job.attempts[-1].worker)
         elif state is JobState.PENDING and not job.condition and not job.not_before_ms:
             self.pending.remove(Shape.of(job), turn_of(job.id))
         elif state in (JobState.PENDING, JobState.HELD):
@@ -249,6 +254,14 @@ class JobTable:
                 for term in terms_of(job.condition):
                     _discard(self.dependents, term.job_id, job.id)
                     _discard(self.pins, array_of(term.job_id), job.id)
+
+    def _unplace(self, service: int, worker: str) -> None:
+        counts = self.placed_for[service]
+        counts[worker] -= 1
+        if not counts[worker]:
+            del counts[worker]
+        if not counts:
+            del self.placed_for[service]
 
 
 def is_plain(job: Job) -> bool:

@@ -6,7 +6,9 @@ from typing import TypeVar
 
 from sortedcontainers import SortedList
 
-from xce.model.claims import CPU, Claim, Owner
+from xce.model.claims import CPU, IDLE_CPU, PORT_PREFIX, Claim, Owner
+from xce.model.tiers import Quota, Tier
+from xce.state.holdings import Holdings
 from xce.state.past_use import PastUses
 from xce.state.quotas import Quotas
 from xce.state.site import Site
@@ -26,13 +28,15 @@ def amounts_of(claim: Claim) -> dict[Stock, int]:
 class Ledger:
     """A pool or a limit may shrink below its claims. They stand, and it grants none until they fit.
 
-    Only `claims` and the rows of `past` are stored.
+    Only `claims`, `granted` and the rows of `past` are stored.
     """
 
     def __init__(self, site: Site) -> None:
         self.claims: dict[Owner, Claim] = {}
         self.past = PastUses()
-        self.quotas = Quotas(site)
+        self.granted: dict[str, Quota] = {}  # By owner.
+        self.quotas = Quotas(site, self.granted)
+        self.holdings = Holdings()
         self.lapses: SortedList[tuple[int, Owner]] = SortedList()
         self._site = site
         self._used: dict[Stock, int] = {}
@@ -43,9 +47,10 @@ class Ledger:
 
     def set_site(self, site: Site, now_ms: int) -> None:
         past, rules = self.past, site.settings.fair_share
-        self._site, self.quotas = site, Quotas(site)
+        self._site, self.quotas = site, Quotas(site, self.granted)
         self._touched.update(site.hosts)
-        for claim in self.claims.values() if site.settings.limits else ():
+        is_counted = site.settings.limits or self.holdings.claims_in[Tier.PREFERRED]
+        for claim in self.claims.values() if is_counted else ():
             self.quotas.count(claim, 1)
         if rules.by_project != past.rules.by_project:
             past = self.past = PastUses()
@@ -114,9 +119,7 @@ class Ledger:
                 _add(growth, amounts_of(each), sign)
                 _add(charges, self.quotas.charges(each), sign)
         for stock in needed:
-            is_measured = stock[1] in self._site.measured
-            capacity = measured.get(stock, 0) if is_measured else self.capacity(*stock)
-            if self._used.get(stock, 0) + growth[stock] > capacity:
+            if self._used.get(stock, 0) + growth[stock] > self._most(stock, measured):
                 return False
         quotas = self.quotas
         if any(quotas.used.get(each, 0) + charges[each] > quotas.allowed(each) for each in charged):
@@ -124,6 +127,14 @@ class Ledger:
         for each in (*reduced, claim):
             self._replace(each, now_ms)
         return True
+
+    def _most(self, stock: Stock, measured: Mapping[Stock, int]) -> int:
+        pool, resource = stock
+        if resource in self._site.measured:
+            return measured.get(stock, 0)
+        if resource == IDLE_CPU:
+            return min(measured.get(stock, 0), self.capacity(pool, CPU))
+        return 1 if resource.startswith(PORT_PREFIX) else self.capacity(pool, resource)
 
     def lapse(self, owner: Owner, now_ms: int) -> None:
         if claim := self.claims.get(owner):
@@ -164,11 +175,12 @@ class Ledger:
             else:
                 del holders[pool]
         self.quotas.count(claim, sign)
+        self.holdings.count(claim, sign)
         self.past.count(self.past.name_of(claim.account), sign * _millicpus(claim))
 
 
 def _millicpus(claim: Claim) -> int:
-    return sum([share.amount for share in claim.shares if share.resource == CPU])
+    return sum([share.amount for share in claim.shares if share.resource in (CPU, IDLE_CPU)])
 
 
 def _add(totals: dict[Key, int], amounts: Mapping[Key, int], sign: int) -> None:

@@ -28,7 +28,12 @@ def admit_worker(state: State, command: AdmitWorker, author: Identity) -> Done |
         )
     worker = Worker(name, command.journal, command.facts, WorkerState.OK, state.now_ms, state.lsn)
     if earlier := state.workers.get(name):
-        worker = replace(worker, gate=earlier.gate, gate_reason=earlier.gate_reason)
+        worker = replace(
+            worker,
+            gate=earlier.gate,
+            gate_reason=earlier.gate_reason,
+            maintenance=earlier.maintenance,
+        )
     state.put_worker(worker)
     for job_id in state.jobs.placed_on(name):
         job = state.jobs.rows[job_id]

@@ -7,7 +7,17 @@ from msgspec.structs import replace
 
 from xce.model import limits
 from xce.model.attempts import Attempt, HostSlice
-from xce.model.claims import CPU, GPU, MEMORY, SLOTS, Claim, Share, gpu_device, job_owner
+from xce.model.claims import (
+    CPU,
+    GPU,
+    MEMORY,
+    SLOTS,
+    Claim,
+    Share,
+    gpu_device,
+    job_owner,
+    port_number,
+)
 from xce.model.commands import Eviction, LapseShares, PlaceJobs, Placement
 from xce.model.identity import Identity
 from xce.model.job_ids import array_of, format_job_id
@@ -15,6 +25,7 @@ from xce.model.jobs import PLACED_STATES, Job, JobState, Stopping, Suspension
 from xce.model.messages import Done
 from xce.model.workers import Gate, Worker, WorkerState
 from xce.state.describing import with_few_hosts
+from xce.state.host_rules import count_beside, is_dedicated_right, runs_into, suits
 from xce.state.ledger import Stock
 from xce.state.orders import current, is_ending, noted, orders_of, stop, with_suspension
 from xce.state.shapes import Shape
@@ -106,13 +117,19 @@ def _start(state: State, placement: Placement, measured: Mapping[Stock, int]) ->
         return
     site, shape = state.site, Shape.of(job)
     seats = [(site.hosts[seat.worker.name], seat.tasks) for seat in placement.seats]
-    if any(host.only_user not in ("", job.user) for host, _ in seats):
+    if not all(_may_have(state, shape, host) for host, _ in seats):
         return
     shares = shares_for(site, seats, shape.demands())
     # A GPU is held by index until the attempt ends, so its count must not lapse before.
     shares += [replace(s, until_ms=0) if s.resource == GPU else s for s in placement.reserved]
     hosts = _slices(state, seats, shares)
     shares += [Share(host.worker, gpu_device(each), 1) for host in hosts for each in host.gpus]
+    if shape.ports:
+        ports = _free_ports(state, seats[0][0], shape.ports, job.id + placement.attempt.number)
+        if len(ports) < shape.ports:
+            return
+        hosts = (replace(hosts[0], ports=ports), *hosts[1:])
+        shares += [Share(hosts[0].worker, port_number(each), 1) for each in ports]
     claim = Claim(job_owner(job.id), shape.account, tuple(shares), hosts[0].worker)
     suspended = {victim.id: victim for victim in victims if victim}.values()
     reduced = [without_cpus(state.ledger.claims[job_owner(each.id)]) for each in suspended]
@@ -137,6 +154,29 @@ def _start(state: State, placement: Placement, measured: Mapping[Stock, int]) ->
     state.put_job(replace(job, state=JobState.RUNNING, reason="", attempts=attempts))
     if not job.attempts:
         state.first_started.append(job)
+
+
+def _may_have(state: State, shape: Shape, host: Host) -> bool:
+    if host.only_user not in ("", shape.account.user) or not is_dedicated_right(shape, host):
+        return False
+    end_ms = state.now_ms + shape.time_limit_ms if shape.time_limit_ms else None
+    if runs_into(state.workers[host.name].maintenance, shape, end_ms):
+        return False
+    placed: Mapping[str, int] = state.jobs.placed_for.get(shape.service) or {}
+    return all(
+        suits(each, host)
+        and not (each.limit and count_beside(state.site, placed, host, each.label) >= each.limit)
+        for each in shape.constraints
+    )
+
+
+def _free_ports(state: State, host: Host, count: int, turn: int) -> tuple[int, ...]:
+    """Each attempt looks from another place, so that it seldom gets the port of one that has just
+    ended, which clients may still dial, or of a program that XCE knows nothing of."""
+    first, size = host.facts.first_port, host.facts.port_count
+    ports = (first + (turn * count + step) % size for step in range(size))
+    free = (port for port in ports if not state.ledger.used(host.name, port_number(port)))
+    return tuple(islice(free, count))
 
 
 def _slices(

@@ -1,13 +1,17 @@
-"""What the site's limits count, and how much each allows."""
+"""What the site's limits and the owners' quotas count, and how much each allows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from xce.model.claims import JOBS, SLOTS, Account, Claim, is_shared
+from xce.model.claims import CPU, GPU, IDLE_CPU, JOBS, MEMORY, SLOTS, Account, Claim, is_shared
 from xce.model.groups import Groups
 from xce.model.site import Cap, Limit
+from xce.model.tiers import UNLIMITED, Quota, Tier
 from xce.state.site import UNLIMITED_SLOTS, Site
 
+# Every owner's quota is counted as this limit, whose name no site can give to one.
+QUOTA = Limit("(quota)", (Cap(CPU), Cap(MEMORY), Cap(GPU)), per_user=True)
+_BOUNDLESS = 2**62
 _REMEMBERED = 100_000
 _NO_GROUPS = Groups()
 
@@ -28,8 +32,20 @@ class Bucket(NamedTuple):
         return ", ".join(f"{kind} {name or '(none)'}" for kind, name in parts if name is not None)
 
 
+def needs_quota(account: Account) -> bool:
+    return account.tier is Tier.PREFERRED and not account.dedicated
+
+
+def quota_of(quota: Quota | None, resource: str) -> int:
+    if quota is None:
+        return 0
+    amount = {CPU: quota.millicpus, MEMORY: quota.memory_bytes, GPU: quota.gpus}[resource]
+    return _BOUNDLESS if amount == UNLIMITED else amount
+
+
 class Quotas:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, granted: Mapping[str, Quota]) -> None:
+        self._granted = granted
         self.used: dict[Bucket, int] = {}
         self._site = site
         self._limits = site.settings.limits
@@ -64,12 +80,13 @@ class Quotas:
 
     def charges(self, claim: Claim) -> dict[Bucket, int]:
         """A job counts as one wherever it has a slot, so not while it is preempted."""
-        if not self._limits or not self._limits_on(claim.account):
+        if not (self._limits or needs_quota(claim.account)) or not self._limits_on(claim.account):
             return {}
         by_host: dict[str, dict[str, int]] = {}
         for share in claim.shares:
             amounts = by_host.setdefault(claim.host if is_shared(share.pool) else share.pool, {})
-            amounts[share.resource] = amounts.get(share.resource, 0) + share.amount
+            resource = CPU if share.resource == IDLE_CPU else share.resource
+            amounts[resource] = amounts.get(resource, 0) + share.amount
         charges: dict[Bucket, int] = {}
         for host, amounts in by_host.items():
             for bucket in self.buckets(claim.account, host):
@@ -86,6 +103,8 @@ class Quotas:
                 del self.used[bucket]
 
     def allowed(self, bucket: Bucket) -> int:
+        if bucket.limit == QUOTA.name:
+            return quota_of(self._granted.get(bucket.user or ""), bucket.resource)
         limit, cap = self._caps[bucket.limit, bucket.resource]
         if not cap.percent:
             return cap.amount
@@ -124,4 +143,6 @@ class Quotas:
                 and _NO_GROUPS.admits(limit.queues, account.queue)
                 and _NO_GROUPS.admits(limit.projects, account.project)
             ]
+            if needs_quota(account):
+                limits.append(QUOTA)
         return limits

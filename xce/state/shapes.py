@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from xce.model.attempts import Ending
-from xce.model.claims import CPU, GPU, MEMORY, SLOTS, Account
+from xce.model.claims import CPU, GPU, IDLE_CPU, MEMORY, PORTS, SLOTS, Account
 from xce.model.job_ids import ARRAY_BITS, LAST_JOB_ID, element_id
-from xce.model.jobs import Job
+from xce.model.jobs import Constraint, Job
+from xce.model.tiers import Tier
 from xce.model.values import Amount, Label
 
 _INDEX_BITS = 24
@@ -31,12 +32,15 @@ class Shape(NamedTuple):
     origin: str
     avoids: tuple[str, ...]
     shuns: str  # The worker that has just failed to launch it, which is tried last.
+    constraints: tuple[Constraint, ...]
+    ports: int
+    service: int
 
     @staticmethod
     def of(job: Job) -> "Shape":
         spec, attempts = job.spec, job.attempts
         fields = (
-            Account(job.user, spec.queue, spec.project),
+            Account(job.user, spec.queue, spec.project, spec.tier, spec.dedicated),
             spec.priority,
             spec.millicpus,
             spec.memory_bytes,
@@ -50,12 +54,17 @@ class Shape(NamedTuple):
             spec.origin,
             job.avoids,
             attempts[-1].worker if attempts and attempts[-1].ending in _HOST_SETBACKS else "",
+            spec.constraints,
+            len(spec.ports),
+            job.service,
         )
         return tuple.__new__(Shape, fields)  # In half the time.
 
     def demands(self) -> dict[str, int]:
         """For each task, but for shared resources, which are for the whole job."""
-        amounts = {CPU: self.millicpus, SLOTS: 1, MEMORY: self.memory_bytes, GPU: self.gpus}
+        cpu = IDLE_CPU if self.account.tier is Tier.REVOCABLE else CPU
+        amounts = {cpu: self.millicpus, SLOTS: 1, MEMORY: self.memory_bytes, GPU: self.gpus}
+        amounts[PORTS] = self.ports
         amounts.update((each.name, each.amount) for each in self.resources)
         return {resource: amount for resource, amount in amounts.items() if amount}
 

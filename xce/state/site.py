@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from xce.model.claims import CPU, GPU, MEMORY, SLOTS, gpu_device, shared_pool
+from xce.model.claims import CPU, GPU, MEMORY, PORTS, SLOTS, gpu_device, shared_pool
 from xce.model.config import Settings
 from xce.model.groups import Groups
 from xce.model.limits import MIB
@@ -35,7 +35,9 @@ class Host:
     values: dict[str, Value]  # What expressions see, and what neither claims nor readings change.
     capacity: dict[str, int]
     instances: dict[str, Instance]  # Of the shared resources that reach it.
-    only_user: str = ""  # If given, it runs nobody else's jobs.
+    only_user: str  # If given, it runs nobody else's jobs.
+    dedicated: str  # If given, it runs only this owner's dedicated jobs.
+    labels: dict[str, str]
 
     def pool_of(self, resource: str) -> str:
         instance = self.instances.get(resource)
@@ -86,8 +88,9 @@ class Site:
         thresholds: dict[str, Threshold] = {}
         cpu_factor, slots, window = 1.0, UNLIMITED_SLOTS, None
         pools: tuple[str, ...] = (DEFAULT_POOL,)
-        any_user = False
+        any_user, dedicated = False, ""
         for rule in rules:
+            dedicated = dedicated if rule.dedicated is None else rule.dedicated
             any_user = any_user if rule.any_user is None else rule.any_user
             facts = replace(facts, type=rule.type or facts.type, model=rule.model or facts.model)
             cpu_factor = cpu_factor if rule.cpu_factor is None else rule.cpu_factor
@@ -103,6 +106,7 @@ class Site:
         values: dict[str, Value] = {each.name: each.value or 1 for each in facts.labels}
         capacity = {CPU: facts.cpus * 1000, MEMORY: facts.memory_bytes, SLOTS: slots}
         capacity |= {GPU: facts.gpus} | dict.fromkeys(map(gpu_device, range(facts.gpus)), 1)
+        capacity[PORTS] = facts.port_count
         for key, value in own.items():
             resource = self.resources.get(key)
             if key in self.shared or key in self.measured:
@@ -129,7 +133,18 @@ class Site:
         limits = tuple(thresholds.values())
         only_user = "" if any_user else facts.user
         return Host(
-            name, facts, cpu_factor, pools, window, limits, values, capacity, instances, only_user
+            name,
+            facts,
+            cpu_factor,
+            pools,
+            window,
+            limits,
+            values,
+            capacity,
+            instances,
+            only_user,
+            dedicated,
+            {name: label.value for name, label in labels.items()},
         )
 
     def _instances(self, host: str) -> dict[str, Instance]:

@@ -3,7 +3,7 @@
 import heapq
 
 from xce.model import limits
-from xce.model.claims import CPU, GPU, MEMORY, SLOTS, shared_pool
+from xce.model.claims import CPU, GPU, MEMORY, PORTS, SLOTS, shared_pool
 from xce.model.jobs import PLACED_STATES, JobState
 from xce.model.messages import ListQueues, ListWorkers, QueueList, WorkerPage
 from xce.model.page_sizes import worker_bytes
@@ -17,11 +17,11 @@ from xce.policy.books import Books
 from xce.policy.fair_share import Standings
 from xce.policy.obstacles import Gatekeeper
 from xce.policy.outlook import Outlook, sensor_name
-from xce.state.quotas import Bucket
+from xce.state.quotas import QUOTA, Bucket
 from xce.state.site import UNLIMITED_SLOTS
 from xce.state.tables import State
 
-_OWN_RESOURCES = (CPU, MEMORY, GPU, SLOTS)
+_OWN_RESOURCES = (CPU, MEMORY, GPU, SLOTS, PORTS)
 
 
 def list_workers(state: State, query: ListWorkers, outlook: Outlook) -> WorkerPage:
@@ -82,6 +82,8 @@ def _worker_view(worker: Worker, books: Books, gatekeeper: Gatekeeper) -> Worker
         values=tuple(Reading.of(k, v) for k, v in host.values.items() if k in site.resources),
         load=tuple(Reading.of(key, value) for key, value in load.items()),
         problems=readings.problems.get(name, ()),
+        maintenance=worker.maintenance,
+        dedicated=host.dedicated,
     )
 
 
@@ -143,6 +145,7 @@ def _limit_views(state: State) -> tuple[LimitView, ...]:
     views = [
         LimitView(bucket.limit, bucket.scope, bucket.resource, used, quotas.allowed(bucket))
         for bucket, used in quotas.used.items()
+        if bucket.limit != QUOTA.name
     ]
     in_use = {(view.name, view.resource) for view in views}
     any_host = min(state.workers, default=None)
