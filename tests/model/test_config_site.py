@@ -89,6 +89,7 @@ def test_every_table_is_read():
             resources=(Reading("bigmem", 1), Reading.of("os", "rhel9"), Reading("scratch", 100)),
             thresholds=(Threshold("scratch", 10),),
             any_user=True,
+            dedicated="Alice",
         ),
         HostRule("big", dispatch_window=parse_window("1:00-2:00", "UTC")),
     )
@@ -267,6 +268,8 @@ def test_kinds_and_instances_of_a_resource(text, kind, instances):
         ("[limits.a]\nresources.gpu = 1", "keys of the limit"),
         ("[fair_share.weights]\na = 1\nb = 0", "out of range"),
         ("[fair_share]\nweights.a.b = 1", "needs quotes"),
+        ("[hosts.a]\ndedicated = true", "one user's name"),
+        ("[hosts.a]\ndedicated = ['alice', 'bob']", "one user's name"),
         ("[checkpoint_methods.a]\nsignal = 'KILL'", "not a signal that a job can catch"),
         ("[checkpoint_methods.a]\nsignal = 'USR3'", "not a signal"),
         ("[checkpoint_methods.a]\ndirectory = ''", "empty"),

@@ -157,6 +157,7 @@ HOST_KEYS = {
     "resources": Key("resources", entries.HOST_VALUES),
     "thresholds": Key("thresholds", entries.THRESHOLDS),
     "any_user": Key("any_user", BOOLEAN),
+    "dedicated": Key("dedicated", kinds.OWNER),
 }
 
 RESOURCE_KEYS = {

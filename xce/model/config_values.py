@@ -158,6 +158,12 @@ def _preempted_queues(value: object) -> Members:
     )
 
 
+def _owner(value: object) -> str:
+    if isinstance(value, bool) or any(mark in str(value) for mark in "*?[,"):
+        raise InvalidInput('this must be one user\'s name, such as "alice", or "" for nobody.')
+    return read_line(value)
+
+
 def _pools(value: object) -> tuple[str, ...]:
     return tuple(plain_name(word, "pool") for word in read_words(value, POOLS))
 
@@ -223,6 +229,7 @@ INTEGER = Kind(read_integer, str)
 NUMBER = Kind(read_number, write_number)
 BOOLEAN = Kind(read_boolean, lambda value: "true" if value else "false")
 LINE = Kind(read_line, lambda text: write_text(text) or '""')
+OWNER = Kind(_owner, LINE.write)
 DESCRIPTION = Kind(partial(read_text, longest=limits.DESCRIPTION_CHARACTERS), write_text)
 COMMAND = Kind(lambda value: read_text(value, limits.HOOK_BYTES, "bytes"), write_text)
 DIRECTORY = Kind(_directory, write_text)
