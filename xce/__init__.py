@@ -14,22 +14,37 @@ if TYPE_CHECKING:
     from xce.client.asynchronous import AsyncClient
     from xce.client.blocking import Client
     from xce.client.cluster_results import AppliedConfig, ClusterConfig, ClusterStatus, Controller
+    from xce.client.cron_results import CronChange, CronEntry, CronRun
     from xce.client.errors import CheckpointFailed, EventsMissed, WaitTimeout
     from xce.client.history_results import History, UsageReport, UsageRow
     from xce.client.monitor_results import Caller, ClusterEvent, Sample
-    from xce.client.results import Allocation, Attempt, Checkpoint, Event, File, Job, Usage
+    from xce.client.quota_results import Owner, Quota, TierUse
+    from xce.client.results import (
+        Allocation,
+        Attempt,
+        Checkpoint,
+        Event,
+        Fetch,
+        File,
+        Job,
+        Usage,
+        Volume,
+    )
+    from xce.client.service_results import Instance, KeyChange, Service, ServiceChange, ServiceDiff
     from xce.client.set_results import JobSet, SetSummary
     from xce.client.site_results import (
         Explanation,
         HostReason,
         Limit,
         Load,
+        Maintenance,
         Queue,
         Resource,
         Share,
         Worker,
     )
     from xce.client.task_results import Task
+    from xce.client.update_results import Update, UpdateEvent, UpdateSettings, UpdateStep
     from xce.model.errors import InvalidInput, NoPrimary, Refused, Status, XceError
 
 __all__ = [
@@ -48,34 +63,52 @@ __all__ = [
     "ClusterStatus",
     "Controller",
     "ControllerDigest",
+    "CronChange",
+    "CronEntry",
+    "CronRun",
     "Event",
     "EventsMissed",
     "Explanation",
+    "Fetch",
     "File",
     "History",
     "HostReason",
+    "Instance",
     "InvalidInput",
     "Job",
     "JobSet",
+    "KeyChange",
     "Limit",
     "Load",
+    "Maintenance",
     "NewToken",
     "NoPrimary",
+    "Owner",
     "Queue",
+    "Quota",
     "Refused",
     "Resource",
     "Restore",
     "Sample",
+    "Service",
+    "ServiceChange",
+    "ServiceDiff",
     "SetSummary",
     "Share",
     "Snapshot",
     "Status",
     "Task",
+    "TierUse",
     "Token",
+    "Update",
+    "UpdateEvent",
+    "UpdateSettings",
+    "UpdateStep",
     "Usage",
     "UsageReport",
     "UsageRow",
     "Verification",
+    "Volume",
     "WaitTimeout",
     "Worker",
     "XceError",
@@ -89,13 +122,19 @@ _MODULES = {
     "xce.client.asynchronous": "AsyncClient",
     "xce.client.blocking": "Client",
     "xce.client.cluster_results": "AppliedConfig ClusterConfig ClusterStatus Controller",
+    "xce.client.cron_results": "CronChange CronEntry CronRun",
     "xce.client.errors": "CheckpointFailed EventsMissed WaitTimeout",
     "xce.client.history_results": "History UsageReport UsageRow",
     "xce.client.monitor_results": "Caller ClusterEvent Sample",
-    "xce.client.results": "Allocation Attempt Checkpoint Event File Job Usage",
+    "xce.client.quota_results": "Owner Quota TierUse",
+    "xce.client.results": "Allocation Attempt Checkpoint Event Fetch File Job Usage Volume",
+    "xce.client.service_results": "Instance KeyChange Service ServiceChange ServiceDiff",
     "xce.client.set_results": "JobSet SetSummary",
-    "xce.client.site_results": "Explanation HostReason Limit Load Queue Resource Share Worker",
+    "xce.client.site_results": (
+        "Explanation HostReason Limit Load Maintenance Queue Resource Share Worker"
+    ),
     "xce.client.task_results": "Task",
+    "xce.client.update_results": "Update UpdateEvent UpdateSettings UpdateStep",
     "xce.model.errors": "InvalidInput NoPrimary Refused Status XceError",
 }
 

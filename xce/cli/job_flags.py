@@ -24,6 +24,9 @@ _HELP = {
     "resources": ("K=N", "Claim some of a site's resource, such as a licence.", ""),
     "require": ("TEXT", "Which hosts, as in 'select[mem>4000] span[hosts=1]'.", ""),
     "tolerate": ("K[=V]", "Also use hosts with this taint.", ""),
+    "constraints": ("K[!]=V,...", "Only hosts whose label has one of these values, or none.", ""),
+    "tier": ("NAME", "preferred (within your quota), preemptible or revocable.", "preemptible"),
+    "ports": ("NAME", "Claim a port. {port.NAME} in the command becomes its number.", ""),
     "tasks": ("N|MIN-MAX", "Claim room for this many tasks, on one host or several.", "1"),
     "array": ("INDEXES", "One run for each index, as in 1-100:2,200%10 (10 at once).", ""),
     "array_cap": ("N", "How many of an array's elements may run at once. 0 means all.", ""),
@@ -41,20 +44,38 @@ _HELP = {
     "error": ("FILE", "Likewise for stderr.", ""),
     "key": ("TEXT", "If you have a job with this key, use that and submit nothing.", ""),
     "on_partition": (
-        "wait|stop",
-        "If its worker is cut off: keep it running, or stop it before a retry can start.",
-        "wait",
+        "replace|stop|wait",
+        "If its worker is cut off: give it up after a delay, stop it first, or wait for ever.",
+        "replace",
     ),
+    "partition_delay": ("DURATION", "That delay, for replace.", "the cluster's"),
+    "fetch": (
+        "'URL [WORD]...'",
+        "Fetch a file first. Words: checksum=sha256:HEX, to=PATH, extract, executable, cache.",
+        "",
+    ),
+    "image": ("IMAGE", "Run it in a container, such as ./tools.sif.", ""),
+    "launcher": ("NAME", "The container's runtime, such as apptainer or podman.", "the site's"),
+    "volumes": (
+        "SRC:DST[:ro|rw]",
+        "Show a host's path in the container, by default read-only.",
+        "",
+    ),
+    "launcher_options": ("K=V", "An option for the runtime, of those that the site allows.", ""),
+}
+_SWITCHES = {
+    "hold": "Wait for `xce release`.",
+    "dedicated": "Run on the hosts that are dedicated to you, and no others.",
 }
 _COMPLETED = {"queue": completed("queues")} | dict.fromkeys(
-    ("cwd", "output", "error"), completed("files")
+    ("cwd", "output", "error", "image"), completed("files")
 )
 
 
 def job_flag(keyword: str, *, show_default: bool = True) -> Callable[[Function], Function]:
     """Its value is None if it is not given, and else the text, or a tuple of them."""
-    if keyword == "hold":
-        return click.option("--hold/--no-hold", default=None, help="Wait for `xce release`.")
+    if keyword in _SWITCHES:
+        return click.option(f"--{keyword}/--no-{keyword}", default=None, help=_SWITCHES[keyword])
     metavar, meaning, default = _HELP[keyword]
     is_repeatable = keyword in REPEATABLE
     meaning += " Repeatable." * is_repeatable

@@ -15,17 +15,22 @@ from xce.client.operations import (
     checkpoints,
     cluster,
     control,
+    cron,
     events,
     files,
     history,
     input,
     job_sets,
     jobs,
+    maintenance,
     monitoring,
     output,
+    quotas,
+    services,
     site,
     submission,
     tasks,
+    updates,
     waiting,
 )
 from xce.client.operations.steps import Operation
@@ -106,6 +111,33 @@ class Client(BlockingBase):
     close_queue = _method(site.close_queue)
     activate_queue = _method(site.activate_queue)
     inactivate_queue = _method(site.inactivate_queue)
+    apply_service = _method(services.apply_service)
+    diff_service = _method(services.diff_service)
+    service = _method(services.service)
+    scale_service = _method(services.scale_service)
+    restart_service = _method(services.restart_service)
+    stop_service = _method(services.stop_service)
+    remove_service = _method(services.remove_service)
+    services = _method(services.services)
+    service_updates = _method(updates.service_updates)
+    service_update = _method(updates.service_update)
+    wait_update = _method(updates.wait_update)
+    pause_update = _method(updates.pause_update)
+    resume_update = _method(updates.resume_update)
+    abort_update = _method(updates.abort_update)
+    roll_back_update = _method(updates.roll_back_update)
+    pulse_update = _method(updates.pulse_update)
+    apply_cron = _method(cron.apply_cron)
+    cron_entries = _method(cron.cron_entries)
+    cron_entry = _method(cron.cron_entry)
+    run_cron = _method(cron.run_cron)
+    remove_cron = _method(cron.remove_cron)
+    set_quota = _method(quotas.set_quota)
+    remove_quota = _method(quotas.remove_quota)
+    quotas = _method(quotas.quotas)
+    schedule_maintenance = _method(maintenance.schedule_maintenance)
+    end_maintenance = _method(maintenance.end_maintenance)
+    maintenance = _method(maintenance.maintenance)
     config = _method(cluster.config)
     apply_config = _method(cluster.apply_config)
     status = _method(cluster.status)

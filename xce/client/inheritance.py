@@ -31,6 +31,10 @@ def withhold() -> None:
     os.environ["TZ"] = "UTC"
 
 
+def is_withheld() -> bool:
+    return _is_withheld
+
+
 def origin() -> str:
     return "" if _is_withheld else printable(os.uname().nodename)
 

@@ -5,18 +5,30 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from xce.client import inheritance, option_values
-from xce.client.values import Word, check_text, parse_choice, parse_cpus, parse_whole, to_bytes
+from xce.client import inheritance, launch_values, option_values
+from xce.client.values import (
+    Word,
+    check_text,
+    parse_choice,
+    parse_cpus,
+    parse_flag,
+    parse_whole,
+    to_bytes,
+)
 from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.jobs import JobSpec, OnPartition
+from xce.model.launch import Container
 from xce.model.text import quoted
+from xce.model.tiers import Tier
 from xce.model.units import parse_duration, parse_size
 from xce.model.validation import check_spec
 
 
 class Option(NamedTuple):
-    fields: str  # Of `JobSpec`, apart by spaces. For several, `parse` returns a tuple.
+    fields: (
+        str  # Of `JobSpec` or `Container`, apart by spaces. For several, `parse` returns a tuple.
+    )
     parse: Callable[[Any], Any]
 
 
@@ -26,6 +38,10 @@ def _text(field: str, what: str) -> Option:
 
 def _whole(field: str, what: str, lowest: int, highest: int) -> Option:
     return Option(field, partial(parse_whole, what=what, lowest=lowest, highest=highest))
+
+
+def _resolve(path: bytes) -> bytes:
+    return inheritance.directory(inheritance.file_path(path))
 
 
 # By keyword. `env` and `clean_env` are apart, since they make one field together.
@@ -43,11 +59,15 @@ OPTIONS = {
     "resources": Option("resources", option_values.parse_resources),
     "require": Option("require", option_values.parse_require),
     "tolerate": Option("tolerations", option_values.parse_tolerations),
+    "constraints": Option("constraints", option_values.parse_constraints),
+    "dedicated": Option("dedicated", partial(parse_flag, name="dedicated")),
+    "tier": Option("tier", partial(parse_choice, choices=Tier, what="a tier")),
+    "ports": Option("ports", option_values.parse_ports),
     "tasks": Option("minimum_tasks maximum_tasks", option_values.parse_tasks),
     "array": Option("array array_cap", option_values.parse_indexes),
     "after": Option("after", option_values.parse_after),
     "begin": Option("begin_ms", option_values.parse_begin),
-    "hold": Option("hold", option_values.parse_hold),
+    "hold": Option("hold", partial(parse_flag, name="hold")),
     "time": Option("time_limit_ms", parse_duration),
     "warn": Option("warning_signal warning_ms", option_values.parse_warning),
     "retries": _whole("retries", "Retries", 0, limits.RETRIES),
@@ -62,6 +82,12 @@ OPTIONS = {
     "on_partition": Option(
         "on_partition", partial(parse_choice, choices=OnPartition, what="a partition policy")
     ),
+    "partition_delay": Option("partition_delay_ms", parse_duration),
+    "fetch": Option("fetch", launch_values.parse_fetch),
+    "image": Option("image", partial(launch_values.parse_image, resolve=_resolve)),
+    "launcher": Option("launcher", lambda name: check_text(name, "The launcher").strip().lower()),
+    "volumes": Option("volumes", partial(launch_values.parse_volumes, resolve=_resolve)),
+    "launcher_options": Option("parameters", launch_values.parse_launcher_options),
 }
 # Those that may be given several times, with the word of each one's flag.
 REPEATABLE = {
@@ -69,6 +95,11 @@ REPEATABLE = {
     "resources": "resource",
     "require": "require",
     "tolerate": "tolerate",
+    "constraints": "constraint",
+    "ports": "port",
+    "fetch": "fetch",
+    "volumes": "volume",
+    "launcher_options": "launcher_option",
 }
 # What `modify` takes. The controller decides which of them suit a job's state.
 MODIFIABLE = {
@@ -86,21 +117,31 @@ def flag_of(keyword: str) -> str:
     return "--" + REPEATABLE.get(keyword, keyword).replace("_", "-")
 
 
-def parse_options(options: Mapping[str, object]) -> dict[str, Any]:
+def parse_options(
+    options: Mapping[str, object], known: Mapping[str, Option] = _KNOWN
+) -> dict[str, Any]:
     """The fields of `JobSpec` that these keywords give."""
     fields: dict[str, Any] = {}
     for keyword, value in options.items():
-        names, parse = _KNOWN[keyword]
+        names, parse = known[keyword]
         if " " in names:
             fields.update(zip(names.split(), parse(value), strict=True))
         else:
             fields[names] = parse(value)
+    inner = {name: fields.pop(name) for name in Container.__struct_fields__ if name in fields}
+    if inner.get("image"):
+        fields["container"] = Container(**inner)
+    elif any(inner.values()) and "image" not in inner:  # An empty image undoes a script's.
+        raise InvalidInput(
+            "A launcher, its options and volumes are for a container. Give an image."
+        )
     return fields
 
 
-def check_option(keyword: str, value: object) -> None:
+def check_option(keyword: str, value: object, known: Mapping[str, Option] = _KNOWN) -> None:
     """Refuse a value by itself, while it is still known where it was written."""
-    check_spec(JobSpec(arguments=(b"true",), **parse_options({keyword: value})))
+    image = {"image": "/image.sif"} if known[keyword].fields in Container.__struct_fields__ else {}
+    check_spec(JobSpec(arguments=(b"true",), **parse_options(image | {keyword: value}, known)))
 
 
 def split_variable(text: str) -> tuple[str, str]:

@@ -24,7 +24,7 @@ def local_zone() -> tzinfo:
         return zone
 
 
-def parse_local_moment(moment: str | date | timedelta, *, future: bool) -> int:
+def parse_local_moment(moment: str | date | timedelta, *, future: bool, now_ms: int = 0) -> int:
     from xce.model.moments import parse_moment
 
-    return parse_moment(moment, time.time_ns() // 1_000_000, local_zone(), future=future)
+    return parse_moment(moment, now_ms or time.time_ns() // 1_000_000, local_zone(), future=future)

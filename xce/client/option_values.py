@@ -18,11 +18,12 @@ from xce.client.values import (
     check_text,
     parse_pairs,
     parse_whole,
+    several,
     shown,
 )
 from xce.model import limits
 from xce.model.errors import InvalidInput
-from xce.model.jobs import IndexRange
+from xce.model.jobs import Constraint, IndexRange
 from xce.model.signals import parse_signal
 from xce.model.text import quoted
 from xce.model.units import parse_duration
@@ -32,16 +33,6 @@ Moment = str | date | timedelta  # A `datetime` is a `date`.
 
 # What comes before a requirement's first section, which is a `select` without the word.
 _BARE_SELECT = r"""(?is)(?:"[^"]*"|'[^']*'|(?!\b(?:select|order|rusage|span|same)\s*\[).)*"""
-
-
-def _several(value: object) -> list[object]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-
-
-def parse_hold(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise InvalidInput(f"`hold` must be True or False, not {type(value).__name__}.")
-    return value
 
 
 def parse_labels(labels: Pairs) -> tuple[Label, ...]:
@@ -63,10 +54,32 @@ def parse_resources(resources: Pairs) -> tuple[Amount, ...]:
     return tuple(amounts)
 
 
+def parse_constraints(constraints: str | Iterable[str]) -> tuple[Constraint, ...]:
+    texts = [check_text(text, "A constraint") for text in several(constraints)]
+    return tuple(sorted({_constraint_of(text) for text in texts if text}))
+
+
+def _constraint_of(text: str) -> Constraint:
+    match = re.fullmatch(r"\s*([^\s!=<>]+)\s*(!=|==?)(.*)", text)
+    values = {value.strip() for value in match[3].split(",")} if match else {""}
+    if not match or "" in values:
+        raise InvalidInput(
+            f"{quoted(text)} is not a constraint. Write a label and the values that it may have, "
+            "as in rack=a,b, or may not have, as in rack!=a,b."
+        )
+    return Constraint(match[1].lower(), tuple(sorted(values)), negated=match[2] == "!=")
+
+
+def parse_ports(ports: str | Iterable[str]) -> tuple[str, ...]:
+    texts = [str(name) if type(name) is int else name for name in several(ports)]
+    names = " ".join(check_text(text, "A port's name") for text in texts).replace(",", " ")
+    return tuple(dict.fromkeys(names.lower().split()))
+
+
 def parse_require(require: str | Iterable[str]) -> str:
     from xce.model.requirement_text import parse_requirement
 
-    parts = [check_text(part, "A requirement") for part in _several(require)]
+    parts = [check_text(part, "A requirement") for part in several(require)]
     for part in parts:
         parse_requirement(part)
     if len(parts) > 1:
@@ -81,7 +94,7 @@ def _name_select(bare: re.Match[str]) -> str:
 
 
 def parse_tasks(tasks: int | str | tuple[int, int]) -> tuple[int, int]:
-    bounds = tasks.split("-") if isinstance(tasks, str) else _several(tasks)
+    bounds = tasks.split("-") if isinstance(tasks, str) else several(tasks)
     texts = [str(bound).strip() for bound in bounds]
     numbers = [int(text) if re.fullmatch(r"[0-9]{1,9}", text) else 0 for text in texts]
     if len(numbers) not in (1, 2) or not 1 <= numbers[0] <= numbers[-1] <= limits.TASKS:
@@ -111,7 +124,7 @@ def parse_after(after: JobId | Iterable[JobId]) -> str:
 
     parts = [
         part.id if isinstance(part, Job) else str(part) if type(part) is int else part
-        for part in _several(after)
+        for part in several(after)
     ]
     texts = [check_text(part, "A dependency", 4 * limits.DEPENDENCY_CHARACTERS) for part in parts]
     if len(texts) > 1:

@@ -8,12 +8,13 @@ from typing import Any, dataclass_transform
 import msgspec
 
 from xce.client.timeline import timeline_of
-from xce.model import attempts, jobs
+from xce.model import attempts, jobs, launch
 from xce.model.job_ids import array_of, format_job_id, index_of, is_element
 from xce.model.values import Label
 from xce.model.views import JobView
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_NO_CONTAINER = launch.Container("")
 
 
 @dataclass_transform(frozen_default=True)  # Type checkers miss that subclasses inherit `frozen`.
@@ -89,6 +90,23 @@ class File(Result):
     modified_at: datetime | None
 
 
+class Fetch(Result):
+    """A file that is fetched before a job starts."""
+
+    url: str
+    checksum: str | None
+    to: str | None
+    extract: bool
+    executable: bool
+    cache: bool
+
+
+class Volume(Result):
+    source: str  # On the host.
+    target: str  # In the container.
+    writable: bool
+
+
 class Job(Result):
     """A job as it was when it was read. Text that is not UTF-8 is as `os.fsdecode` gives it."""
 
@@ -128,6 +146,10 @@ class Job(Result):
     resources: dict[str, int]
     require: str | None
     tolerate: tuple[str, ...]
+    constraints: tuple[str, ...]
+    dedicated: bool
+    tier: str
+    ports: dict[str, int | None]  # Each has a number once the job is placed.
     min_tasks: int
     max_tasks: int
     after: str | None
@@ -142,6 +164,12 @@ class Job(Result):
     checkpoint_method: str | None
     checkpoint: Checkpoint | None  # What its next attempt restarts from.
     on_partition: str
+    partition_delay_ms: int | None
+    fetch: tuple[Fetch, ...]
+    image: str | None
+    launcher: str | None
+    volumes: tuple[Volume, ...]
+    launcher_options: tuple[str, ...]
     key: str | None
     usage: Usage | None
     attempts: tuple[Attempt, ...]
@@ -159,12 +187,31 @@ def to_time(milliseconds: int) -> datetime:
     return _EPOCH + timedelta(milliseconds=milliseconds)
 
 
+def optional_time(milliseconds: int) -> datetime | None:
+    return to_time(milliseconds) if milliseconds else None
+
+
 def to_cpus(millicpus: int) -> float:
     return millicpus / 1000 if millicpus % 1000 else millicpus // 1000
 
 
 def label_texts(labels: Iterable[Label]) -> tuple[str, ...]:
     return tuple(f"{each.name}={each.value}" if each.value else each.name for each in labels)
+
+
+def constraint_text(constraint: jobs.Constraint) -> str:
+    if constraint.limit:
+        return f"at most {constraint.limit} per {constraint.label}"
+    return f"{constraint.label}{'!=' if constraint.negated else '='}{','.join(constraint.values)}"
+
+
+def _fetch_result(fetch: launch.Fetch) -> Fetch:
+    checksum, to = fetch.checksum or None, fetch.to or None
+    return Fetch(fetch.url, checksum, to, fetch.extract, fetch.executable, fetch.cache)
+
+
+def _volume_result(volume: launch.Volume) -> Volume:
+    return Volume(os.fsdecode(volume.source), os.fsdecode(volume.target), volume.writable)
 
 
 def _exit_code(code: int) -> int | None:
@@ -181,7 +228,7 @@ def _attempt_result(attempt: attempts.Attempt) -> Attempt:
         signal=attempt.signal or None,
         reason=attempt.reason,
         started_at=to_time(attempt.started_ms),
-        finished_at=to_time(attempt.finished_ms) if attempt.finished_ms else None,
+        finished_at=optional_time(attempt.finished_ms),
         hosts=tuple(Allocation(host.worker, host.tasks, host.gpus) for host in attempt.hosts),
         usage=Usage(usage.cpu_ms, usage.memory_bytes, usage.peak_memory_bytes, usage.pids),
         suspended_ms=attempt.suspended_ms,
@@ -210,6 +257,8 @@ def job_result(view: JobView) -> Job:
     # A job that waits for a retry has not ended and is nowhere, whatever its last attempt did.
     waiting = view.state in (jobs.JobState.PENDING, jobs.JobState.HELD)
     current = runs[-1] if runs and not waiting else None
+    numbers = view.attempts[-1].hosts[0].ports if current else ()
+    container = spec.container or _NO_CONTAINER
     return Job(
         id=format_job_id(view.id),
         name=spec.name,
@@ -228,7 +277,7 @@ def job_result(view: JobView) -> Job:
         attempt=runs[-1].number if runs else 0,
         submitted_at=to_time(view.submitted_ms),
         started_at=current.started_at if current else None,
-        finished_at=to_time(view.finished_ms) if view.finished_ms else None,
+        finished_at=optional_time(view.finished_ms),
         array=_indexes(spec) if spec.array else None,
         array_cap=(spec.array_cap or None) if view.array else None,
         counts=_counts(view.array) if view.array else None,
@@ -247,10 +296,14 @@ def job_result(view: JobView) -> Job:
         resources={resource.name: resource.amount for resource in spec.resources},
         require=spec.require or None,
         tolerate=label_texts(spec.tolerations),
+        constraints=tuple(map(constraint_text, spec.constraints)),
+        dedicated=spec.dedicated,
+        tier=spec.tier.name.lower(),
+        ports=dict.fromkeys(spec.ports) | dict(zip(spec.ports, numbers, strict=False)),
         min_tasks=spec.minimum_tasks,
         max_tasks=spec.maximum_tasks,
         after=spec.after or None,
-        begin=to_time(spec.begin_ms) if spec.begin_ms else None,
+        begin=optional_time(spec.begin_ms),
         time_limit_ms=spec.time_limit_ms or None,
         warn_signal=spec.warning_signal or None,
         warn_ms=spec.warning_ms if spec.warning_signal else None,
@@ -261,6 +314,12 @@ def job_result(view: JobView) -> Job:
         checkpoint_method=spec.checkpoint_method or None,
         checkpoint=_checkpoint_result(view.checkpoint) if view.checkpoint else None,
         on_partition=spec.on_partition.name.lower(),
+        partition_delay_ms=spec.partition_delay_ms or None,
+        fetch=tuple(map(_fetch_result, spec.fetch)),
+        image=container.image or None,
+        launcher=container.launcher or None,
+        volumes=tuple(map(_volume_result, container.volumes)),
+        launcher_options=label_texts(container.parameters),
         key=spec.key or None,
         usage=current.usage if current else None,
         attempts=runs,

@@ -25,7 +25,7 @@ _FOREIGN_DIRECTIVE = re.compile(rb"#(?:BSUB|SBATCH|PBS)(?=\s+-)")
 # They curl quotes too, which would then end up in the value.
 _CURLED_QUOTE = re.compile(rb"(?:[\w-]*=)*\xe2\x80[\x98-\x9f]")
 _OPTION_CHARACTERS = 128  # More than `--option=NAME=` takes.
-_FLAGS = ("hold", "clean_env")
+_FLAGS = ("hold", "dedicated", "clean_env")
 _KEYWORDS = {flag_of(keyword)[2:]: keyword for keyword in (*OPTIONS, "env", "clean_env")}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from xce.client.results import Result, label_texts, to_cpus, to_time
+from xce.client.results import Result, label_texts, optional_time, to_cpus, to_time
 from xce.model import claims, reasons, views
 from xce.model.job_ids import format_job_id
 from xce.model.values import SIZE_NAMES, Reading
@@ -22,6 +22,17 @@ class Resource(Result):
     capacity: int | None = None
     used: int | None = None
     value: float | str | None = None
+
+
+class Maintenance(Result):
+    worker: str
+    state: str  # `scheduled`, `draining` or `drained`.
+    start: datetime
+    end: datetime | None  # None if it lasts until it is ended.
+    user: str
+    reason: str
+    requeue: bool
+    jobs: int  # That are still on the worker.
 
 
 class Worker(Result):
@@ -48,6 +59,10 @@ class Worker(Result):
     resources: tuple[Resource, ...]
     user: str | None = None  # Whom its jobs run as. None for root, which runs each as its owner.
     enforcement: str = ""
+    address: str = ""  # At which others reach its jobs.
+    ports: str | None = None  # Those that it gives to jobs, such as "20000-29999".
+    dedicated: str | None = None  # The owner whose dedicated jobs alone it runs.
+    maintenance: Maintenance | None = None
 
     def __hash__(self) -> int:
         return hash((self.name, self.state))  # Its dict can't be hashed.
@@ -130,7 +145,23 @@ def resource_results(
     return found
 
 
+def maintenance_result(view: views.WorkerView) -> Maintenance | None:
+    if (window := view.maintenance) is None:
+        return None
+    return Maintenance(
+        worker=view.name,
+        state="scheduled" if not window.has_begun else "draining" if view.jobs else "drained",
+        start=to_time(window.start_ms),
+        end=optional_time(window.end_ms),
+        user=window.user,
+        reason=window.reason,
+        requeue=window.requeue,
+        jobs=view.jobs,
+    )
+
+
 def worker_result(view: views.WorkerView) -> Worker:
+    first_port, port_count = view.facts.first_port, view.facts.port_count
     return Worker(
         name=view.name,
         state=view.state.name.lower(),
@@ -155,6 +186,10 @@ def worker_result(view: views.WorkerView) -> Worker:
         resources=tuple(resource_results(view.resources, view.values, view.name)),
         user=view.facts.user or None,
         enforcement=view.facts.enforcement,
+        address=view.facts.address or view.name,
+        ports=f"{first_port}-{first_port + port_count - 1}" if port_count else None,
+        dedicated=view.dedicated or None,
+        maintenance=maintenance_result(view),
     )
 
 
@@ -219,5 +254,5 @@ def explanation_result(answer: reasons.Explanation) -> Explanation:
         ),
         limit=answer.limit or None,
         blockers=tuple(map(format_job_id, answer.blockers)),
-        estimated_start=to_time(answer.estimated_start_ms) if answer.estimated_start_ms else None,
+        estimated_start=optional_time(answer.estimated_start_ms),
     )

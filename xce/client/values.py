@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from enum import Enum
 from math import ceil
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from xce.client.results import Job
 from xce.model import limits
@@ -27,6 +27,20 @@ _ELEMENTS = re.compile(r"([0-9]{1,19})\s*\[([^%]*)\]")
 
 def shown(value: object) -> str:
     return quoted(value if isinstance(value, str | bytes) else repr(value))
+
+
+def several(value: object) -> list[Any]:
+    """What is given once, or in a list."""
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return list(value)
+    return [value]
+
+
+def parse_flag(value: object, name: str) -> bool:
+    word = value.strip().lower() if isinstance(value, str) else None
+    if not isinstance(value, bool) and word not in ("true", "false"):
+        raise InvalidInput(f"`{name}` must be True or False, not {shown(value)}.")
+    return value is True or word == "true"
 
 
 def parse_job_id(value: JobId) -> int:

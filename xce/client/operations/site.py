@@ -36,7 +36,7 @@ from xce.model.views import WorkerView
 from xce.model.workers import Gate, WorkerState
 
 
-def _worker_views(stale: bool = False) -> Operation[list[WorkerView]]:
+def worker_views(stale: bool = False) -> Operation[list[WorkerView]]:
     found: list[WorkerView] = []
     after = ""
     while True:
@@ -49,12 +49,12 @@ def _worker_views(stale: bool = False) -> Operation[list[WorkerView]]:
 
 def workers(client: BaseClient, *, stale: bool = False) -> Operation[list[Worker]]:
     """All workers, by name. With `stale`, any controller may answer, and may be behind."""
-    return list(map(worker_result, (yield from _worker_views(stale))))
+    return list(map(worker_result, (yield from worker_views(stale))))
 
 
 def load(client: BaseClient) -> Operation[list[Load]]:
     """What each worker last reported: its load indices, and the values of resources' scripts."""
-    return list(map(load_result, (yield from _worker_views())))
+    return list(map(load_result, (yield from worker_views())))
 
 
 def queues(client: BaseClient, *, stale: bool = False) -> Operation[list[Queue]]:
@@ -68,7 +68,7 @@ def resources(client: BaseClient) -> Operation[list[Resource]]:
     sharing = yield from ask(ShowSharing(), Sharing)
     found = resource_results(sharing.resources, sharing.values)
     shared = {resource.name for resource in found}
-    for view in (yield from _worker_views()):
+    for view in (yield from worker_views()):
         own = resource_results(view.resources, view.values, view.name)
         found.extend(resource for resource in own if resource.name not in shared)
     return found
@@ -119,14 +119,18 @@ def drain_host(
 
 
 def _set_gate(gate: Gate, hosts: str, reason: str | None, requeue: bool = False) -> Operation[int]:
-    hosts = check_text(hosts, "The host", 4 * HOST_NAME_CHARACTERS).strip()
-    if not hosts:
-        raise InvalidInput("The host's name is empty. Give a name, a glob, a host group or `all`.")
-    request = ControlHosts(gate, hosts, _reason(reason), requeue)
+    request = ControlHosts(gate, parse_hosts(hosts), parse_reason(reason), requeue)
     return (yield from ask(request, HostsControlled)).count
 
 
-def _reason(reason: str | None) -> str:
+def parse_hosts(hosts: str) -> str:
+    hosts = check_text(hosts, "The host", 4 * HOST_NAME_CHARACTERS).strip()
+    if not hosts:
+        raise InvalidInput("The host's name is empty. Give a name, a glob, a host group or `all`.")
+    return hosts
+
+
+def parse_reason(reason: str | None) -> str:
     return check_text(reason, "The reason", REASON_CHARACTERS)
 
 
@@ -138,7 +142,7 @@ def wait_until_empty(hosts: str, timeout_ms: int | None) -> Operation[None]:
     config = yield from ask(messages.ShowConfig(), messages.ConfigText)
     groups = Groups(parse_settings(config.text).host_groups)
     for pause in growing_pauses():
-        views = yield from _worker_views()
+        views = yield from worker_views()
         busy = [view for view in views if view.jobs and groups.matches(hosts, view.name)]
         if not busy:
             return
@@ -180,4 +184,4 @@ def _switch(action: QueueAction, queue: str, reason: str | None) -> Operation[No
     name = check_text(queue, "The queue", 4 * NAME_CHARACTERS)
     if not name:
         raise InvalidInput("The queue's name is empty. `xce queues` lists them.")
-    yield from ask(ControlQueue(action, name, _reason(reason)), messages.Done)
+    yield from ask(ControlQueue(action, name, parse_reason(reason)), messages.Done)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from xce.client import inheritance
 from xce.client.base import BaseClient
 from xce.client.job_options import OPTIONS, parse_options, parse_variables
+from xce.client.launch_values import Fetched
 from xce.client.operations.steps import Operation, ask
 from xce.client.option_values import Moment
 from xce.client.timeouts import Duration
@@ -39,6 +40,10 @@ def submit(
     resource: Pairs | None = None,
     require: str | Iterable[str] | None = None,
     tolerate: Pairs | None = None,
+    constraints: str | Iterable[str] | None = None,
+    dedicated: bool | None = None,
+    tier: Literal["preferred", "preemptible", "revocable"] | None = None,
+    ports: str | Iterable[str] | None = None,
     tasks: int | str | tuple[int, int] | None = None,
     array: str | Iterable[int] | None = None,
     after: JobId | Iterable[JobId] | None = None,
@@ -57,7 +62,13 @@ def submit(
     output: Word | None = None,
     error: Word | None = None,
     key: str | None = None,
-    on_partition: Literal["wait", "stop"] | None = None,
+    on_partition: Literal["replace", "stop", "wait"] | None = None,
+    partition_delay: Duration | None = None,
+    fetch: Fetched | Iterable[Fetched] | None = None,
+    image: Word | None = None,
+    launcher: str | None = None,
+    volumes: Word | Iterable[Word] | None = None,
+    launcher_options: Pairs | None = None,
     input: Literal["pipe", "terminal"] | None = None,
 ) -> Operation[str]:
     """Submit a job, and return its id once a majority of the controllers has it on disk.

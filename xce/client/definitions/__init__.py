@@ -1,0 +1,1 @@
+"""Reads the files of services and cron entries, and mappings with the same keys."""
