@@ -1,8 +1,10 @@
 """A cluster of real processes on loopback, for tests."""
 
+import contextlib
 import itertools
 import json
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -22,6 +24,7 @@ XCE = [sys.executable, "-m", "xce"]
 _FIRST_PORT = 11_000 + os.getpid() % 40 * 200
 _ports = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 200))
 _HOST = f"127.{1 + os.getpid() // 250 % 250}.{os.getpid() % 250}.1"
+_JOB_PORTS = range(61_000, 65_500, 25)  # The first of each worker's, above the ephemeral range.
 
 
 def free_address():
@@ -34,6 +37,17 @@ def free_address():
                 continue
         return f"{_HOST}:{port}"
     raise AssertionError
+
+
+def claim_ports():
+    """Return `FIRST-LAST` for a worker, and a socket that keeps other tests off until closed."""
+    claim = socket.socket(socket.AF_UNIX)
+    for first in random.SystemRandom().sample(_JOB_PORTS, len(_JOB_PORTS)):
+        with contextlib.suppress(OSError):
+            claim.bind(f"\0xce-test-ports-{first}")
+            return f"{first}-{first + _JOB_PORTS.step - 1}", claim
+    claim.close()
+    raise AssertionError("every range of ports is another test's")
 
 
 def wait_for(condition, what="", seconds=60):
@@ -57,6 +71,7 @@ class Cluster:
         self.workers = {}  # Each worker's extra arguments.
         self.apis = {}  # Each API server's address.
         self._clients = []
+        self._port_claims = {}
         founders = [f"--controller={name}={address}" for name, address in self.addresses.items()]
         self.directory.mkdir(parents=True, exist_ok=True)
         self.xce("init", self.config.parent, "--name", "lab", *founders)
@@ -102,6 +117,9 @@ class Cluster:
         extra = self.workers[name] = extra or self.workers.get(name, ())
         config = self.config.with_name("worker.toml")
         arguments = ["--config", config, "--name", name, "--data-dir", self.data(name)]
+        if name not in self._port_claims:
+            self._port_claims[name] = claim_ports()
+        arguments += ["--ports", self._port_claims[name][0]]
         self.spawn(name, "worker", *arguments, *extra, **options)
         if wait:
             self.wait_for_worker(name)
@@ -194,6 +212,8 @@ class Cluster:
         for name in self.workers:
             if self.data(name).exists():
                 end_jobs(self.data(name))
+        for _, claim in self._port_claims.values():
+            claim.close()
         logs = {path.name: path.read_text() for path in sorted(self.directory.glob("*.log"))}
         for name, text in logs.items():  # Pytest shows this for a test that failed.
             print(f"--- {name}\n{text[-4000:]}")

@@ -1,4 +1,4 @@
-"""The production agent, with make-believe load and sensors."""
+"""The production agent, with make-believe load, sensors and health checks."""
 
 from tests.simulator.disk import SimulatedDisk
 from tests.simulator.keeper import SimulatedKeeper
@@ -20,6 +20,8 @@ class SimulatedWorker(Process):
         self.keeper = SimulatedKeeper(world, checker, self)
         self.is_greeted = False
         self.load = {}  # By index.
+        # Why a `CheckHealth` fails just now, or "". It is asked only while the job's command runs.
+        self.health_problem = lambda order: ""
         self.core = None
         self._sensors = ()
 
@@ -78,6 +80,12 @@ class SimulatedWorker(Process):
         usages = tuple(LiveUsage(each, Usage(1, 1, 1, (1000 + each.number,))) for each in running)
         self._carry_out(self.core.on_usage(usages))
 
+    def _check(self, attempt, order):
+        command = self.keeper.processes.get(attempt)
+        serves = command and not command.is_hook and command.resumed_at is not None
+        problem = self.health_problem(order) if serves else "nothing answers"
+        self._carry_out(self.core.on_checked(attempt, problem, self.now))
+
     def _carry_out(self, effects):
         for effect in effects:
             end = self.ends.get(getattr(effect, "link", None))
@@ -101,6 +109,8 @@ class SimulatedWorker(Process):
                 case agent_effects.RunSensors(sensors):
                     self._sensors = sensors
                     self._measure(())
+                case agent_effects.RunCheck(attempt, order):
+                    self.after(1, self._check, attempt, order)
                 case agent_effects.Remember(addresses):
                     self.learned = addresses
                 case agent_effects.Log(text):

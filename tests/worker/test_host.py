@@ -18,7 +18,8 @@ from xce.model.worker_messages import ReportLoad, Sensor
 from xce.worker import host
 from xce.worker.clock import now_ms
 from xce.worker.offer_text import parse_labels, parse_resources, parse_taints
-from xce.worker.sensors import STALE, SensorFailed, Sensors, parse_reading, run_script
+from xce.worker.sensors import STALE, Sensors, parse_reading, run_script
+from xce.worker.short_commands import CommandFailed
 
 
 @pytest.mark.parametrize(
@@ -107,7 +108,7 @@ def test_a_sensors_value_is_read_leniently(script, is_text, expected):
     ],
 )
 def test_a_failing_sensor_says_why(script, timeout_ms, words):
-    with pytest.raises(SensorFailed, match=words):
+    with pytest.raises(CommandFailed, match=words):
         parse_reading(Sensor("s", script, 1), run_script(script, {}, timeout_ms, threading.Event()))
 
 

@@ -27,6 +27,7 @@ DIRECTORY = click.Path(file_okay=False, path_type=Path)
 CPUS = click.IntRange(1, limits.MILLICPUS // 1000)
 GPUS = click.IntRange(0, limits.GPUS)
 
+Given = TypeVar("Given")
 Parsed = TypeVar("Parsed")
 
 
@@ -95,6 +96,16 @@ def controller(
 @click.option("--resource", multiple=True, metavar="K=N", help="An amount that jobs can claim.")
 @click.option("--taint", multiple=True, metavar="K=V", help="Take only jobs that tolerate this.")
 @click.option(
+    "--ports",
+    metavar="FIRST-LAST",
+    help="The ports to give to jobs that ask for one, or `none`.  [default: 20000-24999]",
+)
+@click.option(
+    "--address",
+    metavar="HOST",
+    help="Where others reach those ports.  [default: the one that it dials the controllers from]",
+)
+@click.option(
     "--systemd-unit",
     metavar="NAME",
     default="",
@@ -111,6 +122,8 @@ def worker(
     label: tuple[str, ...],
     resource: tuple[str, ...],
     taint: tuple[str, ...],
+    ports: str | None,
+    address: str | None,
     systemd_unit: str,
     log_level: str,
     log_format: str,
@@ -130,12 +143,21 @@ def worker(
         problem = "Give a service's whole name, such as xce-worker.service."
         raise click.BadParameter(problem, param_hint="'--systemd-unit'")
 
-    from xce.worker.offer_text import parse_labels, parse_resources, parse_taints
+    from xce.worker.network import DEFAULT_PORTS
+    from xce.worker.offer_text import (
+        parse_address,
+        parse_labels,
+        parse_ports,
+        parse_resources,
+        parse_taints,
+    )
 
     labels, taints = _parse(parse_labels, label, "--label"), _parse(parse_taints, taint, "--taint")
     resources = _parse(parse_resources, resource, "--resource")
     if shared := {each.name for each in labels} & {each.name for each in resources}:
         raise click.UsageError(f"{min(shared)} is both a label and a resource. Rename one of them.")
+    port_range = DEFAULT_PORTS if ports is None else _parse(parse_ports, ports, "--ports")
+    address = None if address is None else _parse(parse_address, address, "--address")
     settings = load_worker_settings(config)
 
     from xce.worker.agent import run_worker
@@ -143,7 +165,7 @@ def worker(
 
     log_to_stderr(log_level, log_format)
     data_dir = data_dir.absolute() if data_dir else _default_data_directory(settings, name)
-    offer = Offer(cpus, mem, gpus, labels, taints, resources)
+    offer = Offer(cpus, mem, gpus, labels, taints, resources, address, port_range)
     run_worker(settings, name=name, data_dir=data_dir, offer=offer, unit=systemd_unit)
 
 
@@ -163,11 +185,9 @@ def submit_host(config: str, log_level: str, log_format: str) -> None:
     run_submit_host(settings)
 
 
-def _parse(
-    parse: Callable[[tuple[str, ...]], Parsed], texts: tuple[str, ...], option: str
-) -> Parsed:
+def _parse(parse: Callable[[Given], Parsed], given: Given, option: str) -> Parsed:
     try:
-        return parse(texts)
+        return parse(given)
     except InvalidInput as error:
         raise click.BadParameter(str(error), param_hint=f"'{option}'") from None
 

@@ -2,9 +2,7 @@
 
 import fcntl
 import os
-import random
 import re
-import socket
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +13,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from xce.cli.init import current_user
+from xce.cli.local_ports import free_ports, is_free, ports_for_jobs
 from xce.cli.local_processes import POLL_SECONDS, Daemon, start_daemon, stop_daemons, uninterrupted
 from xce.client.blocking import Client
 from xce.client.health import HEALTHY
@@ -43,6 +42,7 @@ class _Manifest(msgspec.Struct):
     memory_bytes: int | None = None
     gpus: int | None = None
     api_port: int | None = None
+    job_ports: dict[str, str] = {}  # By worker. They stay the same, since jobs outlive `xce down`.
     daemons: dict[str, Daemon] = {}
 
 
@@ -97,8 +97,9 @@ class LocalCluster:
             manifest.memory_bytes = memory_bytes or manifest.memory_bytes
             manifest.gpus = manifest.gpus if gpus is None else gpus
             running = self.running()
-            if with_api and API not in running and not _is_free(manifest.api_port):
+            if with_api and API not in running and not is_free(manifest.api_port):
                 manifest.api_port = self._spare_port()
+            self._provide_ports(manifest)
             wanted = self._commands(manifest)
             kept = [name for name in running if running[name].arguments == wanted.get(name)]
             self._stop(manifest, [name for name in manifest.daemons if name not in kept])
@@ -170,6 +171,11 @@ class LocalCluster:
         taken = {split_address(address)[1] for address in founders.values()}
         return next(port for port in free_ports(len(taken) + 1) if port not in taken)
 
+    def _provide_ports(self, manifest: _Manifest) -> None:
+        if names := [name for name in _worker_names(manifest) if name not in manifest.job_ports]:
+            ranges = ports_for_jobs(set(manifest.job_ports.values()))
+            manifest.job_ports.update(zip(names, ranges, strict=False))
+
     def _commands(self, manifest: _Manifest) -> dict[str, tuple[str, ...]]:
         def command(role: str, name: str) -> tuple[str, ...]:
             config, data = self.directory / f"{role}.toml", self.directory / name
@@ -179,7 +185,9 @@ class LocalCluster:
         offers += ("--mem", f"{manifest.memory_bytes}B") if manifest.memory_bytes else ()
         offers += () if manifest.gpus is None else ("--gpus", str(manifest.gpus))
         commands = {name: command("controller", name) for name in CONTROLLERS}
-        commands |= {name: command("worker", name) + offers for name in _worker_names(manifest)}
+        for name in _worker_names(manifest):
+            ports = manifest.job_ports.get(name, "none")
+            commands[name] = (*command("worker", name), *offers, "--ports", ports)
         if manifest.api_port:
             config, address = self.directory / "api.toml", f"127.0.0.1:{manifest.api_port}"
             commands[API] = ("api", "--config", str(config), "--listen", address)
@@ -263,29 +271,6 @@ class LocalCluster:
         _, found, error = f"\n{self._new_log(name)}".rpartition("\nError: ")
         cause = f"{name} did not start: {error.strip()}" if found else f"{name} has ended."
         return f"{cause}\nIts log is {self.logs / name}.log."
-
-
-def free_ports(count: int) -> list[int]:
-    """Pick below the ephemeral range, where no outgoing connection can take a port meanwhile."""
-    end = 32768
-    with suppress(OSError):
-        end = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
-    candidates = range(10_000, end) if end > 11_000 else range(10_000, 32768)
-    ports = []
-    for port in random.SystemRandom().sample(candidates, 200):
-        if _is_free(port):
-            ports.append(port)
-        if len(ports) == count:
-            return ports
-    raise XceError("No port on 127.0.0.1 can be bound. Check that the loopback interface is up.")
-
-
-def _is_free(port: int | None) -> bool:
-    with socket.socket() as probe, suppress(OSError):
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # As the daemons bind.
-        probe.bind(("127.0.0.1", port or 0))
-        return bool(port)
-    return False
 
 
 def _worker_names(manifest: _Manifest) -> list[str]:

@@ -28,6 +28,7 @@ from xce.worker.host import Offer, host_facts, offered_devices
 from xce.worker.journal import Owner
 from xce.worker.keeper_control import ensure_keeper, find_keeper, wait_for_exit
 from xce.worker.login_service import serving_logins
+from xce.worker.network import describe_ports, ephemeral_ports, overlap
 
 logger = logging.getLogger("xce.worker")
 
@@ -44,7 +45,7 @@ def run_worker(
     devices = offered_devices(offer.gpus)
     directory = DataDirectory(data_dir)
     with directory.claimed():
-        facts = host_facts(offer, devices, directory.path)
+        facts = host_facts(offer, devices, directory.path, settings.controllers)
         try:
             uvloop.run(_serve(settings, name, directory, facts, devices, unit, manager))
         except WrongSettings as error:
@@ -122,6 +123,7 @@ async def _serve(
         counted(facts.cpus, "CPU") + (f" and {counted(facts.gpus, 'GPU')}" if facts.gpus else ""),
         counted(keeper.welcome.running, "job"),
     )
+    _log_ports(facts)
     with ExitStack() as logins:
         try:
             if settings.host_token:
@@ -131,6 +133,21 @@ async def _serve(
         # Not only once it has joined, or a host could not boot while the controllers are away.
         with manager.serving(f"Worker {name} limits jobs by {keeper.welcome.enforcement}"):
             await agent.run(keeper)
+
+
+def _log_ports(facts: HostFacts) -> None:
+    ports, ephemeral = (
+        range(facts.first_port, facts.first_port + facts.port_count),
+        ephemeral_ports(),
+    )
+    if ports:
+        logger.info("its jobs can serve at %s, on ports %s", facts.address, describe_ports(ports))
+    if overlap(ports, ephemeral):
+        logger.warning(
+            "this host's outgoing connections use ports %s, and may take one that a job needs: "
+            "offer others with --ports, or list these in net.ipv4.ip_local_reserved_ports",
+            describe_ports(ephemeral),
+        )
 
 
 def _see_keeper_off(data_dir: Path) -> int:

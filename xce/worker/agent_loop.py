@@ -4,9 +4,11 @@ import asyncio
 import logging
 import ssl
 from collections.abc import Coroutine
+from functools import partial
 from typing import Any
 
 from xce.model import limits
+from xce.model.attempts import AttemptId
 from xce.model.errors import Refusal, Status, XceError
 from xce.model.file_messages import BrowseFiles
 from xce.model.messages import Frame, Reply
@@ -16,6 +18,7 @@ from xce.worker.channel import AskUsage
 from xce.worker.clock import now_ms
 from xce.worker.core.agent import AgentCore
 from xce.worker.core.agent_effects import (
+    AbandonCheck,
     AgentEffect,
     Answer,
     Dial,
@@ -25,6 +28,7 @@ from xce.worker.core.agent_effects import (
     Measure,
     Remember,
     RetainOutput,
+    RunCheck,
     RunSensors,
     Send,
     SetLevel,
@@ -34,6 +38,7 @@ from xce.worker.core.finder import LONGEST_PATIENCE_MS
 from xce.worker.core.keeper_messages import KeeperMessage, OutputGrew, Results
 from xce.worker.data_directory import DataDirectory
 from xce.worker.file_service import FileService
+from xce.worker.health_checks import HealthChecks
 from xce.worker.journal import Owner
 from xce.worker.keeper_control import Keeper, KeeperUnavailable, ensure_keeper
 from xce.worker.keeper_link import KeeperLink
@@ -70,6 +75,7 @@ class AgentLoop:
         self._files = FileService()
         self._load = LoadIndices(directory.path, now_ms())
         self._sensors = Sensors(owner.worker, self._report_load)
+        self._checks = HealthChecks(owner.worker, core.facts.address)
         self._keeper: KeeperLink | None = None
         self._connection: Connection | None = None  # The core has one link at a time.
         self._link_tasks: set[asyncio.Task[None]] = set()  # Its dial, and the reads that it holds.
@@ -137,6 +143,11 @@ class AgentLoop:
         readings, problems = self._sensors.read(now_ms())
         self._carry_out(self._core.on_load(self._load.read(now_ms()) + readings, problems))
 
+    def _on_checked(self, attempt: AttemptId, check: asyncio.Future[str]) -> None:
+        problem = "the check was abandoned" if check.cancelled() else check.result()
+        if not self._finished.done():
+            self._carry_out(self._core.on_checked(attempt, problem, now_ms()))
+
     def _carry_out(self, effects: list[AgentEffect]) -> None:
         for effect in effects:
             match effect:
@@ -156,6 +167,11 @@ class AgentLoop:
                         self._keeper.send(AskUsage())
                 case RunSensors(sensors):
                     self._sensors.run(sensors)
+                case RunCheck(attempt, order):
+                    check = self._checks.begin(attempt, order)
+                    check.add_done_callback(partial(self._on_checked, attempt))
+                case AbandonCheck(attempt):
+                    self._checks.abandon(attempt)
                 case Dial():
                     self._supervise(self._dial(effect), self._link_tasks)
                 case HangUp():

@@ -15,6 +15,7 @@ from xce.model.values import Amount, Label
 from xce.model.workers import HostFacts
 from xce.worker.accounts import own_account
 from xce.worker.core.variables import Devices
+from xce.worker.network import DEFAULT_PORTS, default_address
 
 NVIDIA_GPUS = "/proc/driver/nvidia/gpus"
 NVIDIA_SMI_SECONDS = 20.0
@@ -29,9 +30,13 @@ class Offer(Record):
     labels: tuple[Label, ...] = ()
     taints: tuple[Label, ...] = ()
     resources: tuple[Amount, ...] = ()
+    address: str | None = None
+    ports: range = DEFAULT_PORTS
 
 
-def host_facts(offer: Offer, devices: Devices, data_dir: Path) -> HostFacts:
+def host_facts(
+    offer: Offer, devices: Devices, data_dir: Path, controllers: tuple[str, ...]
+) -> HostFacts:
     system = os.uname()
     return HostFacts(
         offer.cpus or len(os.sched_getaffinity(0)),
@@ -45,6 +50,9 @@ def host_facts(offer: Offer, devices: Devices, data_dir: Path) -> HostFacts:
         taints=offer.taints,
         resources=offer.resources,
         user=own_account().name if os.getuid() else "",
+        address=offer.address or default_address(controllers),
+        first_port=offer.ports.start,
+        port_count=len(offer.ports),
     )
 
 

@@ -1,5 +1,6 @@
-"""Reading the labels, taints and resources that a worker's command line gives its host."""
+"""Reading what a worker's command line says of its host."""
 
+import ipaddress
 import re
 from collections.abc import Sequence
 
@@ -9,6 +10,11 @@ from xce.model.text import printable, quoted
 from xce.model.validation import check_worker
 from xce.model.values import RESERVED_NAMES, Amount, Label
 from xce.model.workers import HostFacts
+
+# Lower ones need root, which few jobs have.
+FIRST_PORT, LAST_PORT = 1024, 65_535
+_PORTS = re.compile(r"([0-9]{1,9})(?:\s*-\s*([0-9]{1,9}))?")
+_HOST_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 
 
 def parse_labels(texts: Sequence[str]) -> tuple[Label, ...]:
@@ -36,6 +42,38 @@ def parse_resources(texts: Sequence[str]) -> tuple[Amount, ...]:
     amounts = tuple(Amount(pair.name, int(pair.value)) for pair in pairs)
     _check(HostFacts(0, 0, resources=amounts))
     return amounts
+
+
+def parse_ports(text: str) -> range:
+    if text.strip().lower() == "none":
+        return range(0)
+    if (found := _PORTS.fullmatch(text.strip())) is None:
+        raise InvalidInput(
+            f"{quoted(text)} is not a range of ports: write FIRST-LAST, as in 20000-24999, or none"
+        )
+    first, last = int(found[1]), int(found[2] or found[1])
+    if first > last:
+        raise InvalidInput(f"{quoted(text)} runs backwards: write {last}-{first}")
+    if first < FIRST_PORT or last > LAST_PORT:
+        raise InvalidInput(f"{quoted(text)} is out of range: use ports {FIRST_PORT} to {LAST_PORT}")
+    return range(first, last + 1)
+
+
+def parse_address(text: str) -> str:
+    host = text.strip()
+    try:
+        address = ipaddress.ip_address(host.removeprefix("[").removesuffix("]"))
+    except ValueError:
+        if not _HOST_NAME.fullmatch(host):
+            raise InvalidInput(
+                f"{quoted(text)} is not a host's name or IP address: give one, without a port"
+            ) from None
+    else:
+        if address.is_unspecified:
+            raise InvalidInput(f"nobody can connect to {address}: give an address of this host")
+        host = str(address)
+    _check(HostFacts(0, 0, address=host))
+    return host
 
 
 def _pairs(texts: Sequence[str], *, folds_case: bool) -> tuple[Label, ...]:

@@ -3,8 +3,6 @@
 import asyncio
 import math
 import os
-import select
-import signal
 import subprocess
 import threading
 import time
@@ -13,25 +11,19 @@ from contextlib import suppress
 
 from xce.model import limits
 from xce.model.text import printable, quoted
-from xce.model.units import format_duration
 from xce.model.values import LOAD_INDICES, Label, Reading
 from xce.model.worker_messages import Sensor
 from xce.worker.clock import now_ms
+from xce.worker.short_commands import KEPT_BYTES, CommandFailed, finish
 
 SENSORS = limits.READINGS - len(LOAD_INDICES)
-OUTPUT_BYTES = 4096  # Of each stream.
 SHORTEST_INTERVAL_MS = 100
 # A script may take as long as its interval, within these.
 SHORTEST_TIMEOUT_MS, LONGEST_TIMEOUT_MS = 10_000, 60_000
 STALE_MARGIN_MS = 5000
 NEWS_DELAY_SECONDS = 0.01  # News of several sensors shares a report.
-STOP_LOOK_SECONDS = 0.1
 STALE = "its script has not run for too long, and its last value is stale"
 _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-
-
-class SensorFailed(Exception):
-    pass
 
 
 class Sensors:
@@ -79,7 +71,7 @@ class Sensors:
                 outcome = parse_reading(
                     sensor, run_script(sensor.script, variables, timeout_ms, stop)
                 )
-            except SensorFailed as failure:
+            except CommandFailed as failure:
                 outcome = Label(sensor.name, f"its script {failure}"[: limits.LABEL_CHARACTERS])
             stale_ms = now_ms() + interval_ms + timeout_ms + STALE_MARGIN_MS
             with suppress(RuntimeError):  # The loop has closed.
@@ -116,63 +108,21 @@ def run_script(
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
-        raise SensorFailed(f"could not start: {error}") from error
-    assert process.stdout is not None and process.stderr is not None
-    try:
-        streams = (process.stdout.fileno(), process.stderr.fileno())
-        output, errors = _collect(process.pid, streams, timeout_ms, stop)
-    except OSError as error:
-        raise SensorFailed(f"could not be read: {error}") from error
-    finally:
-        with suppress(OSError):  # Before it is reaped, so that its number is still its own.
-            os.killpg(process.pid, signal.SIGKILL)
-        process.stdout.close()
-        process.stderr.close()
-        with suppress(subprocess.TimeoutExpired):  # It may be stuck in the kernel.
-            process.wait(1)
-    if process.returncode:
-        code = process.returncode if process.returncode > 0 else 128 - process.returncode
-        said = errors.strip().rpartition(b"\n")[2]
-        raise SensorFailed(f"exited with code {code}" + (f": {quoted(said, 150)}" if said else ""))
-    return output
+        raise CommandFailed(f"could not start: {error}") from error
+    return finish(process, timeout_ms, KEPT_BYTES, stop)
 
 
 def parse_reading(sensor: Sensor, output: bytes) -> Reading:
     lines = output.decode("utf-8-sig", "replace").strip().splitlines()
     if len(lines) != 1:
-        raise SensorFailed(f"printed {len(lines)} lines, and must print one, with the value")
+        raise CommandFailed(f"printed {len(lines)} lines, and must print one, with the value")
     (text,) = lines
     if sensor.is_text:
         if len(text) > limits.LABEL_CHARACTERS:
-            raise SensorFailed(f"printed more than {limits.LABEL_CHARACTERS} characters")
+            raise CommandFailed(f"printed more than {limits.LABEL_CHARACTERS} characters")
         return Reading.of(sensor.name, printable(text)[: limits.LABEL_CHARACTERS])
     with suppress(ValueError):
         number = _TRUTHS[text.lower()] if text.lower() in _TRUTHS else float(text)
         if math.isfinite(number):
             return Reading.of(sensor.name, number)
-    raise SensorFailed(f"printed {quoted(text)}, which is not a number")
-
-
-def _collect(
-    pid: int, streams: tuple[int, int], timeout_ms: int, stop: threading.Event
-) -> tuple[bytes, bytes]:
-    """Until the shell exits, whatever its children keep open."""
-    deadline, texts = time.monotonic() + timeout_ms / 1000, dict.fromkeys(streams, b"")
-    exited, poller = os.pidfd_open(pid), select.poll()
-    try:
-        for descriptor in (*streams, exited):
-            poller.register(descriptor, select.POLLIN)
-        while not stop.is_set() and time.monotonic() < deadline:
-            ready = [descriptor for descriptor, _ in poller.poll(STOP_LOOK_SECONDS * 1000)]
-            for stream in filter(ready.__contains__, streams):
-                if not (data := os.read(stream, 16 * OUTPUT_BYTES)):
-                    poller.unregister(stream)
-                texts[stream] = (texts[stream] + data)[-OUTPUT_BYTES - 1 :]
-            if len(texts[streams[0]]) > OUTPUT_BYTES:
-                raise SensorFailed(f"printed more than {OUTPUT_BYTES} bytes")
-            # `poll` looks at the streams first, so it may have missed the last of the output.
-            if ready == [exited] and len(poller.poll(0)) == 1:
-                return texts[streams[0]], texts[streams[1]]
-    finally:
-        os.close(exited)
-    raise SensorFailed(f"did not finish within {format_duration(timeout_ms)}")
+    raise CommandFailed(f"printed {quoted(text)}, which is not a number")

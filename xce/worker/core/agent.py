@@ -9,6 +9,7 @@ from random import Random
 from xce.model.attempts import AttemptId
 from xce.model.errors import Refusal, Status
 from xce.model.file_messages import BrowseFiles
+from xce.model.health import CheckHealth
 from xce.model.messages import (
     ControllerList,
     ControllerStatus,
@@ -71,12 +72,13 @@ class AgentCore:
             devices = tuple(map(str, range(facts.gpus)))
         self.has_joined = False
         self._credentials = credentials
-        self._facts = facts
+        self.facts = facts
         self._finder = Finder(controllers, learned, random)
         self._term = 0
         self._founding = 0
         self._bulletins = Bulletins()
         self._held = Holdings(credentials.name, devices, self._bulletins)
+        self._health = self._held.health
         self._link: Link | None = None
         self._links = 0
         self._retain_ms = 0
@@ -92,12 +94,13 @@ class AgentCore:
         return self._held.runs(attempt)
 
     def next_deadline(self) -> int | None:
-        link = self._link
+        link, check_ms = self._link, self._health.next_deadline()
         if link is None:
-            return self._finder.due_ms if self._held.journal else None
+            return min(self._finder.due_ms, check_ms) if self._held.journal else None
         if not link.joined:
-            return link.give_up_ms
-        return min(link.give_up_ms, self._heartbeat_due_ms(link), self._held.outbox.next_deadline())
+            return min(link.give_up_ms, check_ms)
+        send_ms = min(self._held.outbox.next_deadline(), self._health.verdicts.next_deadline())
+        return min(link.give_up_ms, self._heartbeat_due_ms(link), send_ms, check_ms)
 
     def on_timer(self, now_ms: int) -> list[AgentEffect]:
         if self._link is not None and self._link.give_up_ms <= now_ms:
@@ -120,16 +123,20 @@ class AgentCore:
     def on_usage(self, usages: tuple[LiveUsage, ...]) -> list[AgentEffect]:
         return report_usage(self._link, usages)
 
+    def on_checked(self, attempt: AttemptId, problem: str, now_ms: int) -> list[AgentEffect]:
+        """The answer to `RunCheck`. Without a `problem`, it has passed."""
+        self._health.on_checked(attempt, problem, now_ms)
+        return self._advance(now_ms)
+
     def on_keeper_lost(self) -> list[AgentEffect]:
         link, self._link = self._link, None
-        self._held.on_keeper_lost()
-        return [HangUp(link.id)] if link else []
+        return self._held.on_keeper_lost() + ([HangUp(link.id)] if link else [])
 
     def on_connected(self, link_id: int, now_ms: int) -> list[AgentEffect]:
         if (link := self._current(link_id)) is None:
             return []
         join = Join(
-            self._facts, self._held.journal, tuple(sorted(self._held.attempts)), self._founding
+            self.facts, self._held.journal, tuple(sorted(self._held.attempts)), self._founding
         )
         patience_ms = self._finder.patience_with(link.address)
         if len(join.attempts) <= ATTEMPTS_IN_A_FIRST_FRAME:
@@ -169,8 +176,8 @@ class AgentCore:
         if isinstance(body, WriteInput):
             return [self._held.feed(link.id, frame.seq, body)]
         # An order that overtakes the answer to the join is repeated after that answer.
-        if isinstance(body, Order) and link.joined and body.term >= self._term:
-            return self._held.pass_on(body)
+        if isinstance(body, Order | CheckHealth) and link.joined and body.term >= self._term:
+            return self._held.pass_on(body, now_ms)
         return []
 
     def _on_reply(self, link: Link, reply: Reply, now_ms: int) -> list[AgentEffect]:
@@ -180,6 +187,7 @@ class AgentCore:
                 return [RetainOutput(attempts, self._retain_ms), ToKeeper(Forget(attempts))]
             case Done():
                 self._bulletins.on_done(reply.seq)
+                self._health.verdicts.on_done(reply.seq)
             case Contact() as contact if reply.seq == link.contact_seq:
                 return self._on_contact(link, contact, now_ms)
             case ControllerStatus(members=members):
@@ -227,6 +235,7 @@ class AgentCore:
         if link.joined:
             if seq == link.contact_seq:
                 return self._leave(link, refusal.message, now_ms, refusal)
+            self._health.verdicts.on_refused(seq, now_ms)
             if not self._held.outbox.awaits(seq):
                 return []
             self._held.outbox.refused(seq, now_ms)
@@ -270,13 +279,11 @@ class AgentCore:
 
     def _advance(self, now_ms: int) -> list[AgentEffect]:
         """Do whatever is due, short of giving up on a controller."""
-        link = self._link
-        if link is None:
-            return (
-                self._dial(now_ms) if self._held.journal and self._finder.due_ms <= now_ms else []
-            )
-        effects: list[AgentEffect] = []
-        if link.joined:
+        link, effects = self._link, self._health.begin_due(now_ms)
+        if link is None and self._held.journal and self._finder.due_ms <= now_ms:
+            effects += self._dial(now_ms)
+        elif link and link.joined:
+            effects += self._health.verdicts.send(link, now_ms)
             while results := self._held.outbox.take(link.next_seq, now_ms):
                 effects.append(link.send(Report(results)))
             if self._heartbeat_due_ms(link) <= now_ms:
@@ -293,6 +300,7 @@ class AgentCore:
             self._warn_of_outage_ms = now_ms + QUIET_OUTAGE_MS
         self._links += 1
         self._bulletins.on_new_link()
+        self._health.verdicts.on_new_link()
         address = self._finder.choose(now_ms)
         self._link = Link(self._links, address, now_ms + self._finder.patience_with(address))
         return [Dial(self._links, address)]

@@ -2,6 +2,7 @@
 
 from xce.model.attempts import AttemptId
 from xce.model.file_messages import BrowseFiles
+from xce.model.health import CheckHealth
 from xce.model.messages import Frame, ReadOutput
 from xce.model.record import Record
 from xce.model.worker_messages import Sensor
@@ -50,6 +51,19 @@ class RunSensors(Record):
     sensors: tuple[Sensor, ...]
 
 
+class RunCheck(Record):
+    """Check the attempt's health once. Always answer with `on_checked`, by the check's timeout."""
+
+    attempt: AttemptId
+    order: CheckHealth
+
+
+class AbandonCheck(Record):
+    """End the attempt's check early. What `on_checked` then says is ignored."""
+
+    attempt: AttemptId
+
+
 class RetainOutput(Record):
     """Remove these attempts' output once `retain_ms` has passed."""
 
@@ -86,6 +100,8 @@ AgentEffect = (
     | Answer
     | Measure
     | RunSensors
+    | RunCheck
+    | AbandonCheck
     | RetainOutput
     | Remember
     | Log

@@ -3,12 +3,15 @@
 from xce.model import limits
 from xce.model.attempts import AttemptId, AttemptResult
 from xce.model.errors import Refusal, Status
+from xce.model.health import CheckHealth
 from xce.model.messages import Reply
 from xce.model.task_messages import InputTaken, WriteInput
 from xce.model.worker_messages import StartAttempt
 from xce.worker.core.agent_effects import AgentEffect, Log, Send, ToKeeper
 from xce.worker.core.bulletins import Bulletins, report_usage
+from xce.worker.core.health import Health
 from xce.worker.core.keeper_messages import (
+    Adjust,
     Checkpoints,
     Fed,
     Feed,
@@ -39,6 +42,7 @@ class Holdings:
         self.journal = ""  # Empty while there is no inventory to join with.
         self.attempts: set[AttemptId] = set()  # All that the keeper has, or is being sent.
         self.outbox = Outbox()
+        self.health = Health()
         self._worker, self._devices, self._bulletins = worker, devices, bulletins
         self._feeds = 0
 
@@ -56,6 +60,7 @@ class Holdings:
                 return self._bulletins.checkpoints(link, message.checkpoints)
             case Results(results):
                 self._add(results)
+                return [effect for each in results for effect in self.health.on_ended(each.attempt)]
             case Checkpoints(reports):
                 return self._bulletins.checkpoints(link, reports)
             case Usages(usages):
@@ -82,10 +87,15 @@ class Holdings:
         self._bulletins.forget(attempts)
         return attempts
 
-    def on_keeper_lost(self) -> None:
+    def on_keeper_lost(self) -> list[AgentEffect]:
         self.journal, self.outbox, self._feeds = "", Outbox(), 0
+        return self.health.clear()
 
-    def pass_on(self, order: Order) -> list[AgentEffect]:
+    def pass_on(self, order: Order | CheckHealth, now_ms: int) -> list[AgentEffect]:
+        if isinstance(order, CheckHealth):
+            if self.runs(AttemptId(order.job_id, order.number)):
+                self.health.watch(order, now_ms)
+            return []
         message = for_keeper(order, self._worker, self._devices)
         if isinstance(order, StartAttempt) and (
             order.journal != self.journal or message.attempt in self.attempts
@@ -93,7 +103,12 @@ class Holdings:
             return []
         if isinstance(message, Start | Stop):  # Each of these leads to a result.
             self.attempts.add(message.attempt)
-        return [ToKeeper(message)]
+        effects: list[AgentEffect] = [ToKeeper(message)]
+        if isinstance(message, Stop) and self.runs(message.attempt):
+            effects += self.health.on_stopping(message.attempt)
+        elif isinstance(message, Adjust) and self.runs(message.attempt):
+            effects += self.health.adjust(message.attempt, message.suspended, now_ms)
+        return effects
 
     def feed(self, link_id: int, seq: int, write: WriteInput) -> AgentEffect:
         attempt = AttemptId(write.job_id, write.attempt)
