@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from xce.model import commands
 from xce.model.attempts import AttemptResult, Ending
 from xce.model.condition_text import parse_condition
@@ -14,7 +16,7 @@ from xce.model.jobs import JobSpec, Suspension
 from xce.model.units import parse_duration, parse_size
 from xce.model.values import Amount, Label, Reading
 from xce.model.worker_messages import ReportLoad
-from xce.model.workers import HostFacts
+from xce.model.workers import HostFacts, Maintenance
 from xce.policy import regulation
 from xce.policy.diagnosis import why_never
 from xce.policy.explaining import Explainer, waiting_part
@@ -87,6 +89,10 @@ class Rig:
     def gate(self, gate, hosts, reason="", requeue=False):
         self.do(commands.SetGates(gate, hosts, reason, requeue))
 
+    def maintain(self, host, begins_in, **fields):
+        window = Maintenance(self.now_ms + parse_duration(begins_in), 0, "root", **fields)
+        self.state.put_worker(replace(self.state.workers[host], maintenance=window))
+
     def report(self, host, **values):
         readings = tuple(Reading.of(name, value) for name, value in values.items())
         self.readings.on_report(host, ReportLoad(readings))
@@ -124,6 +130,13 @@ class Rig:
 
     def submit_many(self, count, user="ann", **options):
         return [self.submit(user, **options) for _ in range(count)]
+
+    def instances(self, count, service=1, **options):
+        """Jobs as a service would make them, with no service there to make more."""
+        job_ids = self.submit_many(count, **options)
+        for job in map(self.job, job_ids):
+            self.state.put_job(replace(job, service=service))
+        return job_ids
 
     def run(self, user="ann", **options):
         """Submit a job that must start at once."""

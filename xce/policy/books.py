@@ -12,6 +12,8 @@ from xce.model.jobs import JobState, Suspension
 from xce.model.values import Value
 from xce.policy.outlook import Outlook, sensor_name
 from xce.policy.run_times import UNKNOWN_END, RunTimes
+from xce.policy.spread import Spread
+from xce.policy.wants import Wants
 from xce.state.ledger import Stock, amounts_of
 from xce.state.orders import is_ending, orders_of
 from xce.state.quotas import Bucket
@@ -30,6 +32,7 @@ class Booking:
     is_main: bool = True  # It lasts as long as the job.
     is_leaving: bool = False  # It has been told to stop.
     can_yield: bool = False
+    service: int = 0  # Only in the main part.
 
 
 class Hold(NamedTuple):
@@ -54,6 +57,7 @@ class Books:
         self.last_start_ms: dict[tuple[str, str], int] = {}
         self.expected_on: set[tuple[str, str]] = set()  # By queue and host, as `last_start_ms`.
         self.run_times = RunTimes()
+        self.spread = Spread(state)
         self._expected: list[Claim] = []
         self._ledger, self._site = state.ledger, state.site
         self._taken: dict[Stock, int] = {}
@@ -61,6 +65,11 @@ class Books:
         self._of_owner: dict[Owner, list[Booking]] = {}
         self._planned: dict[str, list[Booking]] = {}
         self._released: set[Booking] = set()
+
+    def end_ms(self, wants: Wants, start_ms: int) -> int:
+        if not (limit_ms := wants.shape.time_limit_ms):
+            return UNKNOWN_END
+        return self.run_times.end_ms(wants.queue.run_window, start_ms, limit_ms)
 
     def capacity(self, pool: str, resource: str) -> int:
         if resource not in self._site.measured:
@@ -135,11 +144,17 @@ class Books:
             is_steady = job.state is not JobState.UNKNOWN and not is_ending(job)
             for part in parts:
                 part.is_leaving = is_leaving
+            parts[0].service = job.service
             parts[0].can_yield = is_steady and not orders.suspension & Suspension.PREEMPTION
         return self._of_owner[owner]
 
-    def book(self, attempt: AttemptId, claim: Claim, ends_ms: int) -> list[Booking]:
+    def book(
+        self, attempt: AttemptId, claim: Claim, ends_ms: int, service: int = 0
+    ) -> list[Booking]:
         parts = _split(attempt, claim, self.now_ms, ends_ms)
+        if service:
+            parts[0].service = service
+            self.spread.count(service, claim.host, 1)
         for part in parts:
             self._count(part.claim, 1)
             for pool in {pool for pool, _ in part.amounts}:
@@ -152,6 +167,8 @@ class Books:
             return
         self._released.add(booking)
         self._count(booking.claim, -1)
+        if booking.service:
+            self.spread.count(booking.service, booking.claim.host, -1)
         if booking.is_main:
             self.started_in_array[array_of(booking.attempt.job_id)] -= 1
 
@@ -185,6 +202,7 @@ class Books:
         for claim in self._expected:
             self._count_expected(claim, -1)
         self._expected, self.expected_on = [], set()
+        self.spread.forget_places()
 
     def _take_spare(self, amounts: Mapping[Stock, int], ends_ms: int) -> None:
         for stock, amount in amounts.items() if self.holds else ():

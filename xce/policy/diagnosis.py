@@ -30,7 +30,7 @@ _LEADS = {
     Cause.LIMIT: "held back by a limit",
     Cause.TOO_LARGE: "no worker is large enough",
 }
-_BARRED = (Cause.SELECT, Cause.TAINT, Cause.HOST_NOT_ALLOWED)
+_BARRED = (Cause.CONSTRAINT, Cause.SELECT, Cause.TAINT, Cause.DEDICATED, Cause.HOST_NOT_ALLOWED)
 _UNBOUNDED = 2**62
 
 

@@ -47,7 +47,10 @@ def hold_place(
             shares = shares_for(books.state.site, seats, demands.per_task | demands.shared)
             needed = {(s.pool, s.resource): s.amount for s in shares if s.pool not in held}
             earliest_ms = max(gatekeeper.pause_ends_ms(wants, host) for host, _ in seats)
-            return _keep(books, job_id, needed, earliest_ms)
+            is_kept = _keep(books, job_id, needed, earliest_ms)
+            if is_kept:
+                books.spread.keep_place(wants.shape.service, job_id, seats[0][0])
+            return is_kept
     return False
 
 
@@ -66,6 +69,8 @@ def _first_free(
         (booking.ends_ms, depth, position, booking)
         for position, host in enumerate(hosts)
         for depth, booking in enumerate(_in_order_of_ending(books, host.name))
+        if booking.ends_ms == UNKNOWN_END
+        or not gatekeeper.for_maintenance(wants, host, booking.ends_ms)
     ]
     for _, _, position, booking in sorted(ends, key=lambda end: end[:3]):
         if tally.fits:

@@ -4,17 +4,22 @@ from functools import partial
 from typing import NamedTuple
 
 from xce.model.claims import MEMORY
+from xce.model.job_ids import format_job_id
+from xce.model.jobs import Constraint
 from xce.model.limits import MIB
+from xce.model.moments import format_moment
 from xce.model.reasons import Cause
 from xce.model.requirements import Clause
 from xce.model.selection import holds
 from xce.model.site import Queue, Threshold, Window
+from xce.model.text import counted
 from xce.model.units import format_size
 from xce.model.values import LOAD_INDICES, Value
 from xce.model.workers import Gate, WorkerState
 from xce.policy.books import Books
 from xce.policy.run_times import UNKNOWN_END
 from xce.policy.wants import Wants
+from xce.state.host_rules import is_dedicated_right, runs_into, suits
 from xce.state.quotas import Bucket
 from xce.state.site import Host, Site
 
@@ -30,6 +35,7 @@ class Obstacle(NamedTuple):
     pool: str = ""
     bucket: Bucket | None = None
     job_id: int = 0  # That it is kept for.
+    is_crowded: bool = False  # A constraint that is met once another instance has gone.
 
 
 def is_beyond(site: Site, name: str, value: Value | None, bound: float | None) -> bool:
@@ -110,6 +116,8 @@ class Gatekeeper:
         if host.only_user not in ("", shape.account.user):
             text = f"its worker is not root, and runs only {host.only_user}'s jobs (see `any_user`)"
             return Obstacle(Cause.HOST_NOT_ALLOWED, text)
+        if not is_dedicated_right(shape, host):
+            return Obstacle(Cause.DEDICATED, _dedication(shape.account.user, host))
         if host.name in shape.avoids:
             return Obstacle(
                 Cause.HOST_NOT_ALLOWED, "it exited there with a code that excludes the host"
@@ -121,21 +129,57 @@ class Gatekeeper:
             ):
                 shown = f"{taint.name}={taint.value}" if taint.value else taint.name
                 return Obstacle(Cause.TAINT, f"the taint {shown} is not tolerated")
+        for constraint in shape.constraints:
+            if not suits(constraint, host):
+                return Obstacle(Cause.CONSTRAINT, _unmet(constraint))
         for clause in wants.requirement.select:
             if not self._varies(clause, host) and not self._holds(wants, clause, host):
                 return Obstacle(Cause.SELECT, f"select[{clause.text}] is false")
         return None
 
     def passing(self, wants: Wants, host: Host) -> Obstacle | None:
-        """What may be over later, but not through other jobs ending."""
-        if obstacle := self.for_host(host):
+        """What may be over later, but not through room coming free."""
+        if obstacle := self.for_maintenance(wants, host) or self.for_host(host):
             return obstacle
         if wants.queue.thresholds and (obstacle := self.over(host, wants.queue.thresholds)):
             return obstacle
         for clause in wants.requirement.select:
             if self._varies(clause, host) and not self._holds(wants, clause, host):
                 return Obstacle(Cause.LOAD, f"select[{clause.text}] is false at present")
-        return None
+        return self.crowding(wants, host) if wants.shape.service else None
+
+    def for_maintenance(self, wants: Wants, host: Host, start_ms: int = 0) -> Obstacle | None:
+        """For a start at that time, or else now."""
+        if (maintenance := self._state.workers[host.name].maintenance) is None:
+            return None
+        books = self._books
+        end_ms = books.end_ms(wants, max(start_ms, books.now_ms))
+        if not (maintenance.has_begun or runs_into(maintenance, wants.shape, end_ms)):
+            return None
+        why = f" ({maintenance.reason})" if maintenance.reason else ""
+        begins = f"maintenance{why} begins at {format_moment(maintenance.start_ms)}"
+        if maintenance.has_begun or maintenance.start_ms <= books.now_ms:
+            until = f" until {format_moment(maintenance.end_ms)}" if maintenance.end_ms else ""
+            text = f"in maintenance{why}{until}"
+        elif wants.shape.time_limit_ms:
+            text = f"{begins}, before its time limit would end it"
+        else:
+            text = f"{begins}, and it has no time limit: give it a --time that ends before then"
+        return Obstacle(Cause.MAINTENANCE, text)
+
+    def crowding(self, wants: Wants, host: Host) -> Obstacle | None:
+        service, spread, kept = wants.shape.service, self._books.spread, None
+        for each in wants.shape.constraints:
+            if not each.limit:
+                continue
+            rule = f"its constraint allows {counted(each.limit, 'instance')} for each {each.label}"
+            left = each.limit - spread.beside(service, host, each.label)
+            if left <= 0:
+                return Obstacle(Cause.CONSTRAINT, f"{rule}, which is reached", is_crowded=True)
+            if len(awaited := spread.awaited_beside(service, host, each.label)) >= left:
+                text = f"{rule}, and the last is kept for job {format_job_id(awaited[0])}"
+                kept = Obstacle(Cause.RESERVED, text, job_id=awaited[0])
+        return kept
 
     def for_host(self, host: Host) -> Obstacle | None:
         worker = self._state.workers[host.name]
@@ -205,6 +249,19 @@ class Gatekeeper:
         origin = self._site.hosts.get(wants.shape.origin)
         local = partial(self.value, origin) if origin else None
         return holds(clause.expression, partial(self.value, host), local)
+
+
+def _dedication(user: str, host: Host) -> str:
+    if host.dedicated == user:
+        return f"dedicated to {user}, and only for jobs with --dedicated"
+    return f"dedicated to {host.dedicated}" if host.dedicated else f"not dedicated to {user}"
+
+
+def _unmet(constraint: Constraint) -> str:
+    label, values = constraint.label, " or ".join(constraint.values)
+    if constraint.limit:
+        return f"its constraint counts instances for each {label}, and there is no such label"
+    return f"its constraint {'rules out' if constraint.negated else 'asks for'} {label} {values}"
 
 
 def _shown(window: Window) -> str:

@@ -183,9 +183,7 @@ class Planner:
         return wants
 
     def until_ms(self, wants: Wants) -> int:
-        if not (limit_ms := wants.shape.time_limit_ms):
-            return UNKNOWN_END
-        return self.books.run_times.end_ms(wants.queue.run_window, self.books.now_ms, limit_ms)
+        return self.books.end_ms(wants, self.books.now_ms)
 
     def seating(self, wants: Wants, demands: Demands) -> Seating:
         free = partial(self.books.available, until_ms=self.until_ms(wants))
@@ -248,7 +246,7 @@ class Planner:
         ]
         shares = (*shares_for(state.site, seats, shape.demands()), *reserved)
         claim = Claim(job_owner(job_id), shape.account, shares, seats[0][0].name)
-        self.started[job_id] = books.book(attempt, claim, self.until_ms(wants))
+        self.started[job_id] = books.book(attempt, claim, self.until_ms(wants), shape.service)
         books.started_in_array[array_of(job_id)] += 1
         placed = []
         for host, tasks in seats:
@@ -305,6 +303,7 @@ class Planner:
                 self.evicted.append(part)
         self.books.promise(job_id, needed)
         self.books.expect(claim, self.until_ms(wants))
+        self.books.spread.keep_place(wants.shape.service, job_id, seats[0][0])
         pools = {share.pool for share in shares}
         leaving = (
             each for pool in sorted(pools) for each in self.books.on(pool) if each.is_leaving

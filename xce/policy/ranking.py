@@ -46,14 +46,18 @@ class Ranking:
 
     def with_cpus(self, wants: Wants) -> Iterator[Host]:
         """Those that have the CPUs for one task, and that nothing else keeps the job from."""
-        shunned, gatekeeper = None, self._gatekeeper
+        gatekeeper, workers, shape = self._gatekeeper, self._books.state.workers, wants.shape
+        shunned, short_lived = None, []
         for name in self._names(wants):
             host = self._site.hosts[name]
             if self.admits(wants, host) and not gatekeeper.pausing(wants, host):
-                if name == wants.shape.shuns:
+                if name == shape.shuns:
                     shunned = host
+                elif shape.service and workers[name].maintenance:
+                    short_lived.append(host)
                 else:
                     yield host
+        yield from sorted(short_lived, key=self._maintenance_ms, reverse=True)
         if shunned:
             yield shunned
 
@@ -69,7 +73,7 @@ class Ranking:
         for name in workers if len(outlook.reachable) < len(workers) else ():
             is_due = name not in outlook.reachable and name not in outlook.departed
             host = self._site.hosts[name]
-            if is_due and takes_jobs(workers[name]) and not self._gatekeeper.lasting(wants, host):
+            if is_due and takes_jobs(workers[name]) and not self._is_ruled_out(wants, host):
                 yield host
 
     def admits(self, wants: Wants, host: Host) -> bool:
@@ -77,6 +81,16 @@ class Ranking:
         return not self._gatekeeper.lasting(wants, host) and not self._gatekeeper.passing(
             wants, host
         )
+
+    def _is_ruled_out(self, wants: Wants, host: Host) -> bool:
+        """By what takes no word from its worker."""
+        gatekeeper = self._gatekeeper
+        checks = (gatekeeper.lasting, gatekeeper.for_maintenance, gatekeeper.crowding)
+        return any(check(wants, host) for check in checks)
+
+    def _maintenance_ms(self, host: Host) -> int:
+        maintenance = self._books.state.workers[host.name].maintenance
+        return maintenance.start_ms if maintenance else 0
 
     def _names(self, wants: Wants) -> Iterator[str]:
         millicpus, order = wants.shape.millicpus, wants.requirement.order

@@ -1,6 +1,6 @@
 """Obstacles in words, with hosts grouped by what keeps a job from them."""
 
-from xce.model.claims import CPU, GPU, JOBS, MEMORY, SLOTS, is_shared
+from xce.model.claims import CPU, GPU, JOBS, MEMORY, PORTS, SLOTS, is_shared
 from xce.model.job_ids import format_job_id
 from xce.model.limits import MIB
 from xce.model.reasons import Cause, HostReason
@@ -20,14 +20,17 @@ NEARNESS = (
     Cause.RESOURCES,
     Cause.LOAD,
     Cause.WINDOW,
+    Cause.MAINTENANCE,
     Cause.HOST_CLOSED,
     Cause.HOST_UNAVAILABLE,
     Cause.TOO_LARGE,
+    Cause.CONSTRAINT,
     Cause.SELECT,
     Cause.TAINT,
+    Cause.DEDICATED,
     Cause.HOST_NOT_ALLOWED,
 )
-_NOUNS = {GPU: "GPU", SLOTS: "slot", JOBS: "job"}
+_NOUNS = {GPU: "GPU", SLOTS: "slot", JOBS: "job", PORTS: "port"}
 
 
 def amount_of(resource: str, amount: int, *, bare: bool = False) -> str:
@@ -76,8 +79,14 @@ def grouped(obstacles: dict[str, Obstacle]) -> list[tuple[HostReason, Obstacle]]
         reasons.append(
             (HostReason(best.cause, describe(best), len(names), hosts, best.resource), best)
         )
-    reasons.sort(key=lambda each: (NEARNESS.index(each[0].cause), -each[0].count, each[0].text))
+    reasons.sort(key=lambda each: (_distance(each[1]), -each[0].count, each[0].text))
     return reasons[:GROUPS]
+
+
+def _distance(obstacle: Obstacle) -> float:
+    if obstacle.is_crowded:  # It may pass, unlike other constraints and all that comes after this.
+        return NEARNESS.index(Cause.TOO_LARGE) - 0.5
+    return NEARNESS.index(obstacle.cause)
 
 
 def on_hosts(reason: HostReason) -> str:
