@@ -11,13 +11,17 @@ from xce.model.backups import BackupInfo, RestoreStep
 from xce.model.claims import Owner, Share
 from xce.model.conditions import Condition
 from xce.model.config import Settings
+from xce.model.cron import CronAction, CronChanged, CronDefinition
 from xce.model.errors import Refusal
 from xce.model.identity import Identity, RequestId, Role
 from xce.model.jobs import ActionOptions, JobAction, JobFilter, JobSpec, PastJob, Variant
 from xce.model.messages import ConfigApplied, Controlled, Done, Submitted, SubmittedMany
 from xce.model.record import Record
+from xce.model.service_messages import ServiceAction, ServiceChanged
+from xce.model.services import ServiceDefinition
 from xce.model.site_messages import HostsControlled, QueueAction
 from xce.model.task_messages import TaskGroup, TasksStarted
+from xce.model.tiers import Quota
 from xce.model.tokens import Token
 from xce.model.workers import Gate, HostFacts
 
@@ -220,6 +224,82 @@ class NoteChange(Record, tag=24):
     text: str
 
 
+class PutService(Record, tag=25):
+    definition: ServiceDefinition
+    message: str = ""
+
+
+class ActOnService(Record, tag=26):
+    action: ServiceAction
+    name: str
+    instances: tuple[int, ...] = ()
+    count: int = 0
+    message: str = ""
+
+
+class TendServices(Record, tag=27):
+    """Look again at these services' instances and updates."""
+
+    service_ids: tuple[int, ...]
+
+
+class RecordHealth(Record, tag=28):
+    worker: str
+    journal: str
+    attempt: AttemptId
+    healthy: bool
+    problem: str = ""
+
+
+class PutCron(Record, tag=29):
+    definition: CronDefinition
+
+
+class ActOnCron(Record, tag=30):
+    action: CronAction
+    name: str
+
+
+class Tick(Record):
+    """Settles all of an entry's ticks in a span of time. The primary reads the schedule."""
+
+    name: str
+    revision: int
+    after_ms: int  # It is void unless the entry has been handled up to just this time.
+    until_ms: int
+    tick_ms: int  # The one to make a job for, if any.
+    missed: int = 0
+    first_missed_ms: int = 0
+
+
+class FireCron(Record, tag=31):
+    ticks: tuple[Tick, ...]
+
+
+class SetQuota(Record, tag=32):
+    quota: Quota
+    remove: bool = False
+
+
+class PlanMaintenance(Record, tag=33):
+    hosts: str
+    start_ms: int = 0
+    end_ms: int = 0
+    duration_ms: int = 0
+    reason: str = ""
+    requeue: bool = False
+
+
+class CallOffMaintenance(Record, tag=34):
+    hosts: str
+
+
+class TendMaintenance(Record, tag=35):
+    """Begin or end these hosts' maintenance, if its time has come."""
+
+    hosts: tuple[str, ...]
+
+
 Command = (
     SetConfig
     | SubmitJob
@@ -245,6 +325,17 @@ Command = (
     | AddToken
     | EndToken
     | NoteChange
+    | PutService
+    | ActOnService
+    | TendServices
+    | RecordHealth
+    | PutCron
+    | ActOnCron
+    | FireCron
+    | SetQuota
+    | PlanMaintenance
+    | CallOffMaintenance
+    | TendMaintenance
 )
 # A command that the first version lacks goes here, with the version that brings it. No primary
 # proposes it until the cluster has been raised to that version.
@@ -262,6 +353,8 @@ Outcome = (
     | HostsControlled
     | TasksStarted
     | TokenChanged
+    | ServiceChanged
+    | CronChanged
 )
 
 THE_CLUSTER = Identity("", Role.ADMIN)  # The author of what policies decide.

@@ -59,3 +59,7 @@ class NoPrimary(XceError):
     def __init__(self, message: str, may_have_taken_effect: bool = False) -> None:
         super().__init__(message)
         self.may_have_taken_effect = may_have_taken_effect
+
+
+def refusal_for(error: InvalidInput | Refused) -> Refusal:
+    return Refusal(error.status if isinstance(error, Refused) else Status.INVALID, str(error))

@@ -79,10 +79,11 @@ INSTANCES = 1000
 DEFINITION_BYTES = 64 * KIB  # Of a service or a cron entry, with its script and environment.
 VERSIONS = 16  # That one service's instances have at once.
 UPDATES_KEPT = 20
-UPDATE_EVENTS_KEPT = 4000  # Of one service. Those of its oldest updates go first.
-MESSAGE_CHARACTERS = 256  # With an action on a service. Likewise its contact.
+UPDATE_EVENTS_KEPT = 2500  # Of one service. Those of its oldest updates go first.
+MESSAGE_BYTES = 256  # With an action on a service. Likewise its contact.
 LINKS = 8
 CRON_RUNS_KEPT = 50
+CRON_ELEMENTS = 10_000  # Of an entry's array, which a collision cancels in one log entry.
 QUOTAS = 10_000
 
 WORKERS = 50_000

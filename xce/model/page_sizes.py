@@ -6,7 +6,9 @@ Each item of a list then adds its struct, its pointers and the padding of its te
 
 import msgspec
 
+from xce.model.cron import CronView
 from xce.model.jobs import JobSpec
+from xce.model.service_messages import ServiceView
 from xce.model.views import JobView, WorkerView
 from xce.model.worker_messages import StartAttempt
 
@@ -41,6 +43,17 @@ def worker_bytes(worker: WorkerView) -> int:
     items = sum(map(len, (facts.labels, facts.taints, facts.resources, worker.pools)))
     values = sum(map(len, (worker.resources, worker.values, worker.load, worker.problems)))
     return _WORKER + 2 * len(_pack(worker)) + _ITEM * items + _VALUE * values
+
+
+def service_bytes(service: ServiceView) -> int:
+    items = len(service.rules.metadata) + len(service.rules.links)
+    items += sum(3 + len(each.ports) + len(each.links) for each in service.instances)
+    only = len(service.update.settings.only) if service.update else 0
+    return _JOB + len(_pack(service)) + _list_bytes(service.job) + _ITEM * items + _NUMBER * only
+
+
+def cron_bytes(entry: CronView) -> int:
+    return _JOB + len(_pack(entry)) + _list_bytes(entry.definition.job) + _HOST * len(entry.runs)
 
 
 def start_bytes(start: StartAttempt) -> int:

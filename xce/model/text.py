@@ -26,6 +26,13 @@ def quoted(text: str | bytes, longest: int = 80) -> str:
     return f"'{printable(text[:longest])}{more}'"
 
 
+def shortened(text: str, most_bytes: int) -> str:
+    data = text.encode()
+    if len(data) <= most_bytes:
+        return text
+    return data[: most_bytes - 3].decode(errors="ignore") + "..."
+
+
 def without_secrets(text: str) -> str:
     """A token that is typed in the wrong place would be repeated by the error."""
     return re.sub(r"(xce-(?:client|worker|host|api|ticket)-)[0-9a-f.]{8,}", r"\1...", text)

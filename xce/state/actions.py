@@ -47,6 +47,10 @@ def act(state: State, job: Job, command: ActOnJobs, author: Identity) -> int:
     options, user, now_in = command.options or _NO_OPTIONS, author.user, own_state(job)
     if job.may_be_root and author.role is not Role.ADMIN:
         _check_on_roots_job(state, job, command.action, author)
+    if job.service and command.action is JobAction.MODIFY:
+        raise unsuited(job, "it is a service's instance, so change its file and apply that")
+    if job.service and command.action is JobAction.REQUEUE and job.state in FINAL_STATES:
+        raise unsuited(job, "it was a service's instance, so use `xce service restart`")
     if job.id not in state.jobs.rows:  # An element that differs from the rest gets a row.
         check_may_store(state, job.user)
     if command.action is JobAction.REQUEUE:

@@ -8,7 +8,7 @@ from crc32c import crc32c
 
 from xce.model import commands
 from xce.model.commands import Command, Outcome, decode_command, decode_stamped
-from xce.model.errors import Refusal, Status
+from xce.model.errors import InvalidInput, Refusal, Refused, Status, refusal_for
 from xce.model.identity import Identity
 from xce.model.messages import Done
 from xce.state import auditing
@@ -16,21 +16,29 @@ from xce.state.attempts import finish_attempts, give_up_attempts
 from xce.state.bulk_submission import submit_jobs
 from xce.state.checkpoints import finish_checkpoint
 from xce.state.configuration import set_config
+from xce.state.cron import act_on_cron, fire_cron, put_cron
 from xce.state.dependencies import settle_jobs
 from xce.state.forgetting import forget
 from xce.state.gates import set_gates, switch_queue
+from xce.state.grants import set_quota
+from xce.state.health import record_health
 from xce.state.job_control import act_on_jobs
 from xce.state.liveness import admit_worker, expire_workers
+from xce.state.maintenance import call_off_maintenance, plan_maintenance, tend_maintenance
 from xce.state.placing import lapse_shares, place_jobs
 from xce.state.regulating import regulate_jobs
 from xce.state.restoring import await_restore, step_restore
+from xce.state.service_applying import put_service
+from xce.state.service_control import act_on_service
 from xce.state.submission import submit_job
 from xce.state.tables import State
 from xce.state.tasks import start_tasks
+from xce.state.tending import tend_services
 from xce.state.tokens import add_token, end_token
 from xce.state.upgrading import raise_version
 
 # A handler checks first and changes things afterwards, so a refusal leaves no trace.
+# It may return the refusal, or raise `InvalidInput` or `Refused`.
 HANDLERS: dict[type, Callable[[State, Any, Identity], Outcome]] = {
     commands.SetConfig: set_config,
     commands.SubmitJob: submit_job,
@@ -56,6 +64,17 @@ HANDLERS: dict[type, Callable[[State, Any, Identity], Outcome]] = {
     commands.AddToken: add_token,
     commands.EndToken: end_token,
     commands.NoteChange: lambda state, note, author: Done(),
+    commands.PutService: put_service,
+    commands.ActOnService: act_on_service,
+    commands.TendServices: tend_services,
+    commands.RecordHealth: record_health,
+    commands.PutCron: put_cron,
+    commands.ActOnCron: act_on_cron,
+    commands.FireCron: fire_cron,
+    commands.SetQuota: set_quota,
+    commands.PlanMaintenance: plan_maintenance,
+    commands.CallOffMaintenance: call_off_maintenance,
+    commands.TendMaintenance: tend_maintenance,
 }
 _REVOKED = Refusal(Status.UNAUTHENTICATED, "this token has been revoked: ask an admin for another")
 
@@ -96,7 +115,10 @@ def _carry_out(state: State, command: Command, author: Identity) -> Outcome:
     # A new primary takes writes before it has applied all that its predecessor committed.
     if state.tokens.is_revoked(author.token):
         return _REVOKED
-    outcome = HANDLERS[type(command)](state, command, author)
+    try:
+        outcome = HANDLERS[type(command)](state, command, author)
+    except (InvalidInput, Refused) as error:
+        return refusal_for(error)
     if author.user and type(command) not in auditing.OF_JOBS:
         auditing.record(state, command, author, outcome)
     return outcome

@@ -5,10 +5,12 @@ from xce.model.access_messages import Change, TokenChanged
 from xce.model.admin_messages import RestoreState
 from xce.model.backups import RestoreStep
 from xce.model.commands import Command, Outcome, Purpose
+from xce.model.cron import CronAction, CronChanged
 from xce.model.errors import Refusal
 from xce.model.identity import Identity
 from xce.model.limits import REASON_CHARACTERS
 from xce.model.messages import ConfigApplied
+from xce.model.service_messages import ServiceAction, ServiceChanged
 from xce.model.site_messages import QueueAction
 from xce.model.text import counted
 from xce.model.workers import Gate
@@ -24,6 +26,13 @@ _SWITCHES = {
     QueueAction.CLOSE: "closed",
     QueueAction.ACTIVATE: "activated",
     QueueAction.INACTIVATE: "inactivated",
+}
+# What is done to an update is among that update's events.
+_ON_SERVICES = {
+    ServiceAction.SCALE: "scaled",
+    ServiceAction.RESTART: "restarted",
+    ServiceAction.STOP: "stopped",
+    ServiceAction.REMOVE: "removed",
 }
 _MARKS = {
     Purpose.SNAPSHOT: "took a snapshot",
@@ -57,6 +66,23 @@ def _in_words(command: Command, outcome: Outcome) -> str:
             return f"{_GATES[gate]} host {hosts}{reason and ': '}{reason}"
         case commands.SwitchQueue(action, queue, reason), _:
             return f"{_SWITCHES[action]} queue {queue}{reason and ': '}{reason}"
+        case commands.PutService(), ServiceChanged(name, changed=True):
+            return f"applied service {name}"
+        case commands.ActOnService(action), ServiceChanged(name) if action in _ON_SERVICES:
+            numbers = ",".join(map(str, command.instances))
+            what = f"instances {numbers} of service {name}" if numbers else f"service {name}"
+            size = f" to {command.count}" if action is ServiceAction.SCALE else ""
+            return f"{_ON_SERVICES[action]} {what}{size}{command.message and ': '}{command.message}"
+        case commands.PutCron(), CronChanged(name, changed=True):
+            return f"applied cron entry {name}"
+        case commands.ActOnCron(CronAction.REMOVE), CronChanged(name):
+            return f"removed cron entry {name}"
+        case commands.SetQuota(quota, remove), _:
+            return f"{'removed' if remove else 'set'} the quota of {quota.owner}"
+        case commands.PlanMaintenance(hosts, reason=reason), _:
+            return f"scheduled maintenance of host {hosts}{reason and ': '}{reason}"
+        case commands.CallOffMaintenance(hosts), _:
+            return f"ended the maintenance of host {hosts}"
         case commands.Mark(purpose), _:
             return _MARKS[purpose]
         case commands.StepRestore(step), RestoreState(backup) if step in _STEPS:

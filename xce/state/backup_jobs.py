@@ -27,7 +27,7 @@ def are_times(*times_ms: int) -> bool:
     return all(0 <= each <= _LAST_MS for each in times_ms)
 
 
-def _fit(bits: int, *numbers: int) -> bool:
+def fit(bits: int, *numbers: int) -> bool:
     """Whether the protocol and the history can carry them."""
     return all(0 <= each < 2**bits for each in numbers)
 
@@ -69,6 +69,8 @@ def _held(job: Job, backup_ms: int, now_ms: int) -> Job:
     if job.state in PLACED_STATES:
         job = with_ended(job, _lost(job, backup_ms), backup_ms)
     job = replace(job, orders=None, retries_used=0)
+    if job.service:
+        return with_state(job, JobState.CANCELLED, "its service was stopped by a restore", now_ms)
     if stopping and stopping.then is JobState.CANCELLED:
         return with_state(job, JobState.CANCELLED, stopping.why, now_ms)
     return with_state(job, JobState.HELD, reason, now_ms)
@@ -109,7 +111,7 @@ def _check(tables: State, job: Job) -> None:
     require(0 <= job.setbacks <= limits.SETBACKS and 0 <= job.retries_used <= limits.RETRIES)
     require(job.condition is None or _depth(job.condition) <= limits.EXPRESSION_DEPTH + 2)
     for term in terms_of(job.condition) if job.condition else ():
-        require(_fit(64, term.job_id) and array_of(term.job_id) < array_of(job.id))
+        require(fit(64, term.job_id) and array_of(term.job_id) < array_of(job.id))
         require(not term.operator or term.operator in COMPARISONS)
     check_spec(
         replace(job.spec, script=blobs.get(job.script), environment=blobs.get(job.environment))
@@ -121,7 +123,7 @@ def _check(tables: State, job: Job) -> None:
     elif progress := job.array:
         require(progress.size == len(Indexes(job.spec.array)) and not job.attempts)
         require(len(progress.counts) == len(JobState) and 0 <= progress.cursor <= progress.size)
-        require(_fit(32, *progress.counts) and sum(progress.counts) == progress.size)
+        require(fit(32, *progress.counts) and sum(progress.counts) == progress.size)
         require(0 <= progress.rest_count <= progress.count(progress.rest))
         require(are_times(progress.rest_finished_ms))
         require(bool(progress.rest_finished_ms) == (progress.rest is JobState.CANCELLED))
@@ -132,10 +134,11 @@ def _check(tables: State, job: Job) -> None:
 
 def _check_numbers(job: Job) -> None:
     require(are_times(job.submitted_ms, job.finished_ms, *(each.at_ms for each in job.events)))
-    require(_fit(62, job.not_before_ms, job.revision))
-    require(_fit(32, *(each.step for each in job.spec.array)))
+    require(fit(62, job.not_before_ms, job.revision, job.service, job.instance))
+    require(not (job.service and job.array))
+    require(fit(32, *(each.step for each in job.spec.array)))
     for checkpoint in filter(None, (job.checkpoint_request, job.checkpoint)):
-        require(_fit(62, checkpoint.serial) and are_times(checkpoint.finished_ms))
+        require(fit(62, checkpoint.serial) and are_times(checkpoint.finished_ms))
 
 
 def _check_attempt(attempt: Attempt, is_running: bool) -> None:
@@ -145,10 +148,10 @@ def _check_attempt(attempt: Attempt, is_running: bool) -> None:
     run_ms = attempt.finished_ms - attempt.started_ms - attempt.suspended_ms
     require(is_running or (attempt.ending is not Ending.NONE and run_ms >= 0))
     require(all(NO_EXIT_CODE <= code < 2**31 for code in codes))
-    require(_fit(32, attempt.signal, *usage.pids))
-    require(all(_fit(32, host.tasks, *host.gpus) for host in attempt.hosts))
-    require(_fit(64, attempt.millicpus, attempt.memory_bytes))
-    require(_fit(64, usage.cpu_ms, usage.peak_memory_bytes, usage.memory_bytes))
+    require(fit(32, attempt.signal, *usage.pids))
+    require(all(fit(32, host.tasks, *host.gpus, *host.ports) for host in attempt.hosts))
+    require(fit(64, attempt.millicpus, attempt.memory_bytes))
+    require(fit(64, usage.cpu_ms, usage.peak_memory_bytes, usage.memory_bytes))
 
 
 def _depth(condition: Condition) -> int:

@@ -8,6 +8,7 @@ from xce.model.config import Settings
 from xce.model.config_checks import check_references
 from xce.model.config_entries import HIGHEST_WEIGHT, LOWEST_WEIGHT
 from xce.model.config_keys import SECTIONS, TABLES, Keys
+from xce.model.launch import RUNTIMES
 from xce.model.signals import parse_signal
 from xce.model.site import Threshold
 from xce.model.toml_text import parse_toml
@@ -19,7 +20,7 @@ from xce.state.configuration import has_sound_queues
 def check_settings(settings: Settings) -> None:
     """Raises `InvalidInput`. The text is not read again, since that may differ by host."""
     require(has_sound_queues(settings))
-    for header in (*SECTIONS, "fair_share"):
+    for header in (*SECTIONS, "fair_share", "fetch"):
         _check_ranges([getattr(settings, header)], TABLES[header])
     for header in ("queues", "hosts", "resources", "checkpoint_methods"):
         _check_ranges(getattr(settings, header), TABLES[f"{header}.NAME"])
@@ -27,6 +28,8 @@ def check_settings(settings: Settings) -> None:
         require(LOWEST_WEIGHT <= weight.weight <= HIGHEST_WEIGHT)
     for method in settings.checkpoint_methods:
         parse_signal(method.signal)
+    for launcher in settings.launchers:
+        require(launcher.runtime in RUNTIMES if launcher.runtime else bool(launcher.command))
     for limit in settings.limits:
         require(all(0 <= cap.amount <= limits.MEMORY_BYTES for cap in limit.caps))
         require(all(0 <= cap.percent <= 100 for cap in limit.caps))

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from xce.model.commands import SubmitJobs
-from xce.model.errors import InvalidInput, Refusal, Refused, Status
+from xce.model.errors import InvalidInput
 from xce.model.identity import Identity
 from xce.model.jobs import Job, JobSpec
 from xce.model.messages import SubmittedMany
@@ -23,19 +23,14 @@ from xce.state.submission import (
 from xce.state.tables import State
 
 
-def submit_jobs(state: State, command: SubmitJobs, author: Identity) -> SubmittedMany | Refusal:
-    try:
-        check_takes_jobs(state)
-        check_variants(command.templates, command.variants)
-        fingerprints = _fingerprints(state, command, author.user)
-        stored = _stored(state, command, author)
-        if stored:  # Otherwise all are repeats.
-            check_has_room(state, len(command.variants))
-            check_may_submit(state, author.user, len(command.variants))
-    except InvalidInput as error:
-        return Refusal(Status.INVALID, str(error))
-    except Refused as error:
-        return Refusal(error.status, error.message)
+def submit_jobs(state: State, command: SubmitJobs, author: Identity) -> SubmittedMany:
+    check_takes_jobs(state)
+    check_variants(command.templates, command.variants)
+    fingerprints = _fingerprints(state, command, author.user)
+    stored = _stored(state, command, author)
+    if stored:  # Otherwise all are repeats.
+        check_has_room(state, len(command.variants))
+        check_may_submit(state, author.user, len(command.variants))
     return SubmittedMany(tuple(_add(state, command, author, stored, fingerprints)))
 
 

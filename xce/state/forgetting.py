@@ -15,6 +15,8 @@ def forget(state: State, command: Forget, author: Identity) -> Done:
     for job_id in command.job_ids:
         job, top = jobs.rows.get(job_id), jobs.rows.get(array_of(job_id))
         is_over = top and top.state in FINAL_STATES and top.id not in jobs.pins
+        if job and job.service and state.services.awaits(job.service, job.id):
+            continue
         if job and is_over and not jobs.elements.get(job_id):
             state.remove_job(job)
     for worker_id in command.workers:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from xce.model import limits
 from xce.model.attempts import AttemptResult, Ending
 from xce.model.commands import SetGates, SwitchQueue
-from xce.model.errors import Refusal, Status
+from xce.model.errors import Refusal, Refused, Status
 from xce.model.identity import Identity
 from xce.model.jobs import JobState, Stopping
 from xce.model.messages import Done
@@ -20,23 +20,40 @@ from xce.state.tables import State
 _LAUNCHED = (Ending.EXITED, Ending.TIME_LIMIT, Ending.MEMORY_LIMIT, Ending.OVER_LIMIT)
 
 
-def set_gates(state: State, command: SetGates, author: Identity) -> HostsControlled | Refusal:
-    names = [name for name in state.workers if state.site.host_groups.matches(command.hosts, name)]
+def hosts_matching(state: State, hosts: str) -> list[str]:
+    names = [name for name in state.workers if state.site.host_groups.matches(hosts, name)]
     if not names:
-        problem = f"there is no host or host group {quoted(command.hosts)}: see `xce workers`"
-        return Refusal(Status.NOT_FOUND, problem)
-    verb = "closed" if command.gate is Gate.CLOSED else "drained"
-    reason = "" if command.gate is Gate.OPEN else _signed(verb, author, command.reason)
+        problem = f"there is no host or host group {quoted(hosts)}: see `xce workers`"
+        raise Refused(Status.NOT_FOUND, problem)
+    return names
+
+
+def set_gates(state: State, command: SetGates, author: Identity) -> HostsControlled | Refusal:
+    """A host that is in maintenance gets the gate once that is over."""
+    names, gate = hosts_matching(state, command.hosts), command.gate
+    verb = "closed" if gate is Gate.CLOSED else "drained"
+    reason = "" if gate is Gate.OPEN else _signed(verb, author, command.reason)
     for name in names:
-        worker = state.workers[name]
-        state.put_worker(replace(worker, gate=command.gate, gate_reason=reason, launch_failures=0))
-        requeues = command.requeue and command.gate is Gate.DRAINING
-        for job_id in state.jobs.placed_on(name) if requeues else ():
-            if not is_ending(job := state.jobs.rows[job_id]):
-                why = f"requeued to drain {name}"
-                stopping = Stopping(JobState.PENDING, why, limits.KILL_GRACE_MS, unless_done=True)
-                stop(state, job, stopping, author.user, why)
+        worker = replace(state.workers[name], launch_failures=0)
+        if not (maintenance := worker.maintenance) or not maintenance.has_begun:
+            state.put_worker(replace(worker, gate=gate, gate_reason=reason))
+        elif gate is Gate.OPEN and len(names) == 1:
+            return Refusal(Status.CONFLICT, f"{name} is in maintenance: use `xce maintenance end`")
+        else:
+            maintenance = replace(maintenance, earlier_gate=gate, earlier_reason=reason)
+            state.put_worker(replace(worker, maintenance=maintenance))
+        if command.requeue and gate is Gate.DRAINING:
+            requeue_batch_jobs(state, name, author.user)
     return HostsControlled(len(names))
+
+
+def requeue_batch_jobs(state: State, name: str, user: str) -> None:
+    """Services move their own instances, as their minimums allow."""
+    for job_id in state.jobs.placed_on(name):
+        if not is_ending(job := state.jobs.rows[job_id]) and not job.service:
+            why = f"requeued to drain {name}"
+            stopping = Stopping(JobState.PENDING, why, limits.KILL_GRACE_MS, unless_done=True)
+            stop(state, job, stopping, user, why)
 
 
 def count_launch(state: State, name: str, result: AttemptResult) -> None:

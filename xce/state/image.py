@@ -14,25 +14,29 @@ from xce.model.attempts import Task
 from xce.model.backups import BackupInfo, Lineage, Staging
 from xce.model.claims import Claim, PastUse
 from xce.model.config import Config
+from xce.model.cron import CronEntry
 from xce.model.errors import XceError
 from xce.model.giving_way import give_way
 from xce.model.jobs import Job
 from xce.model.record import Record
+from xce.model.services import Service
 from xce.model.site import QueueSwitch
 from xce.model.text import quoted
+from xce.model.tiers import Quota
 from xce.model.tokens import Token
 from xce.model.version import STATE_VERSION
 from xce.model.workers import Worker
 from xce.state.clients import KnownClient, Remembered
 from xce.state.job_pages import LentPages
 from xce.state.job_table import is_plain
+from xce.state.named_table import full_name
 from xce.state.shapes import Shape
 from xce.state.tables import Staged, State
 
 # Encoding or loading a block holds the interpreter's lock, so blocks are small.
 ROWS_PER_BLOCK = 250
 BLOCK_BYTES = 1024 * 1024  # Unless one row alone is larger.
-BLOBS_PER_BLOCK = 8
+LARGE_ROWS_PER_BLOCK = 8
 
 
 class Counters(Record, tag="counters"):
@@ -45,6 +49,7 @@ class Counters(Record, tag="counters"):
     config: Config
     lineage: Lineage
     switches: tuple[QueueSwitch, ...]
+    last_service_id: int = 0
 
 
 class BlobRows(Record, tag="blobs"):
@@ -93,6 +98,18 @@ class ChangeRows(Record, tag="changes"):
     rows: Sequence[Change]
 
 
+class ServiceRows(Record, tag="services"):
+    rows: Sequence[Service]
+
+
+class CronRows(Record, tag="cron"):
+    rows: Sequence[CronEntry]
+
+
+class QuotaRows(Record, tag="quotas"):
+    rows: Sequence[Quota]
+
+
 class StagedNext(Record, tag="staged"):
     """The blocks that follow are the image of a staged backup."""
 
@@ -111,6 +128,9 @@ _Rows = (
     | ResultRows
     | TokenRows
     | ChangeRows
+    | ServiceRows
+    | CronRows
+    | QuotaRows
 )
 Block = Counters | _Rows | StagedNext
 _decoder: msgspec.msgpack.Decoder[Block] = msgspec.msgpack.Decoder(Block)
@@ -173,9 +193,18 @@ class Image:
             state.config,
             state.lineage,
             tuple(state.switches.values()),
+            state.services.last_id,
         )
-        tokens = TokenRows(list(state.tokens.rows.values()))
-        return Image((counters, BlobRows(list(blobs.contents.items())), jobs.rows.lend(), tokens))
+        parts = (
+            counters,
+            BlobRows(list(blobs.contents.items())),
+            jobs.rows.lend(),
+            TokenRows(list(state.tokens.rows.values())),
+            ServiceRows(list(state.services.rows.values())),
+            CronRows(list(state.cron.rows.values())),
+            QuotaRows(list(state.ledger.granted.values())),
+        )
+        return Image(parts)
 
     def blocks(self) -> Iterator[bytes]:
         for part in self.parts:
@@ -186,7 +215,8 @@ class Image:
                 for rows in part.encodable():
                     yield from _encode_rows(JobRows(rows), 0, len(rows))
                 continue
-            size = BLOBS_PER_BLOCK if isinstance(part, BlobRows) else ROWS_PER_BLOCK
+            are_large = isinstance(part, BlobRows | ServiceRows | CronRows)
+            size = LARGE_ROWS_PER_BLOCK if are_large else ROWS_PER_BLOCK
             for start in range(0, len(part.rows), size):
                 yield from _encode_rows(part, start, min(start + size, len(part.rows)))
 
@@ -246,6 +276,7 @@ def load_block(state: State, block: Counters | _Rows) -> None:
             state.clients.horizon_lsn, state.lineage = block.horizon_lsn, block.lineage
             state.set_config(block.config)
             state.switches = {switch.queue: switch for switch in block.switches}
+            state.services.last_id = block.last_service_id
         case BlobRows():
             for blob_id, content in block.rows:
                 state.blobs.record(blob_id, content)
@@ -275,6 +306,15 @@ def load_block(state: State, block: Counters | _Rows) -> None:
         case TokenRows():
             for token in block.rows:
                 state.tokens.put(token)
+        case ServiceRows():
+            for service in block.rows:
+                state.services.put(service)
+        case CronRows():
+            for entry in block.rows:
+                name = full_name(entry.owner, entry.definition.environment, entry.definition.name)
+                state.cron.rows[name] = entry
+        case QuotaRows():
+            state.ledger.granted.update((quota.owner, quota) for quota in block.rows)
         case ChangeRows():
             for change in block.rows:
                 state.audit.add(change)

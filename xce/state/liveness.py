@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from xce.model.commands import AdmitWorker, ExpireWorkers
 from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.identity import Identity
-from xce.model.jobs import JobState
+from xce.model.jobs import JobState, OnPartition
 from xce.model.limits import WORKERS
 from xce.model.messages import Done
 from xce.model.validation import check_worker
@@ -55,7 +55,9 @@ def expire_workers(state: State, command: ExpireWorkers, author: Identity) -> Do
         for job_id in state.jobs.placed_on(worker.name):
             job = state.jobs.rows[job_id]
             orders = orders_of(job)
-            if orders.stopping and orders.stopping.then is JobState.CANCELLED:
+            # Whatever follows a job with another policy must not start while it may still run.
+            is_replaceable = job.spec.on_partition is OnPartition.REPLACE
+            if is_replaceable and orders.stopping and orders.stopping.then is JobState.CANCELLED:
                 lose_attempt(state, job, f"worker {worker.name} is silent")
             else:
                 state.put_job(with_orders(state, job, orders))

@@ -21,6 +21,19 @@ def is_owner(identity: Identity, job: Job) -> bool:
     return identity.user == job.user and (identity.role is Role.ADMIN or not job.may_be_root)
 
 
+def may_be_root(author: Identity) -> bool:
+    return author.role is Role.ADMIN and author.user == "root"
+
+
+def check_controls(
+    state: State, asker: Identity, name: str, owner: str, queue: str, is_roots: bool
+) -> None:
+    """As `check_operates`, for a service or a cron entry."""
+    is_own = asker.user == owner and not is_roots
+    if not is_own and not is_operator(state, asker, queue or state.site.default_queue):
+        raise Refused(Status.FORBIDDEN, f"{name} is not yours: ask its owner or an operator")
+
+
 def check_operates(state: State, identity: Identity, job: Job) -> Refusal | None:
     if is_owner(identity, job) or is_operator(state, identity, job.spec.queue):
         return None

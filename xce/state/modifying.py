@@ -99,12 +99,12 @@ def _checked(state: State, job: Job, spec: JobSpec, author: Identity) -> JobSpec
     check_spec(replace(spec, script=b"#") if job.script else spec)
     if spec.queue != job.spec.queue:
         queue = queue_for(state, spec.queue or state.site.default_queue, job.user)
-        return fitted_to(state, queue, spec, author)
+        return fitted_to(state, queue, spec, author, owner=job.user)
     if (own := state.site.queues.get(spec.queue)) is None:
         raise InvalidInput(f"queue {spec.queue} is gone: give another with --queue")
     if spec.time_limit_ms == job.spec.time_limit_ms:  # The queue's times may have changed since.
         own = replace(own, default_time_ms=0, max_time_ms=0)
-    return fitted_to(state, own, spec, author, had_priority=job.spec.priority)
+    return fitted_to(state, own, spec, author, had_priority=job.spec.priority, owner=job.user)
 
 
 def _bound(state: State, job: Job, command: ActOnJobs) -> Condition | None:

@@ -28,6 +28,8 @@ def removal_in_use(state: State, settings: Settings) -> str:
                 f"queue {name} can't be removed while it has unfinished jobs ({count}, such as "
                 f"{users}): {advice} (`xce jobs --queue {name}` lists them)"
             )
+        if user := _definition_in(state, name):
+            return f"queue {name} can't be removed while {user} names it: change or remove that"
     for name in sorted(site.resources.keys() - {each.name for each in settings.resources}):
         for queue in settings.queues:
             if _mentions(queue.require, name):
@@ -48,6 +50,16 @@ def removal_in_use(state: State, settings: Settings) -> str:
             f"(such as {users}): {advice}"
         )
     return ""
+
+
+def _definition_in(state: State, queue: str) -> str:
+    for name, service in state.services.rows.items():
+        if service.numbered(service.version).job.queue == queue:
+            return f"service {name}"
+    entries = state.cron.rows.items()
+    return next(
+        (f"cron entry {n}" for n, each in entries if each.definition.job.queue == queue), ""
+    )
 
 
 def _moved_claims(state: State, settings: Settings) -> str:

@@ -17,9 +17,20 @@ from xce.model.job_ids import LAST_JOB_ID, format_job_id, is_element
 from xce.model.jobs import JobState
 from xce.model.messages import Done
 from xce.state.backup_jobs import are_times, check_complete, load_held, require
+from xce.state.backup_services import bring_back, load_cron, load_quota, load_stopped
 from xce.state.backup_settings import check_settings
 from xce.state.configuration import put_in_force
-from xce.state.image import BlobRows, Counters, JobRows, TokenRows, decode_block, load_block
+from xce.state.image import (
+    BlobRows,
+    Counters,
+    CronRows,
+    JobRows,
+    QuotaRows,
+    ServiceRows,
+    TokenRows,
+    decode_block,
+    load_block,
+)
 from xce.state.tables import Staged, State
 from xce.state.task_table import TaskTable
 
@@ -110,13 +121,14 @@ def _add_block(state: State, staged: Staged, command: StepRestore) -> Refusal | 
 
 
 def _load(state: State, tables: State, data: bytes, *, is_first: bool) -> None:
-    """Jobs, the configuration and revocations come back. All else stays as it is."""
+    """All that `Image.for_backup` has comes back. Of tokens, that is only their revocations."""
     block = decode_block(data)
     require(isinstance(block, Counters) == is_first)
     if isinstance(block, Counters):
         require(block.version <= state.version and are_times(block.now_ms))
         require(0 <= block.last_job_id < LAST_JOB_ID // 2 and 0 <= block.last_blob_id < 2**62)
         require(0 <= block.config.version < 2**62 and 0 <= block.lineage.restores < _RESTORES)
+        require(0 <= block.last_service_id < 2**62)
         check_settings(block.config.settings)
         load_block(tables, block)
     elif isinstance(block, BlobRows):
@@ -127,6 +139,15 @@ def _load(state: State, tables: State, data: bytes, *, is_first: bool) -> None:
         for job in block.rows:
             load_held(tables, job, state.now_ms)
         tables.clear_changes()
+    elif isinstance(block, ServiceRows):
+        for service in block.rows:
+            load_stopped(tables, service, state.now_ms)
+    elif isinstance(block, CronRows):
+        for entry in block.rows:
+            load_cron(tables, entry)
+    elif isinstance(block, QuotaRows):
+        for quota in block.rows:
+            load_quota(tables, quota)
     elif isinstance(block, TokenRows):
         # A token that was valid then may have been revoked since. One that the cluster made
         # counts only where it is listed, so only those of controller.toml need barring.
@@ -169,6 +190,7 @@ def _commit(state: State, staged: Staged, command: StepRestore, author: Identity
     state.lineage = Lineage(_next_restore(state, tables), histories)
     state.jobs, state.blobs, state.staged = tables.jobs, tables.blobs, None
     state.tasks = TaskTable()
+    bring_back(state, tables)
     for token in tables.tokens.rows.values():
         # The admin of a cluster that has just been seeded may have no other.
         if token.id not in state.tokens.rows and token.id != author.token:

@@ -6,8 +6,8 @@ import msgspec
 from msgspec.structs import replace
 
 from xce.model.commands import SubmitJob
-from xce.model.errors import InvalidInput, Refusal, Refused, Status
-from xce.model.identity import Identity, Role
+from xce.model.errors import InvalidInput, Refused, Status
+from xce.model.identity import Identity
 from xce.model.index_ranges import Indexes
 from xce.model.jobs import Job, JobSpec, JobState
 from xce.model.limits import JOBS
@@ -19,7 +19,8 @@ from xce.model.validation import check_spec
 from xce.state.allowances import check_may_submit
 from xce.state.arrays import untouched
 from xce.state.dependencies import Binder, settled
-from xce.state.lookup import is_operator
+from xce.state.grants import check_within_quota
+from xce.state.lookup import is_operator, may_be_root
 from xce.state.tables import State
 
 _NAMES_SHOWN = 20
@@ -29,16 +30,11 @@ _SHORT_COMMAND_BYTES = 1024
 _INCIDENTAL = frozenset({"environment", "umask", "origin", "begin_ms"})
 
 
-def submit_job(state: State, command: SubmitJob, author: Identity) -> Submitted | Refusal:
-    try:
-        return Submitted(_submit(state, command, author))
-    except InvalidInput as error:
-        return Refusal(Status.INVALID, str(error))
-    except Refused as error:
-        return Refusal(error.status, error.message)
+def submit_job(state: State, command: SubmitJob, author: Identity) -> Submitted:
+    return Submitted(submit(state, command, author))
 
 
-def _submit(state: State, command: SubmitJob, author: Identity) -> int:
+def submit(state: State, command: SubmitJob, author: Identity) -> int:
     spec, jobs = command.spec, state.jobs
     check_takes_jobs(state)
     check_spec(spec)
@@ -76,7 +72,7 @@ def new_job(state: State, spec: JobSpec, stored: JobSpec, author: Identity) -> J
         state.now_ms,
         reason=f"held by {author.user}" if spec.hold else "",
         not_before_ms=earliest_start(state, state.site.queues[stored.queue], spec, state.now_ms),
-        may_be_root=author.role is Role.ADMIN and author.user == "root",
+        may_be_root=may_be_root(author),
     )
 
 
@@ -142,9 +138,17 @@ def queue_for(state: State, name: str, user: str) -> Queue:
 
 
 def fitted_to(
-    state: State, queue: Queue, spec: JobSpec, author: Identity, *, had_priority: int = 0
+    state: State,
+    queue: Queue,
+    spec: JobSpec,
+    author: Identity,
+    *,
+    had_priority: int = 0,
+    owner: str = "",
 ) -> JobSpec:
-    """Fill in the queue's defaults. Raises `InvalidInput` for what it does not allow."""
+    """Fill in the queue's defaults. Raises `InvalidInput` or `Refused` for what is not allowed."""
+    if spec.tier:
+        check_within_quota(state, owner or author.user, (spec,), "the job")
     time_limit_ms = spec.time_limit_ms or queue.default_time_ms or queue.max_time_ms
     if 0 < queue.max_time_ms < time_limit_ms:
         raise InvalidInput(

@@ -10,8 +10,10 @@ from xce.model.attempts import Task
 from xce.model.backups import Lineage, Staging
 from xce.model.commands import WorkerId
 from xce.model.config import Config, Settings
+from xce.model.cron import CronEntry
 from xce.model.job_ids import array_of, element_id, is_element
 from xce.model.jobs import Job
+from xce.model.services import Service
 from xce.model.site import Queue, QueueSwitch
 from xce.model.workers import Worker
 from xce.state.arrays import moved, with_progress
@@ -20,6 +22,8 @@ from xce.state.blobs import Blobs
 from xce.state.clients import Clients
 from xce.state.job_table import JobTable
 from xce.state.ledger import Ledger
+from xce.state.named_table import NamedTable
+from xce.state.service_table import ServiceTable
 from xce.state.shapes import Shape
 from xce.state.site import Site
 from xce.state.task_table import TaskTable
@@ -38,7 +42,7 @@ class Staged:
 
 
 def _standing(worker: Worker) -> tuple[object, ...]:
-    return worker.state, worker.gate, worker.gate_reason
+    return worker.state, worker.gate, worker.gate_reason, worker.maintenance
 
 
 class State:
@@ -52,6 +56,9 @@ class State:
         self.tasks = TaskTable()
         self.blobs = Blobs()
         self.workers: dict[str, Worker] = {}
+        self.in_maintenance: set[str] = set()  # Workers that have one, begun or not.
+        self.services = ServiceTable()
+        self.cron: NamedTable[CronEntry] = NamedTable("cron entry", "xce cron list")
         self.switches: dict[str, QueueSwitch] = {}
         self.config = Config(0, "", "", Settings())
         self.site = Site(self.config.settings)
@@ -69,9 +76,10 @@ class State:
         self.changed_tasks: list[Task] = []
         self.changed_workers: list[Worker] = []  # Those that joined or became unavailable.
         self.changed_gates: list[Worker] = []
-        self.touched_workers: list[
-            str
-        ] = []  # Whose state, gate or its reason changed, or who went.
+        # Whose state, gate, its reason or maintenance changed, or who went.
+        self.touched_workers: list[str] = []
+        self.changed_services: list[int] = []
+        self.changed_cron: list[str] = []
         self.removed_jobs: list[Job] = []
         self.first_started: list[Job] = []
         self.has_switched_queue = False
@@ -131,9 +139,26 @@ class State:
         for task in self.tasks.remove(job_id):
             self.blobs.release(task.environment, self.jobs.rows[job_id].user)
 
+    def put_service(self, service: Service) -> None:
+        self.services.put(replace(service, revision=self.lsn))
+        self.changed_services.append(service.id)
+
+    def remove_service(self, service: Service) -> None:
+        self.services.remove(service)
+        self.changed_services.append(service.id)
+
+    def put_cron(self, name: str, entry: CronEntry | None) -> None:
+        if entry is None:
+            del self.cron.rows[name]
+        else:
+            self.cron.rows[name] = entry
+        self.changed_cron.append(name)
+
     def put_worker(self, worker: Worker) -> None:
         previous = self.workers.get(worker.name)
         self.workers[worker.name] = worker
+        names = self.in_maintenance
+        (names.add if worker.maintenance else names.discard)(worker.name)
         if previous is None or _standing(previous) != _standing(worker):
             self.touched_workers.append(worker.name)
         if previous is None or previous.facts != worker.facts:
@@ -150,6 +175,7 @@ class State:
 
     def remove_worker(self, worker: Worker) -> None:
         del self.workers[worker.name]
+        self.in_maintenance.discard(worker.name)
         self.touched_workers.append(worker.name)
         self.site.remove_host(worker.name)
         self.ledger.on_host_changed(worker.name)

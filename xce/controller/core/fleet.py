@@ -11,8 +11,9 @@ from xce.controller.core.effects import Close, Effect, Note
 from xce.controller.core.worker_session import WorkerSession, unreachable
 from xce.model import limits
 from xce.model.attempts import AttemptId, AttemptResult, Ending, Task, Usage
-from xce.model.commands import AdmitWorker, FinishAttempts, FinishCheckpoint, Outcome
+from xce.model.commands import AdmitWorker, FinishAttempts, FinishCheckpoint, Outcome, RecordHealth
 from xce.model.errors import InvalidInput, Refusal, Status
+from xce.model.health import ReportHealth
 from xce.model.jobs import Job
 from xce.model.limits import RESULTS_PER_REPORT
 from xce.model.messages import Done, Reply
@@ -29,6 +30,7 @@ from xce.model.worker_messages import (
 from xce.model.workers import Gate, Worker, WorkerState, fingerprint
 from xce.policy.liveness import Liveness, heartbeat_interval_ms, spread_ms
 from xce.policy.outlook import Outlook, Readings
+from xce.state.orders import current, orders_of
 from xce.state.tables import State
 
 _NOT_JOINED = Refusal(Status.CONFLICT, "this connection has not joined: send `join` first")
@@ -152,6 +154,20 @@ class Fleet:
             report.directory[: limits.PATH_BYTES],
             report.problem[: limits.REASON_CHARACTERS],
         )
+        self._consensus.write(command, call.answer, call.caller.identity)
+
+    def report_health(self, call: Call, report: ReportHealth) -> None:
+        if (session := self._session_of(call.caller)) is None:
+            call.answer(_NOT_JOINED)
+            return
+        attempt = AttemptId(report.job_id, report.number)
+        job = current(self._state, attempt)
+        # Each new connection repeats the verdicts, and those need no entry.
+        if job and report.healthy and orders_of(job).healthy_since_ms:
+            call.answer(Done())
+            return
+        problem = report.problem[: limits.REASON_CHARACTERS]
+        command = RecordHealth(session.name, session.journal, attempt, report.healthy, problem)
         self._consensus.write(command, call.answer, call.caller.identity)
 
     def usage_on(self, worker: str, attempt: AttemptId) -> Usage | None:

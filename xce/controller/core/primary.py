@@ -17,8 +17,10 @@ from xce.controller.core.observatory import Observatory
 from xce.controller.core.queries import answer_listing
 from xce.controller.core.resizing import Resizing
 from xce.controller.core.scheduler import Scheduler
+from xce.controller.core.service_desk import ServiceDesk, ServiceRequest
 from xce.controller.core.setup import Setup
 from xce.controller.core.site_queries import show_sharing
+from xce.controller.core.steward import Steward
 from xce.controller.core.streams import Streams
 from xce.controller.core.upkeep import REJOINING, Upkeep, UpkeepRequest
 from xce.controller.core.watching import Watching
@@ -29,6 +31,7 @@ from xce.model.config_text import parse_settings
 from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.event_messages import ReadNews, ReadPresent
 from xce.model.file_messages import BrowseFiles
+from xce.model.health import ReportHealth
 from xce.model.history_messages import ListHistory, SummariseUsage
 from xce.model.messages import Request
 from xce.model.monitor_messages import ReadTrend, SetLogLevel, SetWorkersLogLevel
@@ -85,9 +88,11 @@ class Primary:
         self._news = NewsPages(
             state, consensus, observatory.news, log.membership.history, backlog, self._polls
         )
+        self._desk = ServiceDesk(state, consensus, fleet, backlog, self._polls)
         self._trends = observatory.trends
         self._has_news = True
         self._scheduler: Scheduler | None = None  # Until the state has caught up with the term.
+        self._steward: Steward | None = None  # Likewise.
 
     @property
     def is_ready(self) -> bool:
@@ -98,7 +103,9 @@ class Primary:
         if self.consensus.has_work():
             return 0
         own = min(self._polls.deadline, self.consensus.lanes.deadline)
-        return min(own, self._scheduler.deadline) if self._scheduler else own
+        if self._scheduler and self._steward:
+            return min(own, self._scheduler.deadline, self._steward.deadline(self.fleet.now))
+        return own
 
     @property
     def has_work(self) -> bool:
@@ -130,6 +137,8 @@ class Primary:
                     self._streams.on_task_news(task)
             case ReportCheckpoint():
                 self.fleet.report_checkpoint(call, body)
+            case ReportHealth():
+                self.fleet.report_health(call, body)
             case Join():
                 self.fleet.join(call, body)
             case messages.ControlJobs():
@@ -152,6 +161,8 @@ class Primary:
                 self._upkeep.handle(call, body)
             case _ if isinstance(body, AccessRequest):
                 self._access.handle(call, body)
+            case _ if isinstance(body, ServiceRequest):
+                self._desk.handle(call, body)
             case _:
                 self.consensus.read(call, lambda: self._on_read(call, body))
 
@@ -235,6 +246,8 @@ class Primary:
         state, fleet = self._state, self.fleet
         if self._scheduler is None:
             self._scheduler = Scheduler(state, self.consensus, fleet, fleet.now)
+        if self._steward is None or self._restores != state.lineage.restores:
+            self._steward = Steward(state, self.consensus)
         if self._restores != state.lineage.restores:
             # Every job was replaced at once, so whoever holds an old view must ask again.
             self._restores = state.lineage.restores
@@ -266,6 +279,8 @@ class Primary:
             self._polls.on_job_changed(job)
             self._streams.on_job_changed(job)
         self._scheduler.on_applied(changed)
+        self._steward.on_applied(changed)
+        self._desk.on_applied()
 
     def advance(self, now: int) -> None:
         self._has_news = False
@@ -274,6 +289,8 @@ class Primary:
         self._polls.advance(now)
         if self._scheduler:
             self._scheduler.advance(now)
+        if self._steward:
+            self._steward.advance()
 
     def abandon(self, not_primary: Refusal) -> None:
         self.consensus.abandon(not_primary)

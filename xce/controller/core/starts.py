@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from xce.controller.core.serving import in_its_place
 from xce.model.attempts import HostSlice, Task
 from xce.model.jobs import Input, Job
 from xce.model.site import SIGNAL_METHOD
@@ -52,6 +53,7 @@ def start_of(state: State, job: Job, task: Task | None, term: int, journal: str)
     spec = replace(
         spec, script=blobs.get(job.script), environment=blobs.get(job.environment), after=""
     )
+    spec = in_its_place(state, job, spec)
     queue = state.site.queues[spec.queue]
     method = job.checkpoint.method if job.checkpoint else spec.checkpoint_method or SIGNAL_METHOD
     return StartAttempt(

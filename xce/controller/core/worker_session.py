@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from xce.controller.core.callers import Call, Caller
 from xce.controller.core.effects import Send
+from xce.controller.core.serving import check_of
 from xce.controller.core.starts import start_of
 from xce.model.attempts import AttemptId, AttemptResult, Usage, void
 from xce.model.errors import Refusal, Status
@@ -49,6 +50,7 @@ class Told:
     signal_count: int = 0
     adjustment: tuple[bool, int] | None = None  # Whether it is suspended, and its time limit.
     checkpoint_serial: int = 0
+    checks_health: bool = False
     usage: Usage | None = None  # The latest that the worker has told us.
 
 
@@ -113,6 +115,9 @@ class WorkerSession:
         elif told is None:
             told = self._start(state, job, attempt)
         job_id, number, task, term = job.id, attempt.number, attempt.task, self._term
+        if job.spec.health and not (task or told.checks_health) and told.stop_grace_ms is None:
+            told.checks_health = True
+            self._send(check_of(state, job, term))
         adjustment = (bool(orders.suspension), 0 if task else job.spec.time_limit_ms)
         # A job that has never had an order is as its start said, whoever sent that.
         if adjustment != told.adjustment and job.orders and told.stop_grace_ms is None:

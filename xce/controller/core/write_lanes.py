@@ -6,7 +6,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from xce.controller.core.callers import Call
-from xce.model.commands import ActOnJobs, Command, Outcome, StartTasks, SubmitJobs
+from xce.model.commands import (
+    ActOnJobs,
+    ActOnService,
+    Command,
+    Outcome,
+    PutService,
+    StartTasks,
+    SubmitJobs,
+)
 from xce.model.errors import Refusal
 from xce.raft.timing import NEVER
 from xce.state.tables import State
@@ -42,6 +50,8 @@ def cost_of(state: State, call: Call, command: Command) -> int:
         case StartTasks():
             return call.weight + sum(max(0, group.count) for group in command.groups)
         case ActOnJobs() if command.filter or state.jobs.elements.keys() & command.job_ids:
+            return call.weight + SLICE_COST
+        case PutService() | ActOnService():
             return call.weight + SLICE_COST
     return call.weight
 
