@@ -31,8 +31,9 @@ def prepare(directory: Path, recipe: str, pins: list[str]) -> None:
         print(f"Setting up {directory.name} from the pinned versions. This is done once.")
         sys.stdout.flush()
         ready.unlink(missing_ok=True)  # It goes first and comes back last.
+        interpreter = Path(sys.executable).resolve()  # It may be a link in this very directory.
         _empty(directory)
-        run(sys.executable, "-I", "-m", "venv", directory)
+        run(interpreter, "-I", "-m", "venv", directory)
 
         def pip(command: str, *arguments: str | Path) -> None:
             # The pins name every dependency, so there is nothing to resolve.
