@@ -10,6 +10,7 @@ from xce.model.values import Reading
 from xce.model.worker_messages import LiveUsage
 from xce.worker.core import agent_effects
 from xce.worker.core.agent import AgentCore
+from xce.worker.core.keeper_messages import Usages
 
 
 class SimulatedWorker(Process):
@@ -86,6 +87,10 @@ class SimulatedWorker(Process):
         problem = self.health_problem(order) if serves else "nothing answers"
         self._carry_out(self.core.on_checked(attempt, problem, self.now))
 
+    def _tell_what_runs(self):
+        commands = (each for each in self.keeper.processes.values() if not each.is_hook)
+        self.on_keeper_message(Usages(tuple(LiveUsage(each.attempt, Usage()) for each in commands)))
+
     def _carry_out(self, effects):
         for effect in effects:
             end = self.ends.get(getattr(effect, "link", None))
@@ -111,6 +116,8 @@ class SimulatedWorker(Process):
                     self._measure(())
                 case agent_effects.RunCheck(attempt, order):
                     self.after(1, self._check, attempt, order)
+                case agent_effects.AskWhatRuns():
+                    self.after(1, self._tell_what_runs)
                 case agent_effects.Remember(addresses):
                     self.learned = addresses
                 case agent_effects.Log(text):

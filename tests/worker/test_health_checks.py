@@ -146,8 +146,9 @@ def test_an_agent_reports_a_verdict_and_its_checks_end_with_the_job_or_with_itse
 
     facts = rig.start_agent().facts
     assert (facts.address, facts.first_port, facts.port_count) == ("127.0.0.1", 20_000, 5000)
-    ailing, stopped, orphaned = (rig.start("sleep", "600") for _ in range(3))
-    check(ailing, b"mkdir once 2>/dev/null")
+    ailing = rig.start("sleep", "600", pre_exec=b"sleep 0.2; touch prepared")
+    stopped, orphaned = (rig.start("sleep", "600") for _ in range(2))
+    check(ailing, b"test -e prepared || touch early; mkdir once 2>/dev/null")
     check(stopped, b"echo $$ > stopped; exec sleep 600")
     check(orphaned, b"echo $$ > orphaned; exec sleep 600")
     until(lambda: len(rig.primary.heard(ReportHealth)) == 2)
@@ -156,6 +157,7 @@ def test_an_agent_reports_a_verdict_and_its_checks_end_with_the_job_or_with_itse
         ReportHealth(ailing.job_id, 1, True),
         ReportHealth(ailing.job_id, 1, False, problem),
     ]
+    assert not (rig.root / "early").exists()
     first, second = pid_in(rig.root / "stopped"), pid_in(rig.root / "orphaned")
     rig.stop(stopped)
     until(lambda: not is_alive(first))

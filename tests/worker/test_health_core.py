@@ -3,14 +3,14 @@
 from itertools import pairwise
 
 from tests.worker.test_agent_core import A, Host, only
-from xce.model.attempts import AttemptId, AttemptResult, Ending
+from xce.model.attempts import AttemptId, AttemptResult, Ending, Usage
 from xce.model.errors import Refusal, Status
 from xce.model.health import CheckHealth, HealthCheck, ReportHealth
 from xce.model.messages import Done, Reply, Request
-from xce.model.worker_messages import AdjustAttempt, Contact, StopAttempt
-from xce.worker.core.agent_effects import AbandonCheck, RunCheck
+from xce.model.worker_messages import AdjustAttempt, Contact, LiveUsage, StopAttempt
+from xce.worker.core.agent_effects import AbandonCheck, AskWhatRuns, RunCheck
 from xce.worker.core.health import CHECKS_AT_ONCE, CHECKS_AT_ONCE_PER_USER
-from xce.worker.core.keeper_messages import Inventory, Results
+from xce.worker.core.keeper_messages import Inventory, Results, Usages
 from xce.worker.core.verdicts import VERDICTS_IN_FLIGHT
 
 HOUR_MS = 3_600_000
@@ -21,7 +21,7 @@ HEALTHY, UNHEALTHY = ReportHealth(1, 1, True), ReportHealth(1, 1, False, "refuse
 
 class Checked(Host):
     def __init__(self, running=(A,)):
-        self.open, self.times = [], []
+        self.open, self.times, self.commands = [], [], running
         super().__init__(running=running)
         self.joined_link = None
         self.rejoin()
@@ -30,7 +30,11 @@ class Checked(Host):
         for check in only(RunCheck, effects):
             self.open.append(check.attempt)
             self.times.append(self.now_ms)
-        return super().note(effects)
+        super().note(effects)
+        if AskWhatRuns() in effects:
+            usages = Usages(tuple(LiveUsage(each, Usage()) for each in self.commands))
+            self.note(self.core.on_keeper_message(usages, self.now_ms))
+        return effects
 
     def order(self, body):
         return self.frame(Request(1, body)) + self.note(self.core.on_timer(self.now_ms))
@@ -92,6 +96,31 @@ def test_a_job_that_never_passes_has_its_grace_and_a_repeated_order_does_not_ren
         host.watch()
         host.check("refused")
     assert host.verdicts == [UNHEALTHY] and 70_000 <= host.now_ms <= 71_000
+
+
+def test_only_the_jobs_own_command_is_checked_and_has_the_whole_grace():
+    host = Checked()
+    host.commands = ()
+    host.watch()
+    while host.now_ms < 200_000:
+        host.wait()
+    assert host.times == []
+    host.commands = (A,)
+    while not host.verdicts:
+        host.check("refused")
+    assert host.verdicts == [UNHEALTHY] and 270_000 <= host.now_ms <= 273_000
+
+
+def test_a_job_is_not_unhealthy_because_its_post_exec_command_runs():
+    host = Checked()
+    host.watch()
+    host.check()
+    host.commands = ()
+    for _ in range(3):
+        host.check("refused")
+    while host.now_ms < 200_000:
+        host.wait()
+    assert len(host.times) == 4 and host.verdicts == [HEALTHY]
 
 
 def test_the_latest_verdict_is_repeated_until_it_is_answered():

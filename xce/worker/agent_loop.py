@@ -21,6 +21,7 @@ from xce.worker.core.agent_effects import (
     AbandonCheck,
     AgentEffect,
     Answer,
+    AskWhatRuns,
     Dial,
     GiveUp,
     HangUp,
@@ -165,6 +166,8 @@ class AgentLoop:
                     self._loop.call_soon(self._report_load)
                     if attempts and self._keeper is not None:
                         self._keeper.send(AskUsage())
+                case AskWhatRuns() if self._keeper is not None:
+                    self._keeper.send(AskUsage())
                 case RunSensors(sensors):
                     self._sensors.run(sensors)
                 case RunCheck(attempt, order):

@@ -112,7 +112,7 @@ class AgentCore:
             self._founding = self._founding or message.founding
             if message.founding == self._founding:
                 self._term = max(self._term, message.term)
-        return self._held.on_keeper_message(message, self._link) + self._advance(now_ms)
+        return self._held.on_keeper_message(message, self._link, now_ms) + self._advance(now_ms)
 
     def on_load(
         self, readings: tuple[Reading, ...], problems: tuple[Label, ...] = ()

@@ -64,6 +64,10 @@ class AbandonCheck(Record):
     attempt: AttemptId
 
 
+class AskWhatRuns(Record):
+    """Ask the keeper for `Usages`, which lists the attempts whose own command runs."""
+
+
 class RetainOutput(Record):
     """Remove these attempts' output once `retain_ms` has passed."""
 
@@ -102,6 +106,7 @@ AgentEffect = (
     | RunSensors
     | RunCheck
     | AbandonCheck
+    | AskWhatRuns
     | RetainOutput
     | Remember
     | Log

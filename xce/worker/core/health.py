@@ -1,6 +1,7 @@
 """When to check each job that serves, and what its checks add up to."""
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass
 
 from sortedcontainers import SortedList
@@ -9,7 +10,7 @@ from xce.model import limits
 from xce.model.attempts import AttemptId
 from xce.model.health import CheckHealth, ReportHealth
 from xce.model.serving_checks import SHORTEST_INTERVAL_MS
-from xce.worker.core.agent_effects import AbandonCheck, AgentEffect, RunCheck
+from xce.worker.core.agent_effects import AbandonCheck, AgentEffect, AskWhatRuns, RunCheck
 from xce.worker.core.supervision import NEVER
 from xce.worker.core.verdicts import Verdicts
 
@@ -25,8 +26,10 @@ class _Watch:
     order: CheckHealth
     since_ms: int  # Moved on by the time spent suspended.
     due_ms: int = NEVER  # Unless it is in the queue.
+    has_begun: bool = False  # Its own command, after any fetching and pre-exec commands.
     has_passed: bool = False
     failures: int = 0
+    problem: str = ""
     is_healthy: bool | None = None
 
 
@@ -40,8 +43,11 @@ class _Check:
 class Health:
     def __init__(self) -> None:
         self.verdicts = Verdicts()
+        self.is_asking = False
         self._watches: dict[AttemptId, _Watch] = {}
         self._queue: SortedList[tuple[int, AttemptId]] = SortedList()
+        # These wait, in place of a check, for the keeper to say whether their command runs.
+        self._doubted: dict[AttemptId, None] = {}
         # An abandoned check keeps its place here until it has really ended.
         self._checks: dict[AttemptId, _Check] = {}
         self._shares: Counter[str] = Counter()
@@ -80,6 +86,7 @@ class Health:
         return effects
 
     def clear(self) -> list[AgentEffect]:
+        self.is_asking = False
         attempts = sorted({*self._watches, *self._suspended_ms, *self._stopping})
         return [effect for attempt in attempts for effect in self.on_ended(attempt)]
 
@@ -93,9 +100,15 @@ class Health:
             watch = self._watches[attempt]
             self._queue.remove(turn)
             watch.due_ms = NEVER
+            if not watch.has_begun:
+                self._doubted[attempt] = None
+                continue
             self._checks[attempt] = _Check(watch.order.user, now_ms)
             self._shares[watch.order.user] += 1
             effects.append(RunCheck(attempt, watch.order))
+        if self._doubted and not self.is_asking:
+            self.is_asking = True
+            effects.append(AskWhatRuns())
         return effects
 
     def on_checked(self, attempt: AttemptId, problem: str, now_ms: int) -> None:
@@ -108,19 +121,42 @@ class Health:
             return
         settings, age_ms = watch.order.check, check.began_ms - watch.since_ms
         if problem and not watch.has_passed and age_ms < settings.grace_ms:
-            eager_ms = min(max(age_ms // EAGER_DIVISOR, SHORTEST_INTERVAL_MS), LONGEST_EAGER_MS)
-            self._schedule(attempt, now_ms + min(eager_ms, settings.interval_ms))
+            self._schedule_soon(attempt, now_ms)
             return
-        watch.has_passed |= not problem
+        watch.problem, watch.has_passed = problem, watch.has_passed or not problem
         watch.failures = watch.failures + 1 if problem else 0
-        is_healthy = not problem
-        if watch.is_healthy is not is_healthy and (
-            is_healthy or watch.failures >= settings.failures
-        ):
-            watch.is_healthy = is_healthy
-            text = problem[: limits.REASON_CHARACTERS]
-            self.verdicts.add(ReportHealth(attempt.job_id, attempt.number, is_healthy, text))
+        if watch.failures >= settings.failures and watch.is_healthy is not False:
+            self._doubted[attempt] = None  # Its command may be over, and a post-exec command run.
+            return
+        if not problem and not watch.is_healthy:
+            self._judge(attempt)
         self._schedule(attempt, max(now_ms, check.began_ms + settings.interval_ms))
+
+    def on_running(self, running: Container[AttemptId], now_ms: int) -> None:
+        """The answer to `AskWhatRuns`."""
+        doubted, self._doubted, self.is_asking = self._doubted, {}, False
+        for attempt in doubted:
+            watch = self._watches[attempt]
+            if attempt not in running:
+                watch.has_begun = False
+                self._schedule_soon(attempt, now_ms)
+            elif watch.has_begun:
+                self._judge(attempt)
+                self._schedule(attempt, now_ms + watch.order.check.interval_ms)
+            else:
+                watch.has_begun, watch.since_ms = True, now_ms
+                self._schedule(attempt, now_ms)
+
+    def _judge(self, attempt: AttemptId) -> None:
+        watch = self._watches[attempt]
+        watch.is_healthy, problem = not watch.problem, watch.problem[: limits.REASON_CHARACTERS]
+        self.verdicts.add(ReportHealth(attempt.job_id, attempt.number, watch.is_healthy, problem))
+
+    def _schedule_soon(self, attempt: AttemptId, now_ms: int) -> None:
+        watch = self._watches[attempt]
+        eager_ms = max((now_ms - watch.since_ms) // EAGER_DIVISOR, SHORTEST_INTERVAL_MS)
+        longest_ms = min(LONGEST_EAGER_MS, watch.order.check.interval_ms)
+        self._schedule(attempt, now_ms + min(eager_ms, longest_ms))
 
     def _next_turn(self) -> tuple[int, AttemptId] | None:
         for turn in self._queue if len(self._checks) < CHECKS_AT_ONCE else ():
@@ -134,6 +170,7 @@ class Health:
             self._queue.add((due_ms, attempt))
 
     def _pause(self, attempt: AttemptId) -> list[AgentEffect]:
+        self._doubted.pop(attempt, None)
         if watch := self._watches.get(attempt):
             self._queue.discard((watch.due_ms, attempt))
             watch.due_ms = NEVER

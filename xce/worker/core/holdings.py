@@ -52,7 +52,9 @@ class Holdings:
     def running(self) -> tuple[AttemptId, ...]:
         return tuple(sorted(filter(self.runs, self.attempts)))
 
-    def on_keeper_message(self, message: KeeperMessage, link: Link | None) -> list[AgentEffect]:
+    def on_keeper_message(
+        self, message: KeeperMessage, link: Link | None, now_ms: int
+    ) -> list[AgentEffect]:
         match message:
             case Inventory():
                 self.journal, self.attempts = message.journal, set(message.running)
@@ -63,6 +65,8 @@ class Holdings:
                 return [effect for each in results for effect in self.health.on_ended(each.attempt)]
             case Checkpoints(reports):
                 return self._bulletins.checkpoints(link, reports)
+            case Usages(usages) if self.health.is_asking:
+                self.health.on_running({each.attempt for each in usages}, now_ms)
             case Usages(usages):
                 return report_usage(link, usages)
             case Fed((link_id, seq), offset, takes_input):
