@@ -10,8 +10,10 @@ from xce import InvalidInput
 from xce.cli.main import main
 from xce.client.values import parse_job_id, parse_job_ids
 from xce.model.job_ids import element_id
-from xce.model.jobs import IndexRange, Input
+from xce.model.jobs import Constraint, IndexRange, Input, OnPartition
+from xce.model.launch import Container, Fetch, Volume
 from xce.model.messages import Submitted
+from xce.model.tiers import Tier
 from xce.model.values import Amount, Label
 
 FLAGS = """
@@ -151,3 +153,90 @@ def test_ids_of_elements():
     for wrong in (12.10, "12.", "0.1", "12.16777215", element_id(12, 1), "12[1-2]", "12.1.1"):
         with pytest.raises(InvalidInput, match="not a job id"):
             parse_job_id(wrong)
+
+
+SERVING_FLAGS = """
+--tier Preferred --dedicated --constraint 'Rack = b, a' --constraint host!=w1 --port HTTP
+--port admin --on-partition replace --partition-delay 90s --image ./x.sif --launcher podman
+--fetch 'https://example.org/a,b.tgz checksum=SHA256:HASH to="my data" extract cache'
+--volume data:/input --volume /tmp:/scratch:RW --launcher-option network=host
+""".replace("HASH", "AB" * 32)
+SERVING_KEYWORDS = {
+    "tier": "preferred",
+    "dedicated": True,
+    "constraints": ["rack=a,b", "host!=w1"],
+    "ports": ["http", "admin"],
+    "partition_delay": 90,
+    "image": "x.sif",
+    "launcher": "podman",
+    "fetch": {
+        "url": "https://example.org/a,b.tgz",
+        "checksum": "sha256:" + "ab" * 32,
+        "to": "my data",
+        "extract": True,
+        "cache": True,
+    },
+    "volumes": ["./data:/input:ro", "/tmp:/scratch:rw"],
+    "launcher_options": {"network": "host"},
+}
+
+
+@pytest.mark.parametrize("way", ["keywords", "script", "flags"])
+def test_every_way_gives_the_same_ports_and_container(server, client, monkeypatch, tmp_path, way):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LC_CTYPE", "C")
+    if way == "keywords":
+        client.submit(["true"], **SERVING_KEYWORDS)
+    elif way == "script":
+        client.submit(script=SERVING_FLAGS.replace("\n-", "\n#XCE -") + "true\n")
+    else:
+        with pytest.raises(SystemExit, match="0"):
+            main(["submit", "--config", str(server.config), *shlex.split(SERVING_FLAGS), "true"])
+    spec = server.requests[0].spec
+    assert (spec.tier, spec.dedicated, spec.ports) == (Tier.PREFERRED, True, ("http", "admin"))
+    assert spec.constraints == (Constraint("host", ("w1",), True), Constraint("rack", ("a", "b")))
+    assert (spec.on_partition, spec.partition_delay_ms) == (OnPartition.REPLACE, 90_000)
+    assert spec.fetch == (Fetch(**SERVING_KEYWORDS["fetch"]),)
+    assert spec.container == Container(
+        f"{tmp_path}/x.sif",
+        "podman",
+        (Volume(bytes(tmp_path / "data"), b"/input"), Volume(b"/tmp", b"/scratch", True)),
+        (Label("network", "host"),),
+    )
+
+
+def test_a_registrys_image_stays_as_it_is_and_an_empty_one_undoes_a_scripts(server, client):
+    client.submit(["true"], image="library/debian:12")
+    client.submit(script="#XCE --image a.sif --volume /data\ntrue", image="")
+    containers = [request.spec.container for request in server.requests]
+    assert containers == [Container("library/debian:12"), None]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"tier": "gold"}, "preemptible, preferred, revocable"),
+        ({"constraints": "rack"}, "as in rack=a,b"),
+        ({"constraints": "rack=a,"}, "not a constraint"),
+        ({"ports": 8080}, "The cluster chooses the numbers"),
+        ({"on_partition": "wait", "partition_delay": "1m"}, "for the policy `replace`"),
+        ({"fetch": "https://example.org/a b"}, "%20"),
+        ({"fetch": "https://example.org/a to"}, "to=VALUE"),
+        ({"fetch": {"to": "x"}}, "has no URL"),
+        ({"volumes": "/a:/b"}, "Give an image"),
+        ({"image": "x", "volumes": "/a:b"}, "not a volume"),
+        ({"image": "x", "volumes": "/a:/b:wr"}, "ro or rw"),
+    ],
+)
+def test_bad_ports_and_containers_send_nothing(server, client, options, message):
+    with pytest.raises(InvalidInput, match=message):
+        client.submit(["true"], **options)
+    assert server.requests == []
+
+
+def test_an_instance_does_not_pass_its_ports_on(server, client, monkeypatch):
+    for name in ("XCE_PORT_HTTP", "XCE_SERVICE", "XCE_PORTAL"):
+        monkeypatch.setenv(name, "1")
+    client.submit(["true"])
+    variables = set(server.requests[0].spec.environment.split(b"\0"))
+    assert variables & {b"XCE_PORT_HTTP=1", b"XCE_SERVICE=1", b"XCE_PORTAL=1"} == {b"XCE_PORTAL=1"}

@@ -96,7 +96,7 @@ def test_keywords_win_over_a_scripts_lines(server, client):
         ({"env": {"A=B": "c"}}, "can't name a variable"),
         ({"env": {"A": "b\0C=d"}}, "NUL"),
         ({"env": ["A=b"]}, "mapping"),
-        ({"on_partition": "go"}, "wait, stop"),
+        ({"on_partition": "go"}, "replace, stop, wait"),
     ],
 )
 def test_bad_arguments_send_nothing(server, client, arguments, message):

@@ -13,8 +13,10 @@ _PARENT_VARIABLES = frozenset(
         *(b"JOB_ID", b"ATTEMPT", b"ARRAY_ID", b"ARRAY_INDEX", b"JOB_NAME", b"QUEUE", b"JOB_SET"),
         *(b"WORKER", b"CPUS", b"TASKS", b"HOSTS", b"HOSTFILE", b"TASK_RANK", b"TASK_COUNT"),
         *(b"CHECKPOINT_DIR", b"RESTART", b"EXIT_CODE", b"JOB_PID", b"JOB_PIDS"),
+        *(b"HOST", b"SERVICE", b"INSTANCE", b"CRON_TICK"),
     )
 )
+_PARENT_PORTS = b"XCE_PORT_"
 
 _last_environment: tuple[dict[bytes, bytes], bytes] = ({}, b"")
 _is_withheld = False
@@ -47,7 +49,11 @@ def _inherited(variables: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
     dropped = _PARENT_VARIABLES
     if b"XCE_JOB_ID" in variables:  # Outside a job it is the user's own choice.
         dropped |= {b"CUDA_VISIBLE_DEVICES"}
-    return {name: value for name, value in variables.items() if name and name not in dropped}
+    return {
+        name: value
+        for name, value in variables.items()
+        if name and name not in dropped and not name.startswith(_PARENT_PORTS)
+    }
 
 
 def environment(overrides: Mapping[bytes, bytes], clean: bool) -> bytes:

@@ -85,7 +85,7 @@ OPTIONS = {
     "partition_delay": Option("partition_delay_ms", parse_duration),
     "fetch": Option("fetch", launch_values.parse_fetch),
     "image": Option("image", partial(launch_values.parse_image, resolve=_resolve)),
-    "launcher": Option("launcher", lambda name: check_text(name, "The launcher").strip().lower()),
+    "launcher": Option("launcher", lambda name: check_text(name, "The launcher").strip()),
     "volumes": Option("volumes", partial(launch_values.parse_volumes, resolve=_resolve)),
     "launcher_options": Option("parameters", launch_values.parse_launcher_options),
 }

@@ -135,8 +135,9 @@ def diff_result(answer: service_messages.ServiceDiff, wanted: ServiceDefinition)
     new_job = job_keys(wanted.job)
     pairs = [(job_keys(job), new_job) for job in answer.earlier_jobs]
     if answer.is_new:
-        pairs = [({}, new_job)]
-    pairs.append((rule_keys(answer.earlier_rules), rule_keys(wanted.rules)))
+        pairs = [({}, new_job | rule_keys(wanted.rules))]
+    elif not wanted.update.only:  # A canary leaves the rules as they are.
+        pairs.append((rule_keys(answer.earlier_rules), rule_keys(wanted.rules)))
     changes = (
         KeyChange(key, old.get(key), new.get(key))
         for old, new in pairs

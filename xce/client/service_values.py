@@ -30,12 +30,7 @@ def parse_owner(owner: str | None) -> str:
 
 
 def parse_message(message: str | None) -> str:
-    text = check_text(message, "The message").strip()
-    if len(text) > limits.MESSAGE_CHARACTERS:
-        raise InvalidInput(
-            f"The message has {len(text)} characters. Shorten it to {limits.MESSAGE_CHARACTERS}."
-        )
-    return text
+    return check_text(message, "The message", limits.MESSAGE_BYTES).strip()
 
 
 def parse_instances(instances: Instances) -> tuple[int, ...]:

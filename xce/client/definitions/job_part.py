@@ -30,13 +30,18 @@ RUN_KEYS = ("command", "shell", "script", "script_file", "env")
 # They tie a job to one moment, and a definition makes jobs again and again.
 ONE_TIME_OPTIONS = ("after", "begin", "hold", "key")
 OPTION_KEYS = tuple(key for key in OPTIONS if key not in ("name", *ONE_TIME_OPTIONS))
-TOP = "at the top of the file, above the first [table]"
 
 
 def read_name(value: object, what: str) -> str:
     name = check_text(str(value) if type(value) is int else value, f"The {what}").strip()
     check_name(name, what)
     return name
+
+
+def read_environment_name(value: object) -> str:
+    if isinstance(value, dict | list):
+        raise InvalidInput('this is a name, such as "prod" or "devel". Variables go in `env`.')
+    return read_name(value, "deployment environment")
 
 
 def read_scalar(value: object) -> str:
@@ -88,7 +93,7 @@ def _read_script_file(source: Source, value: object) -> bytes:
     return _script_of(data)
 
 
-def _read_environment(value: object) -> bytes:
+def _read_variables(value: object) -> bytes:
     if not isinstance(value, dict):
         raise InvalidInput(
             'this must be a table of variables, as in env = {DEBUG = "1"}. '
@@ -151,7 +156,7 @@ def read_job(source: Source, present: Mapping[str, str]) -> JobSpec:
             "shell": ("arguments", read_shell),
             "script": ("script", _read_script),
             "script_file": ("script", partial(_read_script_file, source)),
-            "env": ("environment", _read_environment),
+            "env": ("environment", _read_variables),
         },
     )
     if not fields.get("arguments") and not fields.get("script"):

@@ -10,8 +10,8 @@ from xce.client.definitions.job_part import (
     ONE_TIME_OPTIONS,
     OPTION_KEYS,
     RUN_KEYS,
-    TOP,
     read_command,
+    read_environment_name,
     read_job,
     read_name,
     read_scalar,
@@ -33,19 +33,20 @@ from xce.model.config_values import choice, read_boolean
 from xce.model.errors import InvalidInput
 from xce.model.health import HealthCheck
 from xce.model.jobs import Constraint, JobSpec
-from xce.model.service_checks import check_service
+from xce.model.service_checks import check_minimum, check_service
 from xce.model.services import ServiceDefinition, ServiceRules, UpdateSettings
+from xce.model.serving_checks import check_serving
 from xce.model.toml_text import Table
 from xce.model.values import Label
 
 _count = partial(parse_whole, what="It", lowest=0, highest=limits.INSTANCES)
 _positive = partial(_count, lowest=1)
 
-# An instance is one task that has no end, and its service restarts it.
-_BATCH_OPTIONS = ("tasks", "array", "time", "warn", "retries", "retry_mem", "checkpoint_method")
+# An instance is one task, and its service restarts it.
+_BATCH_OPTIONS = ("tasks", "array", "retries", "retry_mem")
 _OWN_KEYS: Keys = {
     "name": ("name", partial(read_name, what="service")),
-    "environment": ("environment", partial(read_name, what="service environment")),
+    "environment": ("environment", read_environment_name),
     "instances": ("instances", _count),
 }
 _RULE_KEYS: Keys = {
@@ -90,7 +91,8 @@ KEYS = (
     *TABLES,
 )
 _HOMES = {key: f"in [{name}]" for name, keys in TABLES.items() for key in keys if key != "port"}
-_HOMES |= dict.fromkeys(KEYS, TOP)
+_HOMES |= dict.fromkeys(KEYS, "at the top of the file, above the first [table]")
+_HOMES["schedule"] = "in a file for `xce cron apply`"
 
 
 def read_service(
@@ -113,6 +115,7 @@ def read_service(
         if "health" in present:
             with table.blaming(present["health"]):
                 job = replace(job, health=_health_check(inner["health"], job))
+                check_serving(replace(job, arguments=(), environment=b""))
         service = ServiceDefinition(
             **read_keys(table, present, _OWN_KEYS),
             job=replace(job, constraints=constraints),
@@ -124,6 +127,8 @@ def read_service(
             ),
             update=UpdateSettings(**inner["update"] | overrides),
         )
+        with table.blaming("minimum"):
+            check_minimum(service.rules, service.instances)
         check_service(service)
         return service
 

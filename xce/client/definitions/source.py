@@ -12,11 +12,12 @@ from xce.client.values import check_text
 from xce.model import limits
 from xce.model.config_values import DURATION
 from xce.model.errors import InvalidInput
-from xce.model.text import printable, quoted
+from xce.model.text import quoted
 from xce.model.toml_text import KeyPath, Table, decode_text, parse_toml
 from xce.model.units import format_size, parse_duration
+from xce.net.text_files import blaming_file
 
-FILE_BYTES = 256 * limits.KIB
+FILE_BYTES = limits.CONFIG_BYTES
 
 # By key: the field that it gives, and how its value is read.
 Keys = Mapping[str, tuple[str, Callable[[Any], Any]]]
@@ -69,10 +70,8 @@ def opened(definition: Definition | None, text: str | bytes | None) -> Iterator[
         yield Source(_parse(data))
     else:
         path = _path_of(definition)
-        try:
+        with blaming_file(os.fsdecode(path)):
             yield Source(_parse(read_file(path)), os.path.realpath(os.path.dirname(path) or b"."))
-        except InvalidInput as error:
-            raise InvalidInput(f"{printable(path)}: {error}") from None
 
 
 def _path_of(definition: object) -> bytes:

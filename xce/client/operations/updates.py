@@ -37,13 +37,8 @@ def service_updates(client: BaseClient, name: str) -> Operation[list[Update]]:
 
 def service_update(client: BaseClient, name: str, number: int) -> Operation[Update]:
     """One update, with its steps and events."""
-    number = _parse_number(number)
-    answer = yield from ask(ListUpdates(parse_name(name), number), UpdateList)
-    for update in answer.updates:
-        if update.number == number:
-            return update_result(answer.name, update)
-    advice = f"`xce service updates {answer.name}` lists those that are kept."
-    raise Refused(Status.NOT_FOUND, f"{answer.name} has no update {number}. {advice}")
+    answer = yield from ask(ListUpdates(parse_name(name), _parse_number(number)), UpdateList)
+    return update_result(answer.name, answer.updates[0])
 
 
 def wait_update(
@@ -61,7 +56,7 @@ def wait_for_update(
     name: str,
     number: int | None,
     timeout: Duration | None,
-    report: Callable[[Service], None] | None = None,
+    report: Callable[[Update], None] | None = None,
 ) -> Operation[Update]:
     wanted = None if number is None else _parse_number(number)
 
@@ -70,9 +65,11 @@ def wait_for_update(
         if (update := service.update) is None:
             raise Refused(Status.NOT_FOUND, f"{service.full_name} has had no update to wait for.")
         wanted = wanted or update.number
-        if report and update.number == wanted:
-            report(service)
-        return update.number != wanted or update.finished
+        if update.number != wanted or update.finished:
+            return True
+        if report:
+            report(update)
+        return False
 
     service = yield from wait_for_service(name, has_ended, timeout, "ended its update")
     assert wanted is not None
