@@ -61,7 +61,7 @@ def test_every_command_has_help(xce, name):
         ("submit --time 1:30 true", "1h30m"),
         ("submit --retries -1 true", "from 0 to 100"),
         ("submit --env NOT_SET_ANYWHERE true", "is not set here"),
-        ("submit --on-partition go true", "wait, stop"),
+        ("submit --on-partition go true", "replace, stop, wait"),
         ("submit --shell=", "empty"),
         ("show abc", "not a job id"),
         ("kill 1 --signal NOPE", "not a signal"),

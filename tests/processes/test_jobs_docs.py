@@ -26,7 +26,8 @@ DOCS = Path(__file__).parents[2] / "docs"
 REFERENCES = {
     module: pages
     for pages, modules in {
-        "commands options": "jobs logs files control job_sets inventory site_control",
+        "commands options": "jobs logs files control job_sets inventory site_control "
+        "services cron quotas maintenance",
         "options jobs parallel": "submit run",
         "parallel": "launch",
         "events deployment security": "monitoring",

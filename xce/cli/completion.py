@@ -1,6 +1,8 @@
 """`xce completion`, and the values that it offers."""
 
 import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import click
 from click.shell_completion import CompletionItem, ShellComplete, get_completion_class
@@ -8,6 +10,9 @@ from click.shell_completion import CompletionItem, ShellComplete, get_completion
 from xce.model.errors import XceError
 from xce.model.jobs import JobState
 from xce.model.text import printable
+
+if TYPE_CHECKING:
+    from xce import CronEntry, Service
 
 _PATIENCE = "700ms"
 _VARIABLE = "_XCE_COMPLETE"  # Click answers the shell, and runs no command, when this is set.
@@ -51,7 +56,7 @@ _ADDITIONS = {"bash": _BASH, "zsh": _ZSH, "fish": _FISH}
 @click.command()
 @click.argument("shell", type=click.Choice(list(_ADDITIONS), case_sensitive=False))
 def completion(shell: str) -> None:
-    """Print the script that lets Tab complete commands, options, queues and hosts.
+    """Print the script that lets Tab complete commands, options and names.
 
     \b
     In ~/.bashrc:                  eval "$(xce completion bash)"
@@ -97,7 +102,20 @@ def _live_names(kind: str, config: str | None) -> list[str]:
     path = config and os.path.expanduser(os.path.expandvars(config))
     try:
         with Client(path, timeout=_PATIENCE) as client:
+            if kind in ("services", "cron"):
+                named = client.services() if kind == "services" else client.cron_entries()
+                return _spellings(named, client.whoami().user)
             found = client.queues(stale=True) if kind == "queues" else client.workers(stale=True)
     except (XceError, OSError):
         return []
     return sorted(each.name for each in found)
+
+
+def _spellings(named: Iterable["Service | CronEntry"], user: str) -> list[str]:
+    """The shorter forms are for the user's own."""
+    names = set()
+    for each in named:
+        names.add(each.full_name)
+        if each.owner == user:
+            names.update((each.name, f"{each.environment}/{each.name}"))
+    return sorted(names)

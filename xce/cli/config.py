@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from xce.cli.options import connection_options, json_option, open_client, with_client
-from xce.cli.render import print_json, print_notice
+from xce.cli.options import connection_options, file_argument, json_option, open_client, with_client
+from xce.cli.render import change_line, print_json, print_notice
 from xce.model.config import Settings
-from xce.model.config_text import Difference, differences, parse_settings, values_by_key
+from xce.model.config_text import differences, parse_settings, values_by_key
 from xce.model.errors import InvalidInput
 from xce.model.text import counted, printable
 from xce.model.toml_text import parse_toml
@@ -18,8 +18,6 @@ from xce.net.text_files import blaming_file, read_stream, read_text
 
 if TYPE_CHECKING:
     from xce.client.blocking import Client
-
-file_argument = click.argument("file", type=click.Path(allow_dash=True, readable=False))
 
 
 @click.group()
@@ -67,7 +65,7 @@ def diff(file: str, exit_code: bool, as_json: bool) -> None:
             }
         )
     elif changes:
-        click.echo("\n".join(map(_describe, changes)))
+        click.echo("\n".join(change_line(each.key, each.old, each.new) for each in changes))
     else:
         detail = "" if text == current.text else " Only the text does, such as its comments."
         print_notice(f"No setting differs from version {current.version}.{detail}")
@@ -120,11 +118,3 @@ def _load(file: str) -> tuple[str, Settings]:
             raise InvalidInput("it is empty. To go back to the defaults, apply an empty file.")
         check_kind_of_file(parse_toml(text), "cluster.toml")
         return text, parse_settings(text)
-
-
-def _describe(change: Difference) -> str:
-    if change.old is None:
-        return f"+ {change.key} = {change.new}"
-    if change.new is None:
-        return f"- {change.key} = {change.old}"
-    return f"~ {change.key} = {change.old} -> {change.new}"

@@ -1,41 +1,21 @@
 """The commands that list hosts and queues, and how they are shared."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
-
 import click
 
 from xce.cli.job_tables import local, rounded
 from xce.cli.options import json_option, with_client
-from xce.cli.render import pairs_text, print_json, print_notice, print_table
+from xce.cli.render import Row, pairs_text, print_notice, print_results
 from xce.client.blocking import Client
-from xce.client.results import Result
 from xce.client.site_results import Limit, Load, Queue, Resource, Share, Worker
 from xce.model.site import DEFAULT_POOL
 from xce.model.units import format_duration, format_size
 from xce.model.values import LOAD_INDICES, SIZE_NAMES
-
-Item = TypeVar("Item", bound=Result)
-Row = dict[str, object]
 
 _NO_WORKERS = "No worker has joined. Start one with: xce worker --config worker.toml"
 
 stale_option = click.option(
     "--stale", is_flag=True, help="Let any controller answer, even without a primary. It may lag."
 )
-
-
-def _report(found: Sequence[Item], as_json: bool, row: Callable[[Item], Row], none: str) -> None:
-    """A column that is empty in every row is left out."""
-    if as_json:
-        print_json([each.to_json() for each in found])
-        return
-    if not found:
-        print_notice(none)
-        return
-    rows = list(map(row, found))
-    headers = [name for name in rows[0] if any(each[name] not in (None, "") for each in rows)]
-    print_table(headers, ([each[name] for name in headers] for each in rows))
 
 
 @click.command()
@@ -46,7 +26,7 @@ def workers(client: Client, stale: bool, as_json: bool) -> None:
     """List the workers, with what is in use on each."""
     found = client.workers(stale=stale)
     has_pools = any(worker.pools not in ((), (DEFAULT_POOL,)) for worker in found)
-    _report(found, as_json, lambda worker: _worker_row(worker, has_pools), _NO_WORKERS)
+    print_results(found, as_json, lambda worker: _worker_row(worker, has_pools), _NO_WORKERS)
 
 
 def _worker_row(worker: Worker, has_pools: bool) -> Row:
@@ -61,6 +41,8 @@ def _worker_row(worker: Worker, has_pools: bool) -> Row:
         "POOLS": ",".join(worker.pools) if has_pools else None,
         "LABELS": pairs_text(worker.labels),
         "TAINTS": ",".join(worker.taints),
+        "DEDICATED TO": worker.dedicated,
+        "MAINTENANCE": worker.maintenance and local(worker.maintenance.start),
         "RUNS AS": worker.user,
         "LIMITS BY": worker.enforcement,
         "SINCE": local(worker.since),
@@ -74,7 +56,7 @@ def _worker_row(worker: Worker, has_pools: bool) -> Row:
 def load(client: Client, as_json: bool) -> None:
     """List each worker's load indices, and what resources' scripts report."""
     found = client.load()
-    _report(found, as_json, _load_row, _NO_WORKERS)
+    print_results(found, as_json, _load_row, _NO_WORKERS)
     for each in () if as_json else found:
         for name, problem in each.problems.items():
             print_notice(f"Warning: {each.name} has no value for {name}: {problem}")
@@ -105,7 +87,7 @@ def _load_row(load: Load) -> Row:
 @with_client
 def queues(client: Client, stale: bool, as_json: bool) -> None:
     """List the queues, highest priority first."""
-    _report(client.queues(stale=stale), as_json, _queue_row, "There are no queues.")
+    print_results(client.queues(stale=stale), as_json, _queue_row, "There are no queues.")
 
 
 def _queue_row(queue: Queue) -> Row:
@@ -130,7 +112,7 @@ def _queue_row(queue: Queue) -> Row:
 def resources(client: Client, as_json: bool) -> None:
     """List the site's own resources, such as licences, and how much of each is claimed."""
     none = "No resources. Define them under [resources] in cluster.toml."
-    _report(client.resources(), as_json, _resource_row, none)
+    print_results(client.resources(), as_json, _resource_row, none)
 
 
 def _resource_row(resource: Resource) -> Row:
@@ -149,7 +131,7 @@ def _resource_row(resource: Resource) -> Row:
 @with_client
 def limits(client: Client, as_json: bool) -> None:
     """List the limits, and how much of each is used."""
-    _report(client.limits(), as_json, _limit_row, "No limits. Define them in cluster.toml.")
+    print_results(client.limits(), as_json, _limit_row, "No limits. Define them in cluster.toml.")
 
 
 def _limit_row(limit: Limit) -> Row:
@@ -171,7 +153,7 @@ def _limit_row(limit: Limit) -> Row:
 @with_client
 def shares(client: Client, as_json: bool) -> None:
     """List the fair shares. Among equal priorities, the lowest rank goes first."""
-    _report(client.shares(), as_json, _share_row, "Nobody has used the cluster yet.")
+    print_results(client.shares(), as_json, _share_row, "Nobody has used the cluster yet.")
 
 
 def _share_row(share: Share) -> Row:

@@ -84,6 +84,15 @@ def _request(job: Job) -> Fields:
     yield "Resources", pairs_text(job.resources)
     yield "Requires", job.require
     yield "Tolerates", ",".join(job.tolerate)
+    yield "Constraints", " ".join(job.constraints)
+    yield "Tier", job.tier + ", on dedicated hosts" * job.dedicated
+    yield "Ports", pairs_text({name: number or "" for name, number in job.ports.items()})
+    for fetch in job.fetch:
+        yield "Fetch", fetch.url + f" to {fetch.to}" * bool(fetch.to)
+    yield "Image", job.image
+    yield "Launcher", " ".join(filter(None, (job.launcher, *job.launcher_options)))
+    for volume in job.volumes:
+        yield "Volume", f"{volume.source}:{volume.target}:{'rw' if volume.writable else 'ro'}"
     yield "After", job.after
     yield "Begin", local(job.begin)
     yield "Time limit", format_duration(job.time_limit_ms) if job.time_limit_ms else None
@@ -94,7 +103,8 @@ def _request(job: Job) -> Fields:
     yield "Retries", job.retries or None
     yield "Retry memory", job.retry_mem and f"{job.retry_mem:g} times as much"
     yield "Checkpoint method", job.checkpoint_method
-    yield "On partition", job.on_partition
+    delay = f" after {format_duration(job.partition_delay_ms)}" if job.partition_delay_ms else ""
+    yield "On partition", job.on_partition + delay
     yield "Key", job.key
 
 

@@ -31,6 +31,7 @@ class Entry(NamedTuple):
 
 JOBS = "Jobs"
 CONTROL = "Controlling jobs"
+SERVICES = "Services and cron"
 CLUSTER = "The cluster"
 ACCESS = "Who may do what"
 UPKEEP = "Resizing, repairing and restoring"
@@ -59,6 +60,8 @@ COMMANDS = {
     "requeue": Entry("xce.cli.control", "requeue", CONTROL),
     "modify": Entry("xce.cli.control", "modify", CONTROL),
     "checkpoint": Entry("xce.cli.control", "checkpoint", CONTROL),
+    "service": Entry("xce.cli.services", "service", SERVICES),
+    "cron": Entry("xce.cli.cron", "cron", SERVICES),
     "ctrlstatus": Entry("xce.cli.status", "ctrlstatus", CLUSTER),
     "status": Entry("xce.cli.status", "ctrlstatus", CLUSTER),
     "top": Entry("xce.cli.top", "top", CLUSTER),
@@ -70,6 +73,8 @@ COMMANDS = {
     "shares": Entry("xce.cli.inventory", "shares", CLUSTER),
     "host": Entry("xce.cli.site_control", "host", CLUSTER),
     "queue": Entry("xce.cli.site_control", "queue", CLUSTER),
+    "quota": Entry("xce.cli.quotas", "quota", CLUSTER),
+    "maintenance": Entry("xce.cli.maintenance", "maintenance", CLUSTER),
     "config": Entry("xce.cli.config", "config", CLUSTER),
     "whoami": Entry("xce.cli.monitoring", "whoami", ACCESS),
     "token": Entry("xce.cli.access", "token", ACCESS),
@@ -99,6 +104,7 @@ OTHER_NAMES = {
     **dict.fromkeys(("hosts", "nodes"), "workers"),
     **dict.fromkeys(("rerun", "restart"), "requeue"),
     "drain": "host",
+    "crontab": "cron",
 }
 
 

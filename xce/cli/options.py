@@ -45,6 +45,7 @@ SIZE = Parsed("size", parse_size)  # Gives bytes.
 DURATION = Parsed("duration", parse_duration)  # Gives milliseconds.
 TIMEOUT = Parsed("duration", parse_timeout)  # Likewise, and takes bare seconds too.
 
+file_argument = click.argument("file", type=click.Path(allow_dash=True, readable=False))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 max_wait_option = click.option(
     "--max-wait",
@@ -55,7 +56,7 @@ max_wait_option = click.option(
 
 
 def completed(
-    kind: Literal["files", "hosts", "queues", "states"],
+    kind: Literal["files", "hosts", "queues", "states", "services", "cron"],
 ) -> Callable[[click.Context, click.Parameter, str], list["CompletionItem"]]:
     """For a parameter's `shell_complete`. What that needs is imported only once Tab is pressed."""
 

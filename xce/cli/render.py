@@ -1,11 +1,18 @@
 """Tables for people and JSON for scripts. Users' text never reaches a terminal unescaped."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from xce.model.text import printable
 
+if TYPE_CHECKING:
+    from xce.client.results import Result
+
 GAP = "  "
+
+Item = TypeVar("Item", bound="Result")
+Row = dict[str, object]  # By header.
 
 
 def _write(text: str) -> None:
@@ -47,6 +54,23 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     _print_columns([headers, *rows])
 
 
+def print_rows(rows: Sequence[Row]) -> None:
+    """A column that is empty in every row is left out."""
+    headers = [name for name in rows[0] if any(each[name] not in (None, "") for each in rows)]
+    print_table(headers, ([each[name] for name in headers] for each in rows))
+
+
+def print_results(
+    found: Sequence[Item], as_json: bool, row: Callable[[Item], Row], none: str
+) -> None:
+    if as_json:
+        print_json([each.to_json() for each in found])
+    elif found:
+        print_rows(list(map(row, found)))
+    else:
+        print_notice(none)
+
+
 def print_fields(fields: Iterable[tuple[str, object]]) -> None:
     """Print one label and value a line, leaving out those with no value."""
     _print_columns((f"{label}:", value) for label, value in fields if value not in (None, ""))
@@ -60,6 +84,14 @@ def print_line(text: str) -> None:
 
 def pairs_text(pairs: Mapping[str, object]) -> str:
     return ",".join(name if value == "" else f"{name}={value}" for name, value in pairs.items())
+
+
+def change_line(key: str, old: str | None, new: str | None) -> str:
+    if old is None:
+        return f"+ {key} = {new}"
+    if new is None:
+        return f"- {key} = {old}"
+    return f"~ {key} = {old} -> {new}"
 
 
 def print_json_line(value: object) -> None:

@@ -7,9 +7,9 @@ from xce.cli.render import print_json, print_notice
 from xce.client.blocking import Client
 from xce.model.text import counted, printable
 
-_host_argument = click.argument("name", shell_complete=completed("hosts"))
+host_argument = click.argument("name", shell_complete=completed("hosts"))
 _queue_argument = click.argument("name", shell_complete=completed("queues"))
-_reason_option = click.option("--reason", metavar="TEXT", help="Why, for the users to see.")
+reason_option = click.option("--reason", metavar="TEXT", help="Why, for the users to see.")
 
 
 @click.group()
@@ -20,7 +20,7 @@ def host() -> None:
     """
 
 
-def _report_hosts(count: int, done: str, as_json: bool) -> None:
+def report_hosts(count: int, done: str, as_json: bool) -> None:
     if as_json:
         print_json({"count": count})
     else:
@@ -28,29 +28,29 @@ def _report_hosts(count: int, done: str, as_json: bool) -> None:
 
 
 @host.command("open")
-@_host_argument
+@host_argument
 @json_option
 @with_client
 def open_host(client: Client, name: str, as_json: bool) -> None:
     """Let hosts take jobs again."""
     with as_usage_error():
-        _report_hosts(client.open_host(name), "Opened", as_json)
+        report_hosts(client.open_host(name), "Opened", as_json)
 
 
 @host.command("close")
-@_host_argument
-@_reason_option
+@host_argument
+@reason_option
 @json_option
 @with_client
 def close_host(client: Client, name: str, reason: str | None, as_json: bool) -> None:
     """Give hosts no new jobs. Those that run there go on."""
     with as_usage_error():
-        _report_hosts(client.close_host(name, reason), "Closed", as_json)
+        report_hosts(client.close_host(name, reason), "Closed", as_json)
 
 
 @host.command()
-@_host_argument
-@_reason_option
+@host_argument
+@reason_option
 @click.option("--requeue", is_flag=True, help="Stop their jobs, and run those again elsewhere.")
 @click.option("--wait", is_flag=True, help="Return only when they have no jobs left.")
 @max_wait_option
@@ -69,7 +69,7 @@ def drain(
     wait = wait or max_wait is not None
     with as_usage_error():
         count = client.drain_host(name, reason, requeue=requeue, wait=wait, timeout=max_wait)
-    _report_hosts(count, "Drained" if wait else "Began to drain", as_json)
+    report_hosts(count, "Drained" if wait else "Began to drain", as_json)
 
 
 @click.group()
@@ -106,7 +106,7 @@ def open_queue(client: Client, name: str, as_json: bool) -> None:
 
 @queue.command("close")
 @_queue_argument
-@_reason_option
+@reason_option
 @json_option
 @with_client
 def close_queue(client: Client, name: str, reason: str | None, as_json: bool) -> None:
@@ -129,7 +129,7 @@ def activate(client: Client, name: str, as_json: bool) -> None:
 
 @queue.command()
 @_queue_argument
-@_reason_option
+@reason_option
 @json_option
 @with_client
 def inactivate(client: Client, name: str, reason: str | None, as_json: bool) -> None:
