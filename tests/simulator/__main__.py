@@ -11,6 +11,7 @@ import click
 
 from tests.simulator import random_run
 from tests.simulator.scheduling import random_run as scheduling_run
+from tests.simulator.services import random_run as services_run
 
 
 def try_seed(run, seed):
@@ -46,9 +47,10 @@ def try_seed(run, seed):
 @click.option("--processes", type=int, help="How many run at once.  [default: one per CPU]")
 @click.option("--replay", type=int, metavar="SEED", help="Run this seed alone, with its trace.")
 @click.option("--scheduling", is_flag=True, help="Run a site that uses all of the scheduler.")
-def main(seeds, first, processes, replay, scheduling):
+@click.option("--services", is_flag=True, help="Run services, their updates, and cron.")
+def main(seeds, first, processes, replay, scheduling, services):
     """Run whole simulated clusters under random faults."""
-    run = (scheduling_run if scheduling else random_run).run
+    run = (services_run if services else scheduling_run if scheduling else random_run).run
     if replay is not None:
         run(replay, trace=print)
         return
