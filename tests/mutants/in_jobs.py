@@ -49,7 +49,7 @@ MUTANTS = [
     Mutant(
         "ledger-not-checked",
         "xce/state/ledger.py",
-        "if self._used.get(stock, 0) + growth[stock] > capacity:",
+        "if self._used.get(stock, 0) + growth[stock] > self._most(stock, measured):",
         "if False:",
         "state/test_jobs.py",
     ),

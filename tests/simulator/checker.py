@@ -157,7 +157,8 @@ class Checker:
         if not is_element(job.id):
             assert job.id > self._last_job_id, "an id was given out twice"
             name, self._last_job_id = job.spec.name, job.id
-            assert not name or self._job_names.setdefault(name, job.id) == job.id, (
+            is_by_policy = job.spec.job_set.startswith(("service:", "cron:"))
+            assert not name or is_by_policy or self._job_names.setdefault(name, job.id) == job.id, (
                 f"one request made two jobs: {name}"
             )
 

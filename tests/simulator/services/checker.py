@@ -28,8 +28,7 @@ class ServiceChecker(Checker):
         self._made_for_ticks = set()
 
     def _check_new(self, job):
-        assert job.id > self._last_job_id, "an id was given out twice"
-        self._last_job_id = job.id
+        super()._check_new(job)
         if job.spec.job_set.startswith("cron:"):
             tick = (job.spec.name, self.state.blobs.get(job.environment))
             assert tick not in self._made_for_ticks, f"{tick} fired twice"
