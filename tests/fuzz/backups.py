@@ -9,8 +9,10 @@ from tests.fuzz.rig import Pause, Rig
 from tests.fuzz.stories import STORIES, report
 from xce.model.admin_messages import Restore, RestoreState
 from xce.model.backups import RestoreStep
+from xce.model.cron import ControlCron, CronAction
 from xce.model.jobs import JobAction, JobFilter
 from xce.model.messages import ControlJobs, ListJobs
+from xce.model.service_messages import ControlService, ServiceAction
 from xce.state.image import Block, Image, NewerState, UnusableState, decode_block, restore
 
 
@@ -28,6 +30,10 @@ def run_backup(data):
         return False
     rig.send("admin", ListJobs(staged=True))
     rig.send("admin", Restore(RestoreStep.COMMIT, new_cluster=True))
+    for name in list(rig.node.state.services.rows)[:2]:
+        rig.send("admin", ControlService(ServiceAction.RESTART, name))
+    for name in list(rig.node.state.cron.rows)[:2]:
+        rig.send("admin", ControlCron(CronAction.RUN, name))
     for action in (JobAction.RELEASE, JobAction.REQUEUE, JobAction.CHECKPOINT, JobAction.CANCEL):
         rig.send("admin", ControlJobs(action, (), filter=JobFilter()))
         rig.take("admin", Pause(60))
@@ -51,7 +57,8 @@ def run_image(data):
 @cache
 def _states():
     states = []
-    for name, steps in (("dependencies", 11), ("tasks", 8), ("checkpoints", 9), ("history", 7)):
+    lengths = {"dependencies": 11, "tasks": 8, "checkpoints": 9, "history": 7}
+    for name, steps in (lengths | {"services": 9, "cron": 5}).items():
         rig = Rig()
         for step in STORIES[name][:steps]:
             rig.take(*step)

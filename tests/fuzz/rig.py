@@ -13,6 +13,7 @@ from tests.state.machine import Machine
 from xce.history.tasks import HistoryWritten
 from xce.model.admin_messages import Restore, RestoreState
 from xce.model.backups import BackupInfo, RestoreStep
+from xce.model.cron import ListCron
 from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.history_messages import ListHistory, SummariseUsage, UsagePeriod
 from xce.model.identity import Identity, Role
@@ -27,7 +28,8 @@ from xce.model.messages import (
     Request,
 )
 from xce.model.record import Record
-from xce.model.site_messages import ShowSharing
+from xce.model.service_messages import ListServices, ListUpdates, ShowService
+from xce.model.site_messages import ListOwners, ShowSharing
 from xce.model.values import Reading
 from xce.model.worker_messages import Heartbeat, Join, ReportLoad
 from xce.model.workers import HostFacts
@@ -37,7 +39,7 @@ from xce.wire.frames import BadFrame
 
 TOKEN_OF = {"user": "user", "operator": "operator", "admin": "admin"}
 TOKEN_OF |= {"w1": "worker", "w2": "worker"}
-JOIN = Join(HostFacts(8, 2**34, "linux", gpus=2), "journal")
+JOIN = Join(HostFacts(8, 2**34, "linux", gpus=2, first_port=5000, port_count=8), "journal")
 LOAD = ReportLoad((Reading("r1m", 1.0), Reading("mem", 9000.0), Reading("metered", 4.0)))
 SITE = SETTINGS.replace("[persist]", '[workers]\nheartbeat_interval = "1s"\n[persist]')
 BACKUP = BackupInfo("backup", "lab", "simulated", 1, 1, 1, 1)
@@ -185,6 +187,9 @@ class Rig:
         rows = list(self.node.state.jobs.rows)
         questions = [ListJobs(), ListWorkers(), ListQueues(), ShowSharing(), ListHistory()]
         questions += [SummariseUsage(by_user=True, period=UsagePeriod.DAY)]
+        questions += [ListServices(with_instances=True), ListCron(), ListOwners()]
+        for name in list(self.node.state.services.rows)[:2]:
+            questions += [ShowService(name), ListUpdates(name, 1)]
         questions += map(ExplainJob, rows[-JOBS_EXPLAINED:])
         for question in questions:
             self.send("operator", question)

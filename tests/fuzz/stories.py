@@ -8,11 +8,14 @@ from xce.model import admin_messages as admin
 from xce.model import messages
 from xce.model.attempts import AttemptId, AttemptResult, Ending, Usage
 from xce.model.backups import RestoreStep
+from xce.model.cron import ApplyCron, ControlCron, CronAction, CronDefinition, OnCollision
+from xce.model.health import HealthCheck, ReportHealth
 from xce.model.history_messages import ListHistory, SummariseUsage, UsagePeriod
 from xce.model.identity import RequestId, Role
 from xce.model.job_ids import element_id
 from xce.model.jobs import (
     ActionOptions,
+    Constraint,
     IndexRange,
     Input,
     JobAction,
@@ -21,8 +24,19 @@ from xce.model.jobs import (
     JobState,
     Variant,
 )
-from xce.model.site_messages import ControlHosts, ControlQueue, QueueAction
+from xce.model.launch import Fetch
+from xce.model.service_messages import ApplyService, ControlService, ServiceAction
+from xce.model.services import ServiceDefinition, ServiceRules, UpdateSettings
+from xce.model.site_messages import (
+    ChangeQuota,
+    ControlHosts,
+    ControlQueue,
+    EndMaintenance,
+    QueueAction,
+    ScheduleMaintenance,
+)
 from xce.model.task_messages import InputTaken, RunTasks, TaskGroup, WaitTasks, WriteInput
+from xce.model.tiers import Tier
 from xce.model.values import Amount, Label, Reading
 from xce.model.worker_messages import (
     Join,
@@ -58,7 +72,62 @@ def report(job_id, exit_code=0, ending=Ending.EXITED, number=1, task=0, sender="
     return sender, Report((result,))
 
 
+def serve(word, instances=2, **update):
+    job = JobSpec(
+        (word, b"{port.http}"),
+        tier=Tier.PREFERRED,
+        constraints=(Constraint("host", ("w2",), True), Constraint("host", limit=3)),
+        ports=("http",),
+        health=HealthCheck(port="http", path="/"),
+    )
+    rules = ServiceRules(1, links=(Label("home", "http://{host}:{port.http}/"),))
+    settings = UpdateSettings(watch_ms=20, **update)
+    return "user", ApplyService(ServiceDefinition("web", job, "prod", instances, rules, settings))
+
+
+def steer(action, *instances, count=0):
+    return "user", ControlService(action, "web", instances, count, "why")
+
+
+NIGHTLY = CronDefinition(
+    "nightly",
+    "*/2 * * * * *",
+    JobSpec((b"true",), array=ARRAY, tier=Tier.REVOCABLE),
+    time_zone="Asia/Tokyo",
+    on_collision=OnCollision.KILL,
+)
+
 STORIES = {
+    "services": [
+        ("operator", ChangeQuota("user", 9000)),
+        serve(b"one"),
+        SCHEDULE,
+        ("w1", ReportHealth(1, 1, True)),
+        ("w1", ReportHealth(2, 1, True)),
+        SCHEDULE,
+        serve(b"two", 3, pulse_ms=5000),
+        steer(ServiceAction.PULSE),
+        SCHEDULE,
+        ("w1", ReportHealth(3, 1, False, "refused")),
+        report(3, 143, Ending.STOPPED),
+        SCHEDULE,
+        steer(ServiceAction.SCALE, count=3),
+        steer(ServiceAction.RESTART, 0),
+        ("operator", ScheduleMaintenance("w1", duration_ms=50, requeue=True)),
+        SCHEDULE,
+        serve(b"three", 3, only=(1,)),
+        steer(ServiceAction.PAUSE),
+        steer(ServiceAction.ROLL_BACK),
+    ],
+    "cron": [
+        ("user", ApplyCron(NIGHTLY)),
+        ("user", Pause(2100)),
+        ("user", ControlCron(CronAction.RUN, "prod/nightly")),
+        ("user", Pause(1100, 600_000)),
+        submit(fetch=(Fetch("file:///data.tar", extract=True),), partition_delay_ms=50),
+        ("operator", ScheduleMaintenance("all", 1_900_000_000_000, 1_900_000_001_000)),
+        ("operator", EndMaintenance("w1")),
+    ],
     "retries": [
         submit(name="first", retries=2, memory_bytes=2**20, retry_memory_percent=200, key="k"),
         SCHEDULE,

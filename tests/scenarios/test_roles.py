@@ -10,10 +10,21 @@ from msgspec.structs import replace
 from tests.scenarios.staging import Line
 from tests.simulator.cluster import SimulatedCluster, by_digest
 from xce.controller.core.rights import RULES, Reach
+from xce.model.cron import ApplyCron, ControlCron, CronAction, CronDefinition, ListCron
 from xce.model.errors import Status
 from xce.model.identity import Identity, Role
 from xce.model.jobs import ActionOptions, JobAction, JobSpec
 from xce.model.messages import ControlJobs, PeerHello, Ping, Submit
+from xce.model.service_messages import (
+    ApplyService,
+    ControlService,
+    DiffService,
+    ListServices,
+    ListUpdates,
+    ServiceAction,
+    ShowService,
+)
+from xce.model.services import ServiceDefinition
 from xce.model.site_messages import ControlQueue
 from xce.raft.messages import Message
 from xce.wire.bindings import REQUESTS
@@ -30,6 +41,9 @@ MAY_SEND = {
         ("ExplainJob RunTasks WaitTasks WriteInput BrowseFiles", PEOPLE),
         ("ListHistory SummariseUsage ShowSharing", PEOPLE),
         ("ReadPresent ReadNews ReadVitals ReadTrend ShowCaller", PEOPLE),
+        ("ApplyService ControlService DiffService ShowService ListServices ListUpdates", PEOPLE),
+        ("ApplyCron ControlCron ListCron ListOwners", PEOPLE),
+        ("ChangeQuota ScheduleMaintenance EndMaintenance", {Role.OPERATOR, Role.ADMIN}),
         ("SetLogLevel SetWorkersLogLevel", {Role.ADMIN}),
         ("ControlQueue", PEOPLE),  # A user, only for a queue that names them.
         ("ControlHosts ListChanges", {Role.OPERATOR, Role.ADMIN}),
@@ -37,7 +51,7 @@ MAY_SEND = {
         ("AddMember RemoveMember TransferPrimary TakeSnapshot TakeDigest", {Role.ADMIN}),
         ("ReconcileWorkers PruneJobs CreateBackup ListBackups ReadBackup Restore", {Role.ADMIN}),
         (
-            "Join Heartbeat Report ReportLoad ReportUsage ReportCheckpoint",
+            "Join Heartbeat Report ReportLoad ReportUsage ReportCheckpoint ReportHealth",
             {Role.WORKER, Role.ADMIN},
         ),
     ]
@@ -45,7 +59,7 @@ MAY_SEND = {
 }
 # Beside Raft's: between controllers, and from one to a client or a worker.
 NOT_FOR_TOKENS = """PeerHello FetchHistory HistoryRows ControllerList TaskNotice
-    StartAttempt StopAttempt SignalAttempt AdjustAttempt CheckpointAttempt"""
+    StartAttempt StopAttempt SignalAttempt AdjustAttempt CheckpointAttempt CheckHealth"""
 RENAMING = ActionOptions(changes=JobSpec(name="new"), changed=("name",))
 BLANKS = {
     inspect.IntType: 1,
@@ -136,6 +150,28 @@ def test_a_request_reaches_another_users_job_only_as_far_as_its_rule_says(asker,
             is_allowed = False
         status = getattr(line.ask(body), "status", Status.OK)
         assert (status is not Status.FORBIDDEN) == is_allowed, body
+
+
+@pytest.mark.parametrize(
+    ("asker", "may"), [("user", True), ("layout", True), ("admin", True), ("guest", False)]
+)
+def test_anyone_sees_a_service_without_its_secrets_and_few_control_it(asker, may):
+    cluster = SimulatedCluster(1).start(settings='queues.normal.operators = ["layout"]')
+    owner, job = cluster.new_client(token="user"), cluster.spec(environment=b"KEY=secret\0")
+    owner.call(ApplyService(ServiceDefinition("web", job)))
+    owner.call(ApplyCron(CronDefinition("web", "@yearly", replace(job, script=b"secret"))))
+    line = Line(cluster, cluster.primary, asker)
+    for body in (ShowService("web"), ListServices(), ListUpdates("web", 1), ListCron()):
+        assert "web" in (answer := repr(line.ask(body))) and "secret" not in answer
+    other = replace(job, environment=b"")
+    assert ("secret" in repr(line.ask(DiffService(ServiceDefinition("web", other))))) == (
+        asker == "user"
+    )
+    for body in (
+        *(ControlService(action, "web") for action in ServiceAction),
+        *(ControlCron(action, "web") for action in CronAction),
+    ):
+        assert (getattr(line.ask(body), "status", None) is not Status.FORBIDDEN) == may, body
 
 
 def test_a_hosts_token_opens_no_connection():

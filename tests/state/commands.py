@@ -4,6 +4,7 @@ from random import Random
 
 from tests.state.machine import ADMIN, OTHER_USER, USER
 from tests.state.proposals import Proposals
+from tests.state.service_commands import ServiceCommands
 from tests.state.user_commands import UserCommands
 from xce.model import commands
 from xce.model.identity import RequestId
@@ -23,6 +24,10 @@ _WEIGHTS = {
     commands.Forget: 2,
     commands.StartTasks: 2,
     commands.FinishCheckpoint: 2,
+    commands.PutService: 3,
+    commands.ActOnService: 3,
+    commands.TendServices: 5,
+    commands.PlanMaintenance: 0.5,
     commands.AddToken: 0.2,
     commands.EndToken: 0.1,
     commands.NoteChange: 0.1,
@@ -30,12 +35,15 @@ _WEIGHTS = {
 }
 
 
-def random_payloads(random: Random, count: int):
+def random_payloads(random: Random, count: int, with_services=True):
     """Valid and invalid alike. It follows the state only to aim most of them at what exists."""
     state, payloads = State(), []
     makers = UserCommands(random, state).makers() | Proposals(random, state).makers()
+    of_services = ServiceCommands(random, state).makers()
+    makers |= of_services
     assert set(makers) == set(commands.Command.__args__), "every command must be generated"
-    kinds, weights = list(makers), [_WEIGHTS.get(kind, 1) for kind in makers]
+    kinds = [kind for kind in makers if with_services or kind not in of_services]
+    weights = [_WEIGHTS.get(kind, 1) for kind in kinds]
     opening = [commands.SetConfig, *[commands.AdmitWorker] * 3]
     for lsn in range(1, count + 1):
         if payloads and random.random() < 0.01:  # As from a client that heard no answer.

@@ -3,15 +3,27 @@
 from collections import Counter, defaultdict
 
 from tests.state.proposals import METERED
-from xce.model.claims import CPU, GPU, JOBS, MEMORY, SLOTS, is_shared, job_owner, shared_pool
+from xce.model.claims import (
+    CPU,
+    GPU,
+    IDLE_CPU,
+    JOBS,
+    MEMORY,
+    SLOTS,
+    is_shared,
+    job_owner,
+    shared_pool,
+)
 from xce.model.conditions import terms_of
 from xce.model.index_ranges import Indexes
 from xce.model.job_ids import array_of, element_id, is_element
 from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobState, Suspension
+from xce.model.tiers import Tier
 from xce.model.workers import WorkerState
 from xce.state.arrays import own_state
 from xce.state.job_pages import JobPages
 from xce.state.job_table import Wishes
+from xce.state.quotas import QUOTA
 from xce.state.shapes import Shape, job_of, turn_of
 
 _WAITING = (JobState.PENDING, JobState.HELD)
@@ -24,6 +36,7 @@ def check_everything(state):
         _check_arrays(tables.jobs)
     _check_placed(state)
     _check_ledger(state)
+    _check_services(state)
     _check_blobs(state)
     _check_allowances(state)
     for job in state.jobs.rows.values():
@@ -68,13 +81,13 @@ def _check_waiting(jobs):
     firsts = {min(map(turn_of, job_ids)): shape for shape, job_ids in pending.items()}
     assert jobs.pending.led_by == firsts
     assert sorted(
-        (turn, queue, -key, account)
+        (turn, queue, key, account)
         for queue, levels in jobs.pending.levels.items()
         for key, level in levels.items()
         for account, turns in level.items()
         for turn in turns or [0]
     ) == sorted(
-        (turn, each.account.queue, each.priority, each.account) for turn, each in firsts.items()
+        (turn, each.account.queue, each.level, each.account) for turn, each in firsts.items()
     )
     assert list(jobs.delayed) == sorted(delayed)
     assert (jobs.blocked, jobs.dependents, jobs.pins) == (blocked, dependents, pins)
@@ -137,7 +150,8 @@ def _check_placed(state):
             by_worker[host.worker].append(job.id)
             gpus += [(host.worker, position) for position in host.gpus]
             tasks = 0 if suspension & Suspension.PREEMPTION else host.tasks
-            assert held[host.worker, CPU] == job.spec.millicpus * tasks
+            cpu = IDLE_CPU if job.spec.tier is Tier.REVOCABLE else CPU
+            assert held[host.worker, cpu] == job.spec.millicpus * tasks
             assert held[host.worker, SLOTS] == tasks
             assert held[host.worker, MEMORY] >= job.spec.memory_bytes * host.tasks
             assert held[host.worker, GPU] == len(host.gpus) >= job.spec.gpus * host.tasks
@@ -154,6 +168,25 @@ def _check_placed(state):
     for job in placed:
         live = [task for task in state.tasks.of(job.id).values() if task.result is None]
         assert state.tasks.live(job.id) == live
+
+
+def _check_services(state):
+    services, placed_for = state.services, defaultdict(Counter)
+    assert services.by_id == {each.id: each for each in services.rows.values()}
+    owned = set()
+    for service in services.rows.values():
+        named = {service.version, *(each.version for each in service.instances)}
+        assert named - {0} <= {each.number for each in service.versions}
+        owned |= {(service.id, each.number, each.job_id) for each in service.instances}
+    for job in state.jobs.rows.values():
+        if job.service and job.state not in FINAL_STATES:
+            assert (job.service, job.instance, job.id) in owned, "no instance knows of this job"
+        if job.service and job.state in PLACED_STATES:
+            placed_for[job.service][job.attempts[-1].worker] += 1
+    assert state.jobs.placed_for == placed_for
+    assert state.in_maintenance == {
+        name for name, each in state.workers.items() if each.maintenance
+    }
 
 
 def _check_blobs(state):
@@ -174,7 +207,7 @@ def _check_ledger(state):
         name = claim.account.project if by_project else claim.account.user
         for share in claim.shares:
             holders[share.pool].add(owner)
-            running[name] += share.amount * (share.resource == CPU)
+            running[name] += share.amount * (share.resource in (CPU, IDLE_CPU))
             lapses += [(share.until_ms, owner)] * bool(share.until_ms)
     assert {stock: ledger.used(*stock) for stock in ledger.in_use()} == stocks_used(state)
     assert (ledger._holders, list(ledger.lapses)) == (holders, sorted(lapses))
@@ -209,11 +242,17 @@ def limits_used(state):
                 names = (account.user, account.queue, account.project, host)
                 if all(not each or name in each for name, each in zip(names, lists, strict=True)):
                     scope = tuple(n if apart else None for n, apart in zip(names, per, strict=True))
-                    if share.resource in capped:
-                        used[limit.name, share.resource, *scope] += share.amount
+                    resource = CPU if share.resource == IDLE_CPU else share.resource
+                    if resource in capped:
+                        used[limit.name, resource, *scope] += share.amount
                     if share.resource == SLOTS and JOBS in capped:
                         scopes.add(scope)
             used.update((limit.name, JOBS, *scope) for scope in scopes)
+    for claim in state.ledger.claims.values():
+        account = claim.account
+        for share in claim.shares if account.tier is Tier.PREFERRED else ():
+            if share.resource in (CPU, MEMORY, GPU) and not account.dedicated:
+                used[QUOTA.name, share.resource, account.user, None, None, None] += share.amount
     return used
 
 
@@ -230,8 +269,11 @@ def capacity(state, pool, resource):
     return (amounts | {each.name: each.amount for each in facts.resources}).get(resource, 0)
 
 
-def allowance(state, name, resource):
-    """For percentages of the whole cluster."""
+def allowance(state, name, resource, user):
+    """For percentages of the whole cluster, and quotas of CPUs."""
+    if name == QUOTA.name:
+        most = state.ledger.granted[user].millicpus
+        return most if resource == CPU and most >= 0 else 2**62
     (limit,) = (each for each in state.config.settings.limits if each.name == name)
     (cap,) = (each for each in limit.caps if each.resource == resource)
     total = sum(capacity(state, worker, resource) for worker in state.workers)

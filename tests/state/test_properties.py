@@ -29,7 +29,7 @@ from xce.state.job_pages import JobPages
 from xce.state.numbers import Numbers
 from xce.state.tables import State
 
-SEEDS = range(int(os.environ.get("XCE_STATE_SEEDS", "12")))
+SEEDS = range(int(os.environ.get("XCE_STATE_SEEDS", "16")))
 ENTRIES = 700
 # What is worked out on demand, and then remembered.
 State.clear_changes(_changes := SimpleNamespace())
@@ -50,7 +50,8 @@ CACHES = {
 
 @cache
 def log(seed):
-    return random_payloads(Random(seed), ENTRIES)
+    """Services' jobs crowd out the others, so only a quarter of the logs have them."""
+    return random_payloads(Random(seed), ENTRIES, with_services=seed % 16 >= 12)
 
 
 def replay(payloads, state=None):
@@ -120,7 +121,7 @@ def test_nothing_is_granted_beyond_a_capacity_a_limit_or_a_cap(seed):
             assert used <= stocks[stock] or used <= invariants.capacity(state, *stock)
         for key, used in invariants.limits_used(state).items():
             has_grown = used > counts[key] and settings is state.config.settings
-            assert not has_grown or used <= invariants.allowance(state, *key[:2])
+            assert not has_grown or used <= invariants.allowance(state, *key[:3])
         for array in (job for job in state.changed_jobs if job.array and job.id in rows):
             most = max(array.spec.array_cap, rows[array.id].array.count(*PLACED_STATES))
             assert not array.spec.array_cap or array.array.count(*PLACED_STATES) <= most
@@ -173,7 +174,7 @@ def test_a_backup_restores_whole_with_all_that_was_unfinished_held(seed):
             stopping = job.orders and job.orders.stopping
             if job.state in FINAL_STATES:
                 assert found == job
-            elif stopping and stopping.then is JobState.CANCELLED:
+            elif job.service or (stopping and stopping.then is JobState.CANCELLED):
                 assert found.state is JobState.CANCELLED
             elif not job.array:
                 assert found.state is JobState.HELD
@@ -232,7 +233,7 @@ def test_the_random_commands_reach_deep_states():
 
 
 def test_processes_with_different_hash_seeds_reach_the_same_digest(tmp_path):
-    payloads = log(0)
+    payloads = log(12)
     (tmp_path / "log").write_bytes(msgspec.msgpack.encode(payloads))
     program = """
 import sys, msgspec
