@@ -7,11 +7,15 @@ import pytest
 
 from tests.wire.raw import body_of
 from xce.model import limits
+from xce.model.cron import OnCollision
 from xce.model.errors import Status
 from xce.model.jobs import JobState
 from xce.model.messages import Unsupported
 from xce.model.reasons import Cause
+from xce.model.service_messages import InstanceState, ServiceAction
+from xce.model.services import Phase, UpdateState
 from xce.model.site_messages import QueueAction
+from xce.model.tiers import Tier
 from xce.model.views import ControllerRole
 from xce.model.workers import Gate, WorkerState
 from xce.wire import bindings, bounds, frames
@@ -47,12 +51,19 @@ SERVED = [
         ("Worker states", WorkerState),
         ("Host actions", Gate),
         ("Queue actions", QueueAction),
+        ("Service actions", ServiceAction),
         ("Controller roles", ControllerRole),
     ],
 )
 def test_numbers_match_their_enum(heading, enum):
     listed = [(int(number), name) for number, name, *_ in table(heading)]
     assert listed == [(member.value, member.name) for member in enum]
+
+
+def test_the_states_of_services_are_listed_in_the_order_of_their_numbers():
+    listed = [list(enumerate(names.split(", "))) for _, names in table("Numbers of states")]
+    enums = (InstanceState, UpdateState, Phase, Tier, OnCollision)
+    assert listed == [[(member.value, member.name) for member in enum] for enum in enums]
 
 
 def test_every_opcode_is_listed_once_with_its_use_or_reason():
