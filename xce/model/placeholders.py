@@ -8,6 +8,10 @@ PORT_NAME = re.compile(r"[a-z][a-z0-9_]{0,31}")
 _PLACEHOLDER = re.compile(rb"(?<!\$)\{(port\.[A-Za-z0-9_-]{1,64}|instance|host)\}")
 
 
+def count_placeholders(text: bytes) -> int:
+    return len(_PLACEHOLDER.findall(text))
+
+
 def ports_named(text: bytes) -> list[str]:
     names = (each.decode() for each in _PLACEHOLDER.findall(text))
     return [name.removeprefix("port.") for name in names if name.startswith("port.")]

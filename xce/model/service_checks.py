@@ -80,6 +80,12 @@ def check_rules(rules: ServiceRules) -> None:
     for link in rules.links:
         if not link.value.lower().startswith(("http://", "https://")):
             raise InvalidInput(f"the link {quoted(link.value)} must start with http:// or https://")
+        # A view of the service has each link once for each instance, and must fit a frame.
+        if not link.value.isascii() or link.value.count("{host}") > 1:
+            raise InvalidInput(
+                f"the link {quoted(link.value)} may have {{host}} once, and must have characters "
+                "beyond ASCII percent-encoded"
+            )
 
 
 def check_minimum(rules: ServiceRules, instances: int) -> None:

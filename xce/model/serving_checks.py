@@ -7,7 +7,7 @@ from xce.model.bounds import check_range, check_size
 from xce.model.errors import InvalidInput
 from xce.model.health import HealthCheck
 from xce.model.jobs import Constraint, JobSpec, OnPartition
-from xce.model.placeholders import PORT_NAME, ports_named
+from xce.model.placeholders import PORT_NAME, count_placeholders, ports_named
 from xce.model.text import quoted
 from xce.model.workers import HostFacts
 
@@ -47,8 +47,11 @@ def _check_ports(spec: JobSpec) -> None:
 
 def check_placeholders(spec: JobSpec) -> None:
     command = spec.health.command if spec.health else ()
-    for text in (*spec.arguments, spec.environment, *command):
-        check_ports_named(text, spec.ports)
+    text = b"\0".join((*spec.arguments, spec.environment, spec.output, spec.error, *command))
+    # Filled in, they must not make a start too large to send.
+    count = count_placeholders(text)
+    check_size("the job", count, limits.PLACEHOLDERS, "placeholders", "use its variables")
+    check_ports_named(text, spec.ports)
 
 
 def check_ports_named(text: bytes, ports: tuple[str, ...]) -> None:
@@ -62,8 +65,7 @@ def _check_constraint(constraint: Constraint) -> None:
     check_range("the length of a constraint's label", len(label), 1, limits.NAME_CHARACTERS)
     what = f"the constraint on {quoted(label)}"
     check_size(what, len(values), limits.CONSTRAINT_VALUES, "values", "use fewer")
-    longest = max(map(len, values), default=0)
-    check_size(f"a value of {what}", longest, limits.LABEL_CHARACTERS, "characters")
+    check_size(what, sum(map(len, values)), limits.CONSTRAINT_CHARACTERS, "characters of values")
     check_range(f"the limit of {what}", constraint.limit, 0, limits.INSTANCES)
     if bool(values) == bool(constraint.limit):
         raise InvalidInput(f"{what} takes either values or a limit: give one of them")

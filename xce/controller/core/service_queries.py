@@ -20,7 +20,7 @@ from xce.model.service_messages import (
     UpdateList,
 )
 from xce.model.services import NO_VERSION, Instance, Service
-from xce.model.text import counted
+from xce.model.text import counted, shortened
 from xce.model.values import Amount, Label
 from xce.policy.explaining import Explainer
 from xce.policy.outlook import Outlook
@@ -157,7 +157,7 @@ def _with_job(state: State, instance: Instance, job: Job, why: Why | None) -> In
         instance.job_version,
         job.id,
         restarts=instance.restarts,
-        reason=reason,
+        reason=shortened(reason, limits.REASON_CHARACTERS),
     )
 
 
