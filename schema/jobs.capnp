@@ -115,8 +115,8 @@ struct Launch {
   directory @1 :Text;
   user @2 :Text;           # Ignored: the token says who asks.
   cmdline @3 :Text;        # Run by /bin/sh.
-  launcherData @4 :Text;   # Reserved.
-  launcher @5 :Text;       # Reserved.
+  launcherData @4 :Text;   # The image of a container to run in.
+  launcher @5 :Text;       # The launcher of that container. Empty means the site's default.
   queuePreExec @6 :Text;   # Reserved.
   queuePostExec @7 :Text;  # Reserved.
   preExec @8 :Text;

@@ -14,6 +14,12 @@ struct Fetch {
   cache @5 :Bool;
 }
 
+struct FetchLimits {
+  maxBytes @0 :UInt64 = 10737418240;   # Of one file, and of all that an archive holds.
+  timeoutMs @1 :UInt64 = 1800000;      # For each file.
+  cacheBytes @2 :UInt64 = 2147483648;  # On each worker, for all users together.
+}
+
 struct Volume {
   source @0 :Data;  # On the host.
   target @1 :Data;  # In the container.
@@ -25,4 +31,22 @@ struct Container {
   launcher @1 :Text;                  # Empty means the site's default.
   volumes @2 :List(Volume);
   parameters @3 :List(Values.Label);  # For the runtime, of those that the site allows.
+}
+
+struct Launcher {
+  # A `[launchers.NAME]` table of `cluster.toml`. It has either `runtime` or `command`.
+
+  name @0 :Text;
+  default @1 :Bool;
+  runtime @2 :Text;           # `apptainer` or `podman`.
+  program @3 :Text;           # Empty means the runtime's name.
+  options @4 :List(Text);
+  command @5 :List(Text);     # This and the next three are words with placeholders.
+  mount @6 :List(Text);
+  mountWritable @7 :List(Text);
+  cleanUp @8 :List(Text);
+  parameters @9 :List(Text);  # Those that jobs may give: `NAME` or `NAME=GLOB`.
+  # The directories that jobs may mount from: read-only, and either way. With neither, any.
+  volumes @10 :List(Text);
+  writableVolumes @11 :List(Text);
 }

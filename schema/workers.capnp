@@ -4,6 +4,7 @@
 
 using Attempts = import "attempts.capnp";
 using Jobs = import "jobs.capnp";
+using Launching = import "launch.capnp";
 using Values = import "values.capnp";
 
 enum JoinRole {
@@ -101,6 +102,8 @@ struct StartAttempt {
   maxProcesses @17 :UInt64;            # For each of its tasks. Zero is no limit,
   maxOutputBytes @18 :UInt64;          # here too. It is for each stream in the spool.
   limitCpus @19 :Bool;
+  fetchLimits @20 :Launching.FetchLimits;  # For a job that fetches.
+  launcher @21 :Launching.Launcher;    # For a container, unless the site no longer allows that.
 }
 
 struct StopAttempt {

@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 from xce.model import (
     config_entries,
     config_expressions,
+    config_launchers,
     config_resources,
     config_tables,
     config_values,
@@ -17,6 +18,7 @@ from xce.model import (
 from xce.model.config import Settings
 from xce.model.config_keys import SECTIONS, TABLES
 from xce.model.config_text import DEFAULT_TEXT, differences, parse_settings
+from xce.model.launch import FetchLimits, Launcher
 from xce.model.record import Record
 from xce.model.site import (
     CheckpointMethod,
@@ -43,6 +45,8 @@ DEFAULTS = {
     "limits.NAME": Limit("any"),
     "fair_share": FairShare(),
     "checkpoint_methods.NAME": CheckpointMethod("any"),
+    "fetch": FetchLimits(),
+    "launchers.NAME": Launcher("any"),
 }
 
 
@@ -163,6 +167,8 @@ def test_the_docs_give_the_reserved_names_and_the_limits():
         config_tables.LIMITS,
         config_entries.WEIGHTS,
         config_tables.METHODS,
+        config_launchers.LAUNCHERS,
+        config_values.ARGUMENTS,
         config_values.LIST_ENTRIES,
         config_values.POOLS,
         limits.LABELS,

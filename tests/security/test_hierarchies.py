@@ -35,7 +35,7 @@ def test_the_daemons_move_aside_and_each_job_gets_its_limits(own):
     assert (own / "cgroup.subtree_control").read_text() == "+memory +cpu +pids"
     groups, attempt = cgroups.Cgroups(found), AttemptId(5, 1)
     entry = groups.enter(attempt, Launch(memory_bytes=2**30, millicpus=1500, processes=9))
-    assert entry == ((f"{own}/xce-a/5-1/cgroup.procs",), ())
+    assert entry == cgroups.Entry((f"{own}/xce-a/5-1/cgroup.procs",))
     assert {path.name: path.read_text() for path in (own / "xce-a/5-1").iterdir()} == {
         "cpu.max": "150000",
         "memory.max": str(2**30),
@@ -55,3 +55,12 @@ def test_a_cgroup_that_has_others_processes_is_left_alone(own):
 def test_the_description_names_the_controllers_if_some_are_missing(own):
     (own / "cgroup.controllers").write_text("memory pids\n")
     assert hierarchies.describe(opened(own)) == "cgroup v2 (memory, pids)"
+
+
+@pytest.mark.parametrize(("controllers", "weights"), [("cpu pids", ["1"]), ("pids", [])])
+def test_a_revocable_job_has_the_lowest_weight_or_else_is_nice(own, controllers, weights):
+    (own / "cgroup.controllers").write_text(controllers)
+    groups = cgroups.Cgroups(opened(own))
+    assert not groups.enter(AttemptId(4, 1), Launch()).is_nice
+    assert groups.enter(AttemptId(5, 1), Launch(is_revocable=True)).is_nice == (not weights)
+    assert [path.read_text() for path in own.glob("xce-a/*/cpu.weight")] == weights

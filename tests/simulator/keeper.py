@@ -2,6 +2,7 @@
 
 A job's arguments, or a hook's words, are `run`, how many milliseconds it takes, its exit code, and
 perhaps the bytes of memory that it uses. Of several codes, as in `0/0/1`, chance picks one.
+A URL to fetch ends with such words, as in `file:///run/50/0`.
 """
 
 import contextlib
@@ -106,6 +107,11 @@ class SimulatedKeeper(Process):
                     self._spawn(attempt, launch, launch.arguments, is_hook=False)
                 case keeper_effects.SpawnHook(attempt, launch, words):
                     self._spawn(attempt, launch, words.split(), is_hook=True)
+                case keeper_effects.SpawnFetch(attempt, launch, fetch):
+                    words = fetch.url.encode().split(b"/")[-3:]
+                    self._spawn(attempt, launch, words, is_hook=True)
+                case keeper_effects.SpawnCleanUp(attempt, launch):
+                    self._spawn(attempt, launch, [b"run", b"20", b"0/1"], is_hook=True)
                 case keeper_effects.Suspend() if command:
                     command.left_ms -= self.world.now - command.resumed_at
                     command.resumed_at = None

@@ -7,6 +7,7 @@ import pytest
 from tests.wire.raw import answer, body_of, fields_of
 from xce.model.errors import Refusal, Status
 from xce.model.jobs import ActionOptions, IndexRange, JobAction, JobFilter, JobSpec
+from xce.model.launch import Container
 from xce.model.messages import (
     ApplyConfig,
     ConfigText,
@@ -148,15 +149,26 @@ def test_a_directory_starts_from_the_home(home, directory, expected):
 
 
 @pytest.mark.parametrize(
+    ("launch", "expected"),
+    [
+        ({}, None),
+        ({"launcher": "podman", "launcherData": "debian:12"}, Container("debian:12", "podman")),
+        ({"launcherData": "/images/a.sif"}, Container("/images/a.sif")),
+        ({"launcher": "sandbox"}, Container("", "sandbox")),
+    ],
+)
+def test_a_launch_type_and_its_data_select_a_container(launch, expected):
+    assert body_of("jobsub", submit=described(launch)).spec.container == expected
+
+
+@pytest.mark.parametrize(
     ("submit", "words"),
     [
         ({"spec": {}, "arraySize": 2}, "array size"),
         (described() | {"jobId": 5}, "chosen job id"),
         (described() | {"spec": {}}, "both a spec and a description"),
         (described() | {"request": {"client": 1}}, "request id"),
-        (described({"launcher": "x"}, userGroup="g"), "a user group and a launch type"),
-        (described({"launcherData": "x"}), "launcher data"),
-        (described({"launcher": "x"}), "launch type"),
+        (described({"queuePreExec": "x"}, userGroup="g"), "a user group and a queue's pre-exec"),
         (described({"queuePreExec": "x"}), "queue's pre-exec"),
         (described({"queuePostExec": "x"}), "queue's post-exec"),
     ],

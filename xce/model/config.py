@@ -1,5 +1,6 @@
 """The settings of `cluster.toml`, with their defaults."""
 
+from xce.model.launch import FetchLimits, Launcher
 from xce.model.limits import CLIENT_IDLE_MS, MIB
 from xce.model.record import Record
 from xce.model.site import (
@@ -60,6 +61,8 @@ class Settings(Record):
     fair_share: FairShare = FairShare()
     checkpoint_methods: tuple[CheckpointMethod, ...] = ()  # `signal` exists without being listed.
     each_user: UserSettings = UserSettings()
+    fetch: FetchLimits = FetchLimits()
+    launchers: tuple[Launcher, ...] = ()  # `apptainer` and `podman` exist without being listed.
 
     @property
     def lease_ms(self) -> int:

@@ -10,6 +10,7 @@ from xce.model import config_values as kinds
 from xce.model.config_entries import Entries, cap_of, write_reading
 from xce.model.config_values import BOOLEAN, COMMAND, DURATION, INTEGER, MEMBERS, NUMBER, Kind
 from xce.model.errors import InvalidInput
+from xce.model.launch import RUNTIMES
 from xce.model.site import HostRule, Instance, Limit, Queue, ResourceKind, WhenPreempted
 from xce.model.toml_text import Table
 
@@ -205,6 +206,26 @@ METHOD_KEYS = {
     "timeout": Key("timeout_ms", DURATION, "10ms", "30d"),
 }
 
+FETCH_KEYS = {
+    "max_size": Key("max_bytes", kinds.SIZE, "1K", "100T"),
+    "timeout": Key("timeout_ms", DURATION, "10ms", "30d"),
+    "cache_size": Key("cache_bytes", kinds.SIZE, "0", "100T"),
+}
+
+LAUNCHER_KEYS = {
+    "default": Key("default", BOOLEAN),
+    "parameters": Key("parameters", kinds.ALLOWED_PARAMETERS),
+    "volumes": Key("volumes", kinds.HOST_DIRECTORIES),
+    "writable_volumes": Key("writable_volumes", kinds.HOST_DIRECTORIES),
+    "runtime": Key("runtime", Kind(kinds.choice({name: name for name in RUNTIMES}).read, str)),
+    "program": Key("program", kinds.PROGRAM),
+    "options": Key("options", kinds.WORDS),
+    "command": Key("command", kinds.WORDS),
+    "mount": Key("mount", kinds.WORDS),
+    "mount_writable": Key("mount_writable", kinds.WORDS),
+    "clean_up": Key("clean_up", kinds.WORDS),
+}
+
 # Every table that has fixed keys, by its header.
 TABLES: dict[str, Keys] = {
     **SECTIONS,
@@ -215,6 +236,8 @@ TABLES: dict[str, Keys] = {
     "limits.NAME": LIMIT_KEYS,
     "fair_share": FAIR_SHARE_KEYS,
     "checkpoint_methods.NAME": METHOD_KEYS,
+    "fetch": FETCH_KEYS,
+    "launchers.NAME": LAUNCHER_KEYS,
 }
 
 # Where each key belongs, for one that has strayed.

@@ -9,9 +9,11 @@ from xce.model.config_checks import check_references
 from xce.model.config_entries import write_key
 from xce.model.config_expressions import Expressions
 from xce.model.config_keys import HOMES, TABLES, as_fields, read_keys
+from xce.model.config_launchers import read_launchers
 from xce.model.config_resources import Catalogue
 from xce.model.config_values import TIME_ZONE, write_list
 from xce.model.errors import InvalidInput
+from xce.model.launch import FetchLimits
 from xce.model.record import Record
 from xce.model.site import FairShare
 from xce.model.toml_text import Table, parse_toml
@@ -90,6 +92,13 @@ priority = 30
 
 # [checkpoint_methods.usr2]
 # signal = "USR2"
+
+# [fetch]
+# max_size = "50G"
+
+# [launchers.podman]            # For jobs with --image. Without this table, Apptainer runs them.
+# default = true
+# parameters = ["read-only", "tz"]
 """
 
 DEFAULT_ZONE = "UTC"
@@ -135,6 +144,8 @@ def parse_settings(text: str) -> Settings:
         fair_share=FairShare(**_fields(document, "fair_share")),
         checkpoint_methods=config_tables.read_methods(document.table("checkpoint_methods")),
         each_user=UserSettings(**_fields(document, "each_user")),
+        fetch=FetchLimits(**_fields(document, "fetch")),
+        launchers=read_launchers(document.table("launchers")),
     )
     check_references(settings, document)
     return settings
@@ -160,7 +171,7 @@ def _fields(document: Table, header: str) -> dict[str, Any]:
 
 
 def _values(settings: Settings) -> Iterator[tuple[str, _Value]]:
-    for header in ("workers", "persist", "each_user", "fair_share"):
+    for header in ("workers", "persist", "each_user", "fair_share", "fetch"):
         record = getattr(settings, header)
         yield from _values_of(header, header, record, type(record)())
     for header in ("user_groups", "host_groups"):
@@ -168,7 +179,7 @@ def _values(settings: Settings) -> Iterator[tuple[str, _Value]]:
             yield f"{header}.{write_key(group.name)}", _Value(write_list(group.members))
     if settings.hosts:  # A later rule wins, so their order is a setting too.
         yield "hosts", _Value(write_list(rule.hosts for rule in settings.hosts))
-    for header in ("queues", "hosts", "resources", "limits", "checkpoint_methods"):
+    for header in ("queues", "hosts", "resources", "limits", "checkpoint_methods", "launchers"):
         for record in getattr(settings, header):
             name = record.hosts if header == "hosts" else record.name
             prefix = f"{header}.{write_key(name)}"

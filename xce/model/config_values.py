@@ -2,6 +2,7 @@
 
 import json
 import math
+import posixpath
 import re
 import signal
 from collections.abc import Callable, Iterable, Mapping
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.groups import EVERYONE
+from xce.model.launch_checks import PARAMETER_NAME
 from xce.model.signals import parse_signal, signal_name
 from xce.model.site import Members
 from xce.model.text import check_name, printable, quoted
@@ -20,6 +22,7 @@ from xce.model.units import format_duration, format_size, parse_duration, parse_
 from xce.model.windows import parse_window
 
 LIST_ENTRIES = 10_000
+ARGUMENTS = 256  # Of a launcher, in one key. Likewise its parameters and volumes.
 POOLS = 64  # Of a queue or a host.
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,100}(?:\.[0-9]{0,100})?|\.[0-9]{1,100})(?:e[-+]?[0-9]+)?")
@@ -206,6 +209,38 @@ def _directory(value: object) -> str:
     return path
 
 
+def _arguments(value: object) -> tuple[str, ...]:
+    """A list, or one text that is split as a shell would."""
+    import shlex  # Few files need it.
+
+    try:
+        words = shlex.split(value) if isinstance(value, str) else value
+    except ValueError:
+        raise InvalidInput("a quote is left open. Close it.") from None
+    if not isinstance(words, list):
+        raise InvalidInput('this must be a list, such as ["a", "b"].')
+    if len(words) > ARGUMENTS:
+        raise InvalidInput(f"this has more than {ARGUMENTS} entries. Remove some.")
+    return tuple(read_text(word, limits.HOOK_BYTES, "bytes") for word in words)
+
+
+def _allowed_parameters(value: object) -> tuple[str, ...]:
+    words = value if isinstance(value, list) else read_words(value)
+    entries = tuple(word.strip().lstrip("-") for word in _arguments(words))
+    for entry in entries:
+        if not PARAMETER_NAME.fullmatch(entry.partition("=")[0]):
+            raise InvalidInput(f"{quoted(entry)} is not a parameter. Write NAME or NAME=GLOB.")
+    return entries
+
+
+def _host_directories(value: object) -> tuple[str, ...]:
+    paths = _arguments(value if isinstance(value, list) else read_words(value))
+    for path in paths:
+        if not path.startswith("/") or "*" in path:
+            raise InvalidInput(f"{quoted(path)} is no directory's absolute path. Write it out.")
+    return tuple("/" + posixpath.normpath(path).strip("/") for path in paths)
+
+
 def _signal(value: object) -> int:
     number = parse_signal(value)
     if number in (signal.SIGKILL, signal.SIGSTOP):
@@ -242,3 +277,7 @@ PROJECTS = Kind(partial(_members, split_items=False), _listed)  # Their names ma
 PREEMPTED_QUEUES = Kind(_preempted_queues, _listed)
 POOL_NAMES = Kind(_pools, write_list)
 EXIT_CODES = Kind(_exit_codes, _listed)
+PROGRAM = Kind(lambda value: read_text(value, limits.PATH_BYTES, "bytes").strip(), write_text)
+WORDS = Kind(_arguments, _listed)
+ALLOWED_PARAMETERS = Kind(_allowed_parameters, _listed)
+HOST_DIRECTORIES = Kind(_host_directories, _listed)

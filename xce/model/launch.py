@@ -1,7 +1,13 @@
 """What a job runs in: the files that are fetched for it, and its container."""
 
+from xce.model.limits import MIB
 from xce.model.record import Record
 from xce.model.values import Label
+
+CHECKSUM_DIGITS = {"sha256": 64, "sha512": 128, "sha1": 40, "md5": 32}
+APPTAINER, PODMAN = "apptainer", "podman"
+RUNTIMES = (APPTAINER, PODMAN)  # Each is a launcher too. The first is the default.
+PLACEHOLDER = r"(?<!\$)\{([a-z_]+)\}"  # In a launcher's template. `${name}` is a shell's.
 
 
 class Fetch(Record):
@@ -11,6 +17,12 @@ class Fetch(Record):
     extract: bool = False
     executable: bool = False
     cache: bool = False
+
+
+class FetchLimits(Record):
+    max_bytes: int = 10 * 1024 * MIB  # Of one file, and of all that an archive holds.
+    timeout_ms: int = 30 * 60_000  # For each file.
+    cache_bytes: int = 2 * 1024 * MIB  # On each worker, for all users together.
 
 
 class Volume(Record):
@@ -24,3 +36,21 @@ class Container(Record):
     launcher: str = ""  # Empty means the site's default.
     volumes: tuple[Volume, ...] = ()
     parameters: tuple[Label, ...] = ()  # For the runtime, of those that the site allows.
+
+
+class Launcher(Record):
+    """How a site runs containers: by a runtime that XCE knows, or else by a command of its own."""
+
+    name: str
+    default: bool = False
+    runtime: str = ""
+    program: str = ""  # Empty means the runtime's name.
+    options: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()  # This and the next three are words with placeholders.
+    mount: tuple[str, ...] = ()
+    mount_writable: tuple[str, ...] = ()
+    clean_up: tuple[str, ...] = ()
+    parameters: tuple[str, ...] = ()  # Those that jobs may give: `NAME` or `NAME=GLOB`.
+    # The directories that jobs may mount from: read-only, and either way. With neither, any.
+    volumes: tuple[str, ...] = ()
+    writable_volumes: tuple[str, ...] = ()

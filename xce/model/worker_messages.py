@@ -2,6 +2,7 @@
 
 from xce.model.attempts import AttemptId, AttemptResult, Checkpoint, HostSlice, Usage
 from xce.model.jobs import JobSpec
+from xce.model.launch import FetchLimits, Launcher
 from xce.model.record import Record
 from xce.model.site import CheckpointMethod
 from xce.model.values import Label, Reading
@@ -73,6 +74,8 @@ class StartAttempt(Record):
     max_processes: int = 0  # For each of its tasks. Zero is no limit,
     max_output_bytes: int = 0  # here too. It is for each stream in the spool.
     limit_cpus: bool = False
+    fetch_limits: FetchLimits | None = None  # For a job that fetches.
+    launcher: Launcher | None = None  # For a container, unless the site no longer allows that.
 
 
 class StopAttempt(Record):

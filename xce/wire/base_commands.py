@@ -3,8 +3,6 @@
 import posixpath
 
 SHELL_PREFIX = (b"/bin/sh", b"-c")
-# By field: what jobs and tasks alike cannot ask for.
-UNSERVED_LAUNCHERS = {"launcherData": "launcher data", "launcher": "a launch type"}
 
 
 def shell_arguments(cmdline: str) -> tuple[bytes, ...]:

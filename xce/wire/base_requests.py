@@ -6,6 +6,7 @@ Whatever such a request asks for is either honoured or named in a refusal, never
 from collections.abc import Callable
 
 from xce.model.jobs import ActionOptions, IndexRange, JobAction, JobFilter, JobSpec
+from xce.model.launch import Container
 from xce.model.messages import (
     ApplyConfig,
     ControlJobs,
@@ -19,7 +20,7 @@ from xce.model.messages import (
 )
 from xce.model.worker_messages import Heartbeat, Join
 from xce.model.workers import HostFacts
-from xce.wire.base_commands import UNSERVED_LAUNCHERS, shell_arguments, working_directory
+from xce.wire.base_commands import shell_arguments, working_directory
 from xce.wire.base_updates import read_job_usage, read_resource_values
 from xce.wire.bindings import JOBS_TABLE, WORKERS_TABLE
 from xce.wire.bounds import Allowance, NotServed
@@ -36,7 +37,7 @@ _ENDING_SIGNALS = (0, 9, 15)  # None, SIGKILL and SIGTERM.
 # SIGSTOP and SIGCONT. Sent as they are, they would leave the job's state untrue.
 _SIGNAL_ACTIONS = {19: JobAction.SUSPEND, 18: JobAction.RESUME}
 
-_UNSERVED_IN_LAUNCH = UNSERVED_LAUNCHERS | {
+_UNSERVED_IN_LAUNCH = {
     "queuePreExec": "a queue's pre-exec command",
     "queuePostExec": "a queue's post-exec command",
 }
@@ -67,6 +68,7 @@ def _described_submit(submit: Reader, unserved: list[str]) -> Submit:
     unserved += [what for name, what in _UNSERVED_IN_LAUNCH.items() if launch._get(name)]
     _refuse_submit(unserved)
     size, minimum_tasks = submit.arraySize, description.minimumTasks or 1
+    image, launcher = launch.launcherData.strip(), launch.launcher.strip()
     spec = JobSpec(
         arguments=shell_arguments(launch.cmdline),
         directory=working_directory(launch.home, launch.directory),
@@ -80,6 +82,7 @@ def _described_submit(submit: Reader, unserved: list[str]) -> Submit:
         description=description.comment,
         pre_exec=launch.preExec.encode(),
         post_exec=launch.postExec.encode(),
+        container=Container(image, launcher) if image or launcher else None,
     )
     return Submit(spec)
 

@@ -4,11 +4,13 @@ from msgspec.structs import replace
 
 from xce.model.attempts import NO_EXIT_CODE, Ending
 from xce.model.task_messages import RunTasks, TaskGroup, TaskNotice
-from xce.wire.base_commands import UNSERVED_LAUNCHERS, shell_arguments, working_directory
+from xce.wire.base_commands import shell_arguments, working_directory
 from xce.wire.bounds import NotServed
 from xce.wire.loading import Builder, Reader
 
 _NEVER_RAN = (Ending.NOT_STARTED, Ending.PRE_EXEC_FAILED, Ending.HOST_FAULT)
+# By field. A task runs in whatever its job runs in.
+_UNSERVED = {"launcherData": "launcher data", "launcher": "a launch type"}
 
 
 def write_notify(builder: Builder, request: RunTasks) -> None:
@@ -23,7 +25,7 @@ def read_notify(reader: Reader) -> tuple[bool]:
 def complete_group(reader: Reader, group: TaskGroup) -> TaskGroup:
     arguments = shell_arguments(reader.cmdline)
     directory = working_directory(reader.home, reader.textDirectory)
-    unserved = [what for name, what in UNSERVED_LAUNCHERS.items() if reader._get(name)]
+    unserved = [what for name, what in _UNSERVED.items() if reader._get(name)]
     if arguments and group.arguments:
         unserved.append("both a command line and arguments")
     if directory and group.directory:

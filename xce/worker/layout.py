@@ -17,6 +17,7 @@ KEEPER_LOG = "keeper.log"
 CONTROLLERS = "controllers"
 SPOOL = "spool"  # The output of attempts whose result is not yet acknowledged.
 KEPT = "kept"  # The output of the others, in one directory for each time of removal.
+CACHE = "cache"  # Of fetched files.
 TEMPORARY = "tmp"
 TRASH = "trash"
 HOST_FILES = "hosts"
@@ -27,6 +28,7 @@ STREAM_SUFFIXES = (".out", ".err")  # By `Stream`. Every attempt has a `.out`, i
 DIVERSIONS_SUFFIX = ".where"
 SCRIPT_SUFFIX = ".script"
 HOST_FILE_SUFFIX = ".hosts"
+FETCH_SUFFIX = ".fetch"
 
 STILL_GROWING = -1
 

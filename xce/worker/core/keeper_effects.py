@@ -5,6 +5,7 @@ ignored if there is none, as after a spawn that failed.
 """
 
 from xce.model.attempts import NO_EXIT_CODE, AttemptId
+from xce.model.launch import Fetch, FetchLimits
 from xce.model.record import Record
 from xce.worker.core.history import Spawned
 from xce.worker.core.keeper_messages import KeeperMessage, Launch, TakeCheckpoint
@@ -25,6 +26,25 @@ class SpawnHook(Record):
     launch: Launch
     command: bytes  # For /bin/sh.
     exit_code: int = NO_EXIT_CODE  # The job's. Only a post-exec command is given one.
+
+
+class SpawnFetch(Record):
+    """Like `Spawn`, for fetching one file. Give a failure's cause to `on_exec_failed`."""
+
+    attempt: AttemptId
+    launch: Launch
+    fetch: Fetch
+    limits: FetchLimits
+
+
+class SpawnCleanUp(Record):
+    """Like `Spawn`, for the launcher's command that removes the job's container."""
+
+    attempt: AttemptId
+    launch: Launch
+
+
+AnySpawn = Spawn | SpawnHook | SpawnFetch | SpawnCleanUp
 
 
 class ClearUp(Record):
@@ -90,8 +110,7 @@ class ToAgent(Record):
 
 
 KeeperEffect = (
-    Spawn
-    | SpawnHook
+    AnySpawn
     | ClearUp
     | Suspend
     | Resume

@@ -12,6 +12,7 @@ import msgspec
 
 from xce.model.attempts import AttemptId, AttemptResult
 from xce.model.jobs import Input
+from xce.model.launch import Container, Fetch, FetchLimits, Launcher
 from xce.model.worker_messages import LiveUsage, ReportCheckpoint
 
 KEEPER_PROTOCOL = 1
@@ -42,6 +43,10 @@ class Launch(Message):
     processes: int = 0  # here
     output_bytes: int = 0  # and for each stream in the spool.
     may_be_root: bool = False
+    is_revocable: bool = False  # It gets only the CPU time that others leave.
+    has_gpus: bool = False
+    container: Container | None = None
+    launcher: Launcher | None = None  # A container with none is not run.
 
 
 class Contacted(Message):
@@ -62,6 +67,8 @@ class Start(Message):
     post_exec: tuple[bytes, ...] = ()
     warning_signal: int = 0
     warning_ms: int = 0
+    fetch: tuple[Fetch, ...] = ()
+    fetch_limits: FetchLimits = FetchLimits()
 
 
 class Stop(Message):

@@ -2,7 +2,9 @@
 
 from xce.model.attempts import AttemptId, HostSlice
 from xce.model.jobs import Input, OnPartition
+from xce.model.launch import FetchLimits
 from xce.model.site import SIGNAL_METHOD, CheckpointMethod
+from xce.model.tiers import Tier
 from xce.model.worker_messages import (
     AdjustAttempt,
     CheckpointAttempt,
@@ -16,6 +18,7 @@ from xce.worker.core.variables import Devices, checkpoint_directory, host_file, 
 Order = StartAttempt | StopAttempt | SignalAttempt | AdjustAttempt | CheckpointAttempt
 
 _SHIPPED_METHOD = CheckpointMethod(SIGNAL_METHOD)
+_USUAL_LIMITS = FetchLimits()
 
 
 def for_keeper(
@@ -34,6 +37,8 @@ def for_keeper(
                 post_exec=tuple(filter(None, (spec.post_exec, order.queue_post_exec))),
                 warning_signal=spec.warning_signal,
                 warning_ms=spec.warning_ms,
+                fetch=() if order.task else spec.fetch,
+                fetch_limits=order.fetch_limits or _USUAL_LIMITS,
             )
         case StopAttempt():
             return Stop(attempt, order.grace_ms)
@@ -77,4 +82,8 @@ def _launch(order: StartAttempt, worker: str, devices: Devices) -> Launch:
         processes=min(order.max_processes * here.tasks, 2**62),
         output_bytes=order.max_output_bytes,
         may_be_root=order.may_be_root,
+        is_revocable=spec.tier == Tier.REVOCABLE,
+        has_gpus=bool(here.gpus),
+        container=spec.container,
+        launcher=order.launcher,
     )

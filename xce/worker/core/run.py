@@ -1,4 +1,5 @@
-"""One attempt's course: its pre-exec commands, its own, and its post-exec commands.
+"""One attempt's course: its fetches, its pre-exec commands, its own, the removal of its container,
+and its post-exec commands.
 
 Each of these is a step. A step begins once every process of the one before has gone.
 """
@@ -10,6 +11,8 @@ from msgspec.structs import replace
 from xce.model import limits
 from xce.model.attempts import NO_EXIT_CODE, AttemptResult, Ending, Usage
 from xce.model.jobs import Input
+from xce.model.launch import PODMAN
+from xce.model.text import printable
 from xce.model.units import format_duration
 from xce.worker.core.input_buffer import InputBuffer
 from xce.worker.core.keeper_effects import (
@@ -20,6 +23,8 @@ from xce.worker.core.keeper_effects import (
     Kill,
     Resume,
     Spawn,
+    SpawnCleanUp,
+    SpawnFetch,
     SpawnHook,
     Suspend,
     Terminate,
@@ -28,6 +33,10 @@ from xce.worker.core.keeper_messages import Adjust, Signal, Start, TakeCheckpoin
 from xce.worker.core.supervision import CUT_OFF, NEVER, Lease, Step
 
 HOOK_MS = 30 * 60_000  # For each pre-exec or post-exec command.
+CLEAN_UP_MS = 60_000
+TIDY_MS = 1000  # For a fetcher that is out of time to remove its partial file.
+NOT_FETCHED = 1  # The exit code of a job whose fetch has failed.
+_SHOWN_URL_CHARACTERS = 400
 SIGCONT = 18
 _LIMITS = (Ending.MEMORY_LIMIT, Ending.OVER_LIMIT)
 TERMINATED = 143  # A shell's exit code for SIGTERM.
@@ -35,11 +44,17 @@ TERMINATED = 143  # A shell's exit code for SIGTERM.
 
 class Stage(Enum):
     WAITING = auto()  # For its start record to be durable.
+    FETCH = auto()
     PRE_EXEC = auto()
     COMMAND = auto()
     CHECKPOINT = auto()  # The command is over, and a checkpoint of it has yet to be settled.
+    CLEAN_UP = auto()  # Nothing of the job runs, so no stop has a reason to cut it short.
     POST_EXEC = auto()
     OVER = auto()
+
+
+_BEFORE_COMMAND = (Stage.WAITING, Stage.FETCH, Stage.PRE_EXEC)
+_UP_TO_COMMAND = (Stage.FETCH, Stage.PRE_EXEC, Stage.COMMAND)
 
 
 class Run:
@@ -54,6 +69,8 @@ class Run:
         self.checkpoint: TakeCheckpoint | None = None  # While it is being made.
         self._checkpoint_due_ms = NEVER
         self._pre_exec, self._post_exec = start.pre_exec, start.post_exec  # Those still to run.
+        self._fetches_begun = 0
+        self._has_container = False  # One that its launcher must be told to remove.
         self._step = Step(now_ms)
         self._time_limit_ms = start.time_limit_ms
         self._is_suspended = False
@@ -70,7 +87,7 @@ class Run:
         step, due_ms = self._step, self._checkpoint_due_ms
         if step.is_killed:
             return due_ms
-        if self.start.needs_lease:
+        if self.start.needs_lease and not (self.stage is Stage.CLEAN_UP and not self._post_exec):
             due_ms = min(due_ms, lease.kill_ms if step.is_stopping else lease.terminate_ms)
         return min(due_ms, step.kill_ms, self._limit_due_ms(), self._warning_due_ms())
 
@@ -99,7 +116,9 @@ class Run:
             return []
         if self.stage is Stage.POST_EXEC or ending is Ending.LOST:
             self._post_exec = ()
-        if self.stage in (Stage.PRE_EXEC, Stage.COMMAND):
+        if self.stage is Stage.CLEAN_UP:
+            return []
+        if self.stage in _UP_TO_COMMAND:
             self._name_ending(ending, detail)
         return self._end_step(grace_ms, now_ms)
 
@@ -107,7 +126,7 @@ class Run:
         if signal.serial <= self._serial:
             return []
         self._serial = signal.serial
-        if self.stage in (Stage.WAITING, Stage.PRE_EXEC):
+        if self.stage in _BEFORE_COMMAND:
             self._signals = [*self._signals, signal.signal][-limits.PENDING_SIGNALS :]
         # SIGCONT would let a job run while its clock stands and its CPUs are another's.
         elif self.stage is Stage.COMMAND and not (self._is_suspended and signal.signal == SIGCONT):
@@ -121,7 +140,7 @@ class Run:
         return self._follow_suspension(now_ms)
 
     def obstacle_to(self, order: TakeCheckpoint) -> str:
-        if self.stage in (Stage.WAITING, Stage.PRE_EXEC):
+        if self.stage in _BEFORE_COMMAND:
             return "the job's command has not started yet: try again once it has"
         if self.stage is not Stage.COMMAND or self._step.is_stopping:
             return "the job is ending"
@@ -142,13 +161,15 @@ class Run:
     def on_not_started(
         self, ending: Ending, exit_code: int, detail: str, now_ms: int
     ) -> list[KeeperEffect]:
-        if self.stage is Stage.POST_EXEC:
+        if self.stage in (Stage.CLEAN_UP, Stage.POST_EXEC):
             return self.on_exited(exit_code, 0, Usage(), now_ms)
         self.result = replace(self.result, ending=ending, exit_code=exit_code, detail=detail)
         return self._finish(now_ms)
 
     def on_exec_failed(self, ending: Ending, exit_code: int, detail: str) -> None:
-        if self.stage is not Stage.POST_EXEC and self.result.ending is Ending.EXITED:
+        if self.stage in _UP_TO_COMMAND and self.result.ending is Ending.EXITED:
+            if self.stage is Stage.FETCH:
+                detail = self._about_fetch(detail)
             self.result = replace(self.result, ending=ending, exit_code=exit_code, detail=detail)
             self._post_exec = ()
 
@@ -164,6 +185,8 @@ class Run:
             if self.checkpoint.command and not was_stopped:
                 return []  # Such a command may end the job as part of its work.
             return self._abandon_checkpoint("the job has ended")
+        if self.stage is Stage.CLEAN_UP:
+            return self._go_towards_end(now_ms)
         exit_code = exit_code or (TERMINATED if was_stopped else 0)
         if self.stage is Stage.POST_EXEC:
             if self.result.post_exit_code in (NO_EXIT_CODE, 0):
@@ -171,6 +194,9 @@ class Run:
             return self._go_towards_end(now_ms)
         if exit_code == 0:
             return self._go_towards_command(now_ms)
+        if self.stage is Stage.FETCH:
+            self._fail_fetch(f"the process that fetched it ended with code {exit_code}")
+            return self._finish(now_ms)
         self._name_ending(Ending.PRE_EXEC_FAILED, "")
         if self.result.ending is Ending.PRE_EXEC_FAILED:
             self.result = replace(self.result, exit_code=exit_code, signal=signal)
@@ -179,7 +205,11 @@ class Run:
     def _go_towards_command(self, now_ms: int) -> list[KeeperEffect]:
         self._step, launch = Step(now_ms), self.start.launch
         effects: list[KeeperEffect]
-        if self._pre_exec:
+        if self._fetches_begun < len(self.start.fetch):
+            fetch, self.stage = self.start.fetch[self._fetches_begun], Stage.FETCH
+            effects = [SpawnFetch(self.attempt, launch, fetch, self.start.fetch_limits)]
+            self._fetches_begun += 1
+        elif self._pre_exec:
             self.stage, effects = (
                 Stage.PRE_EXEC,
                 [SpawnHook(self.attempt, launch, self._pre_exec[0])],
@@ -188,11 +218,16 @@ class Run:
         else:
             self.stage, effects = Stage.COMMAND, [Spawn(self.attempt, launch)]
             effects += (Deliver(self.attempt, signal) for signal in self._signals)
+            if launcher := launch.launcher:
+                self._has_container = launcher.runtime == PODMAN or bool(launcher.clean_up)
             if launch.script:  # It may be large, and is never needed again.
                 self.start = replace(self.start, launch=replace(launch, script=b""))
         return effects + self._follow_suspension(now_ms)
 
     def _go_towards_end(self, now_ms: int) -> list[KeeperEffect]:
+        if self._has_container:
+            self.stage, self._step, self._has_container = Stage.CLEAN_UP, Step(now_ms), False
+            return [SpawnCleanUp(self.attempt, self.start.launch)]
         if not self._post_exec:
             return self._finish(now_ms)
         command, self._post_exec = self._post_exec[0], self._post_exec[1:]
@@ -205,7 +240,7 @@ class Run:
 
     def _follow_suspension(self, now_ms: int) -> list[KeeperEffect]:
         step = self._step
-        can_pause = self.stage in (Stage.PRE_EXEC, Stage.COMMAND) and not step.is_stopping
+        can_pause = self.stage in _UP_TO_COMMAND and not step.is_stopping
         if not can_pause or step.is_paused == self._is_suspended:
             return []
         step.pause(self._is_suspended, now_ms)
@@ -214,6 +249,10 @@ class Run:
     def _limit_due_ms(self) -> int:
         if self.stage in (Stage.PRE_EXEC, Stage.POST_EXEC):
             return self._step.reaches(HOOK_MS)
+        if self.stage is Stage.FETCH:
+            return self._step.reaches(self.start.fetch_limits.timeout_ms)
+        if self.stage is Stage.CLEAN_UP:
+            return self._step.reaches(CLEAN_UP_MS)
         has_limit = self.stage is Stage.COMMAND and self._time_limit_ms
         return self._step.reaches(self._time_limit_ms) if has_limit else NEVER
 
@@ -224,12 +263,26 @@ class Run:
         return self._step.reaches(max(0, self._time_limit_ms - self.start.warning_ms))
 
     def _time_out(self, now_ms: int) -> list[KeeperEffect]:
+        if self.stage is Stage.FETCH:
+            limit = format_duration(self.start.fetch_limits.timeout_ms)
+            self._fail_fetch(f"it took longer than {limit} (`timeout` in [fetch])")
+            return self._end_step(TIDY_MS, now_ms)
         if self.stage is Stage.COMMAND:
             self._name_ending(Ending.TIME_LIMIT, "")
         elif self.stage is Stage.PRE_EXEC:
             detail = f"a pre-exec command ran for longer than {format_duration(HOOK_MS)}"
             self._name_ending(Ending.PRE_EXEC_FAILED, detail)
         return self._end_step(limits.KILL_GRACE_MS, now_ms)
+
+    def _fail_fetch(self, cause: str) -> None:
+        self.on_exec_failed(Ending.NOT_STARTED, NOT_FETCHED, cause)
+
+    def _about_fetch(self, cause: str) -> str:
+        url = printable(self.start.fetch[self._fetches_begun - 1].url)
+        more = "..." if len(url) > _SHOWN_URL_CHARACTERS else ""
+        return f"can't fetch {url[:_SHOWN_URL_CHARACTERS]}{more}: {cause}"[
+            : limits.REASON_CHARACTERS
+        ]
 
     def _name_ending(self, ending: Ending, detail: str) -> None:
         if self.result.ending is Ending.EXITED:

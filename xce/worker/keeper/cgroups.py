@@ -19,6 +19,7 @@ LEAST_MEMORY_BYTES = 16 * MIB
 PERIOD_MICROSECONDS = 100_000
 LEAST_QUOTA_MICROSECONDS = 1000
 MOST_PROCESSES = 4 * 1024 * 1024  # The kernel's limit.
+LOWEST_WEIGHTS = {1: ("cpu.shares", 2), 2: ("cpu.weight", 1)}  # By version.
 FIRST_RETRY_MS, LONGEST_RETRY_MS = 5, 5000
 
 
@@ -35,6 +36,7 @@ class Entry(NamedTuple):
     files: tuple[str, ...] = ()
     # If given, the keeper can safely join for the moment of a spawn, and returns by these.
     way_back: tuple[str, ...] = ()
+    is_nice: bool = False  # It must lower its own priority, since no cgroup does.
 
 
 def _key_of(attempt: AttemptId) -> tuple[int, int]:
@@ -45,6 +47,7 @@ class Cgroups:
     def __init__(self, hierarchies: list[Hierarchy]) -> None:
         self.next_work_ms = NEVER
         self.limits_processes = any("pids" in each.controllers for each in hierarchies)
+        self._weighs = any("cpu" in each.controllers for each in hierarchies)
         self._hierarchies = hierarchies
         self._groups: dict[tuple[int, int], _Group] = {}  # By job and attempt.
         self._doomed: set[str] = set()  # Directories that still have processes.
@@ -52,8 +55,9 @@ class Cgroups:
 
     def enter(self, attempt: AttemptId, launch: Launch) -> Entry:
         """`leave` must follow."""
+        is_nice = launch.is_revocable and not self._weighs
         if not self._hierarchies:
-            return Entry()
+            return Entry(is_nice=is_nice)
         key, name = _key_of(attempt), layout.name_of(AttemptId(*_key_of(attempt)))
         is_new, group = key not in self._groups, self._groups.setdefault(key, _Group())
         group.members.add(attempt)
@@ -68,9 +72,10 @@ class Cgroups:
             f"{directory}/{'tasks' if hierarchy.version == 1 else 'cgroup.procs'}"
             for hierarchy, directory in group.directories
         )
-        is_roomy = not (group.memory or 0 < launch.millicpus < 1000 or launch.processes == 1)
+        is_slow = launch.is_revocable or 0 < launch.millicpus < 1000
+        is_roomy = not (group.memory or is_slow or launch.processes == 1)
         if not (is_new and is_roomy and all(each.version == 1 for each, _ in group.directories)):
-            return Entry(files)
+            return Entry(files, is_nice=is_nice)
         homes = (os.path.dirname(hierarchy.directory) for hierarchy, _ in group.directories)
         return Entry(files, tuple(f"{home}/tasks" for home in homes))
 
@@ -138,7 +143,8 @@ class Cgroups:
         controllers, is_v2 = hierarchy.controllers, hierarchy.version == 2
         has_memory = "memory" in controllers and launch.memory_bytes > 0
         has_cpus = "cpu" in controllers and launch.millicpus > 0
-        if not (has_memory or has_cpus or "pids" in controllers):
+        # Weights count among siblings, so even a job with no limit on its CPUs must be one.
+        if not (has_memory or "cpu" in controllers or "pids" in controllers):
             return
         self._doomed.discard(directory)
         with suppress(FileExistsError):
@@ -150,6 +156,9 @@ class Cgroups:
         if has_cpus:
             quota = max(LEAST_QUOTA_MICROSECONDS, launch.millicpus * PERIOD_MICROSECONDS // 1000)
             _write_quota(f"{directory}/cpu.{'max' if is_v2 else 'cfs_quota_us'}", quota)
+        if "cpu" in controllers and launch.is_revocable:
+            name, weight = LOWEST_WEIGHTS[hierarchy.version]
+            write(f"{directory}/{name}", weight)
         if has_memory:
             limit_bytes = max(launch.memory_bytes, LEAST_MEMORY_BYTES)
             write(f"{directory}/memory.{'max' if is_v2 else 'limit_in_bytes'}", limit_bytes)

@@ -11,6 +11,7 @@ from xce.worker.clock import now_ms
 from xce.worker.core.keeper import KeeperCore
 from xce.worker.core.keeper_effects import (
     AbandonCheckpoint,
+    AnySpawn,
     BeginCheckpoint,
     ClearUp,
     Deliver,
@@ -20,6 +21,8 @@ from xce.worker.core.keeper_effects import (
     PassInput,
     Resume,
     Spawn,
+    SpawnCleanUp,
+    SpawnFetch,
     SpawnHook,
     Suspend,
     Terminate,
@@ -29,7 +32,7 @@ from xce.worker.core.keeper_messages import JournalHealth, OutputGrew
 from xce.worker.keeper.callers import Callers
 from xce.worker.keeper.cgroups import Cgroups
 from xce.worker.keeper.checkpoints import Checkpoints, Outcome, beside, is_beside
-from xce.worker.keeper.failure import CannotStart
+from xce.worker.keeper.failure import NOT_PREPARED, CannotStart
 from xce.worker.keeper.feeds import Feeds
 from xce.worker.keeper.hierarchies import Hierarchy
 from xce.worker.keeper.launcher import Launcher
@@ -101,6 +104,8 @@ class Jobs:
                 self._settle(self._checkpoints.on_exited(ended))
                 continue
             self.feeds.close(ended.attempt)
+            if cause := self._launcher.fetchers.finish(ended.attempt, ended.exit_code):
+                failure = CannotStart(NOT_PREPARED, cause)
             if overrun := self._overruns.check(ended.attempt):
                 self._end(overrun)
             elif failure:
@@ -133,7 +138,7 @@ class Jobs:
     def carry_out(self, effects: list[KeeperEffect]) -> None:
         for effect in effects:
             match effect:
-                case Spawn() | SpawnHook():
+                case Spawn() | SpawnHook() | SpawnFetch() | SpawnCleanUp():
                     self._spawn(effect)
                 case ClearUp(attempt):
                     self._overruns.forget(attempt)
@@ -165,10 +170,10 @@ class Jobs:
                         self._launcher.clear_up(attempt, may_linger=True)
                     self._core.on_survivors_gone(now_ms())
 
-    def _spawn(self, spawn: Spawn | SpawnHook) -> None:
+    def _spawn(self, spawn: AnySpawn) -> None:
         attempt = spawn.attempt
         try:
-            pid = self._start_job(spawn) if isinstance(spawn, Spawn) else self._start_hook(spawn)
+            pid = self._start(spawn)
         except CannotStart as failure:
             self.feeds.close(attempt)
             code, detail, is_host_fault = failure.exit_code, failure.detail, failure.is_host_fault
@@ -177,8 +182,20 @@ class Jobs:
             )
         else:
             self._overruns.watch(attempt, spawn.launch, now_ms())
-            first = self._trees.add(attempt, pid, self._launcher.marker(attempt))
+            is_contained = isinstance(spawn, Spawn) and spawn.launch.container is not None
+            first = self._trees.add(attempt, pid, self._launcher.marker(attempt), is_contained)
             self.carry_out(self._core.on_spawned(first, now_ms()))
+
+    def _start(self, spawn: AnySpawn) -> int:
+        match spawn:
+            case Spawn():
+                return self._start_job(spawn)
+            case SpawnHook():
+                return self._start_hook(spawn)
+            case SpawnFetch():
+                return self._launcher.start_fetch(spawn)
+            case SpawnCleanUp():
+                return self._launcher.start_clean_up(spawn.attempt, spawn.launch)
 
     def _start_job(self, spawn: Spawn) -> int:
         attempt, launch = spawn.attempt, spawn.launch

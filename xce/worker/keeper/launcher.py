@@ -5,20 +5,24 @@ import errno
 import hashlib
 import os
 import stat
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from xce.model.attempts import AttemptId
 from xce.model.job_ids import format_job_id
+from xce.model.jobs import Input
+from xce.model.launch import Volume
 from xce.worker import layout
 from xce.worker.accounts import Account, account_for, acting_as
 from xce.worker.clock import now_ms
+from xce.worker.core.keeper_effects import SpawnFetch
 from xce.worker.core.keeper_messages import Launch
-from xce.worker.keeper import command, procfs
+from xce.worker.keeper import command, containers, procfs
 from xce.worker.keeper.cgroups import Cgroups
 from xce.worker.keeper.failure import NOT_PREPARED, CannotStart, cannot_enter, host_fault
+from xce.worker.keeper.fetchers import Fetchers
 from xce.worker.keeper.outputs import Outputs, note_ends
 from xce.worker.keeper.scratch import Scratch, Scratches, write_file
 from xce.worker.keeper.spawning import Setting, Spawner
@@ -45,6 +49,7 @@ class Launcher:
         self, data_dir: Path, journal: str, scratches: Scratches, cgroups: Cgroups
     ) -> None:
         self.spawner = Spawner()
+        self.fetchers = Fetchers(data_dir, self.spawner)
         self._spool = str(data_dir / layout.SPOOL)
         self._journal = journal
         self._scratches, self._cgroups = scratches, cgroups
@@ -67,13 +72,44 @@ class Launcher:
         )
 
     def start_job(self, attempt: AttemptId, launch: Launch, connect: Connect | None) -> int:
-        return self._start(attempt, launch, None, {}, connect)
+        with self._starting(attempt, launch) as setting:
+            interpreter = self._interpreter(attempt, launch.script)
+            arguments = [*interpreter, *launch.arguments]
+            environment = setting.environment
+            if launch.container:
+                own = [Volume(environment[b"TMPDIR"], environment[b"TMPDIR"], writable=True)]
+                files = (environment[b"XCE_HOSTFILE"], *interpreter[-1:])
+                own += (Volume(each, each) for each in files)
+                with acting_as(setting.account):
+                    box = self._box(attempt, launch, setting)
+                    arguments, environment = containers.run_command(box, arguments, own)
+            ready = setting._replace(environment=environment)
+            return self.spawner.spawn(arguments, connect(ready) if connect else ready)
 
     def start_shell(
         self, attempt: AttemptId, launch: Launch, text: bytes, variables: dict[bytes, bytes]
     ) -> int:
         """Run a hook or a checkpoint command, with the job's directory, environment and output."""
-        return self._start(attempt, launch, text, variables, None)
+        with self._starting(attempt, launch) as setting:
+            setting.environment.update(variables)
+            return self.spawner.spawn([command.SHELL, b"-c", text], setting)
+
+    def start_fetch(self, spawn: SpawnFetch) -> int:
+        with self._starting(spawn.attempt, spawn.launch) as setting:
+            place = self._places[spawn.attempt]
+            path = place.scratch.path_for(layout.name_of(spawn.attempt) + layout.FETCH_SUFFIX)
+            place.files.append(path)
+            return self.fetchers.start(spawn, setting, path)
+
+    def start_clean_up(self, attempt: AttemptId, launch: Launch) -> int:
+        with self._starting(attempt, launch) as setting, open(os.devnull, "wb") as null:
+            with acting_as(setting.account):
+                box = self._box(attempt, launch, setting)
+                arguments, environment = containers.clean_up_command(box)
+            streams = (self._null, null.fileno(), setting.streams[2])
+            return self.spawner.spawn(
+                arguments, setting._replace(environment=environment, streams=streams)
+            )
 
     def clear_up(self, attempt: AttemptId, *, may_linger: bool) -> None:
         """`may_linger`: some process of the attempt could still be alive."""
@@ -87,24 +123,13 @@ class Launcher:
                 with suppress(OSError):
                     os.unlink(path)
 
-    def _start(
-        self,
-        attempt: AttemptId,
-        launch: Launch,
-        text: bytes | None,
-        variables: dict[bytes, bytes],
-        connect: Connect | None,
-    ) -> int:
+    @contextmanager
+    def _starting(self, attempt: AttemptId, launch: Launch) -> Iterator[Setting]:
         outputs = Outputs(f"{self._spool}/{layout.name_of(attempt)}")
         try:
             # What users name raises `CannotStart` itself, so any `OSError` is the worker's own.
             try:
-                setting = self._prepare(attempt, launch, outputs)
-                setting.environment.update(variables)
-                if text is not None:
-                    return self.spawner.spawn([command.SHELL, b"-c", text], setting)
-                arguments = [*self._interpreter(attempt, launch.script), *launch.arguments]
-                return self.spawner.spawn(arguments, connect(setting) if connect else setting)
+                yield self._prepare(attempt, launch, outputs)
             except OSError as error:
                 raise host_fault("prepare the job", error) from error
             except ValueError as error:
@@ -144,6 +169,26 @@ class Launcher:
         stdout, stderr = outputs.descriptors
         streams, cgroups = (self._null, stdout, stderr), self._cgroups.enter(attempt, launch)
         return Setting(directory, environment, launch.umask & 0o777, streams, account, cgroups)
+
+    def _box(self, attempt: AttemptId, launch: Launch, setting: Setting) -> containers.Box:
+        if launch.container is None or launch.launcher is None:
+            raise CannotStart(
+                NOT_PREPARED,
+                "since the submit, cluster.toml has dropped the job's launcher, or one of its "
+                "volumes or parameters: submit it again to learn which",
+            )
+        # Not the marker itself, since anyone can read the name.
+        unique = hashlib.sha256(self.marker(attempt)).hexdigest()[:8]
+        return containers.Box(
+            launch.launcher,
+            launch.container,
+            f"xce-{layout.name_of(attempt)}-{unique}".encode(),
+            setting.directory,
+            setting.environment,
+            setting.umask,
+            has_terminal=launch.input is Input.TERMINAL,
+            has_gpus=launch.has_gpus,
+        )
 
     def _interpreter(self, attempt: AttemptId, script: bytes) -> list[bytes]:
         if not script:

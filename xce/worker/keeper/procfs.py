@@ -85,6 +85,22 @@ def handles(pid: int, signal: int) -> bool:
     return bool(mask >> (signal - 1) & 1) or b"sigtimedwait" in _read(f"/proc/{pid}/wchan")
 
 
+def root_mount(pid: int) -> tuple[bytes, ...] | None:
+    """The device and directory of its `/`, if it is there to ask. No file system is touched."""
+    try:
+        mounts = [line.split() for line in _read(f"/proc/{pid}/mountinfo").splitlines()]
+    except OSError:  # It is exiting.
+        return None
+    roots = [tuple(fields[2:4]) for fields in mounts if fields[4:5] == [b"/"]]
+    return (roots[-1] if roots else ()) if mounts else None
+
+
+def name_if_init(pid: int) -> bytes:
+    """Empty unless it is the first process of its pid namespace."""
+    fields = _fields(f"/proc/{pid}/status")
+    return fields.get(b"Name", b"") if fields.get(b"NSpid", b"").split()[-1:] == [b"1"] else b""
+
+
 def all_processes() -> list[Process]:
     pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
     return [found for found in map(process, pids) if found]

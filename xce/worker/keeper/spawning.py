@@ -28,6 +28,7 @@ from xce.worker.keeper.hierarchies import write
 
 _HANDLED_SIGNALS = (signal.SIGCHLD, signal.SIGTERM, signal.SIGPIPE, signal.SIGXFSZ)
 _RECORD_BYTES = 2048  # No more than a pipe takes in one piece.
+_NICEST = 19
 _NO_DESCRIPTOR_ABOVE = 2**31 - 1
 
 
@@ -56,8 +57,9 @@ class Spawner:
         """Return the pid, or raise `CannotStart`. Ask `failure_of` once it has exited."""
         if any(b"\0" in each for each in (*arguments, setting.directory)):
             raise ValueError("embedded null byte")
-        files, way_back = setting.cgroups
-        if setting.account.is_own and not setting.is_terminal and (way_back or not files):
+        files, way_back, is_nice = setting.cgroups
+        is_plain = setting.account.is_own and not (setting.is_terminal or is_nice)
+        if is_plain and (way_back or not files):
             try:
                 _join(files)
                 return _run(arguments, setting, _by_vfork)
@@ -124,6 +126,10 @@ class Spawner:
         os.closerange(3, self._writing)
         os.closerange(self._writing + 1, _NO_DESCRIPTOR_ABOVE)
         _join(setting.cgroups.files)
+        if setting.cgroups.is_nice:
+            os.setpriority(os.PRIO_PROCESS, 0, _NICEST)
+            with suppress(OSError):  # Where the kernel groups by session, only this has an effect.
+                write("/proc/self/autogroup", _NICEST)
         if not (account := setting.account).is_own:
             os.setgroups(account.groups)
             os.setresgid(account.gid, account.gid, account.gid)

@@ -15,7 +15,7 @@ from xce.model.attempts import AttemptId
 from xce.model.job_ids import format_job_id
 from xce.worker.core.history import Spawned
 from xce.worker.core.supervision import NEVER
-from xce.worker.keeper import procfs
+from xce.worker.keeper import contained, procfs
 from xce.worker.keeper.log import log
 from xce.worker.keeper.stopping import stop_parents_first
 
@@ -43,6 +43,7 @@ class Exit(NamedTuple):
 class _Tree:
     first: Spawned
     marker: bytes
+    is_contained: bool = False
     exit: Exit | None = None  # Of the first process.
     cpu_ms: int = 0  # This and the next are of the processes that the keeper has reaped.
     largest_bytes: int = 0
@@ -81,10 +82,12 @@ class Trees:
     def has_orphans(self) -> bool:
         return bool(self._orphans)
 
-    def add(self, attempt: AttemptId, pid: int, marker: bytes) -> Spawned:
+    def add(
+        self, attempt: AttemptId, pid: int, marker: bytes, is_contained: bool = False
+    ) -> Spawned:
         process = procfs.process(pid)
         first = Spawned(attempt, pid, process.start_ticks if process else 0)
-        self._trees[attempt] = self._by_first_pid[pid] = _Tree(first, marker)
+        self._trees[attempt] = self._by_first_pid[pid] = _Tree(first, marker, is_contained)
         return first
 
     def members(self, attempt: AttemptId) -> list[procfs.Process]:
@@ -97,14 +100,23 @@ class Trees:
     def pids(self, attempt: AttemptId, now_ms: int) -> list[int]:
         """The first process first, or none at all once that has exited."""
         self.meet_orphans(now_ms)
-        pids = [each.pid for each in self.members(attempt) if not each.is_zombie]
-        return pids if pids and pids[0] == self._trees[attempt].first.pid else []
+        living = [each for each in self.members(attempt) if not each.is_zombie]
+        if not living or living[0].pid != (tree := self._trees[attempt]).first.pid:
+            return []
+        if tree.is_contained:
+            living = sorted(contained.inside(living), key=lambda each: each.start_ticks) or living
+        return [each.pid for each in living]
 
     def reaped_cpu_ms(self, attempt: AttemptId) -> int:
         return self._trees[attempt].cpu_ms
 
     def deliver(self, attempt: AttemptId, number: int, now_ms: int) -> None:
-        procfs.signal_groups(self._targets(attempt, now_ms), number)
+        tree, targets = self._trees.get(attempt), self._targets(attempt, now_ms)
+        # A runtime may have stopped itself along with its container.
+        if tree and tree.is_contained and number != signal.SIGCONT:
+            contained.signal_inside(targets, number)
+        else:
+            procfs.signal_groups(targets, number)
 
     def suspend(self, attempt: AttemptId, now_ms: int) -> None:
         stopped: set[int] = set()
@@ -127,7 +139,7 @@ class Trees:
     def kill(self, attempt: AttemptId, now_ms: int) -> None:
         if tree := self._trees.get(attempt):
             tree.doomed_ms = self.next_sweep_ms = now_ms
-            self.deliver(attempt, signal.SIGKILL, now_ms)
+            procfs.signal_groups(self._targets(attempt, now_ms), signal.SIGKILL)
 
     def sweep(self, now_ms: int) -> list[Exit]:
         """Reap, kill what no running attempt can own, and return the attempts that are over."""
@@ -154,6 +166,8 @@ class Trees:
                 orphan = self._orphans.setdefault(pid, _Orphan(now_ms))
                 if orphan.owners is None:
                     orphan.owners = self._owners(pid, now_ms < orphan.seen_ms + LONGEST_EXEC_MS)
+                if orphan.owners and len(orphan.owners) > 1:
+                    orphan.owners = _by_container(pid, orphan.owners) or orphan.owners
 
     def _targets(self, attempt: AttemptId, now_ms: int) -> list[procfs.Process]:
         if (tree := self._trees.get(attempt)) is None:
@@ -236,6 +250,14 @@ class Trees:
 
     def _sweep_at(self, when_ms: int) -> None:
         self.next_sweep_ms = min(self.next_sweep_ms, when_ms)
+
+
+def _by_container(pid: int, trees: list[_Tree]) -> list[_Tree]:
+    """A runtime's monitor may have shed both session and marker. Its container has the marker."""
+    candidates = [tree for tree in trees if tree.is_contained]
+    children = procfs.children(pid) if candidates else []
+    markers = {procfs.marker_in(procfs.environment(child)) for child in children}
+    return [tree for tree in candidates if tree.marker in markers]
 
 
 def _kill_child(pid: int) -> None:

@@ -1,0 +1,1 @@
+"""The program that fetches one file for a job. It gives up root before it touches any."""
