@@ -306,6 +306,34 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: xce_service_instances{job="xce",instance="a",owner="ana",environment="prod",service="web",state="running"}
+        values: 1x120
+      - series: xce_service_instances{job="xce",instance="a",owner="ana",environment="prod",service="web",state="stopped"}
+        values: 0x120
+      - series: xce_service_minimum_instances{job="xce",instance="a",owner="ana",environment="prod",service="web"}
+        values: 2x120
+    alert_rule_test:
+      - alertname: XceServiceBelowMinimum
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {job: xce, owner: ana, environment: prod, service: web, severity: warning}
+            exp_annotations:
+              summary: >-
+                Service web of ana is below its minimum.
+              description: >-
+                `xce service show ana/prod/web` gives each instance's reason.
+  - interval: 1m
+    input_series:
+      - series: xce_service_instances{job="xce",instance="a",owner="ana",environment="prod",service="web",state="running"}
+        values: 1x120
+      - series: xce_service_instances{job="xce",instance="a",owner="ana",environment="prod",service="web",state="stopped"}
+        values: 2x120
+      - series: xce_service_minimum_instances{job="xce",instance="a",owner="ana",environment="prod",service="web"}
+        values: 2x120
+    alert_rule_test: [{alertname: XceServiceBelowMinimum, eval_time: 90m, exp_alerts: []}]
+
+  - interval: 1m
+    input_series:
       - series: xce_expiry_timestamp_seconds{job="xce",instance="a",what="the cluster's certificate"}
         values: 864000x120
     alert_rule_test:

@@ -154,6 +154,20 @@ groups:
           description: >-
             Run `xce why` on a job from `xce jobs --state pending --queue {{ $labels.queue }}`.
 
+      - alert: XceServiceBelowMinimum
+        expr: |
+          max by (job, owner, environment, service) (
+            sum without (state) (xce_service_instances{state=~"running|stopped"})
+          ) < max by (job, owner, environment, service) (xce_service_minimum_instances)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Service {{ $labels.service }} of {{ $labels.owner }} is below its minimum.
+          description: >-
+            `xce service show {{ $labels.owner }}/{{ $labels.environment }}/{{ $labels.service }}`
+            gives each instance's reason.
+
       - alert: XceCredentialExpires
         expr: min by (job, what) (xce_expiry_timestamp_seconds) - time() < 14 * 86400
         labels: {severity: warning}

@@ -26,7 +26,7 @@ def test_the_examples_print_what_they_say(admin, tmp_path):
 def test_every_route_parameter_and_key_is_documented(admin):
     paths = admin.get("/openapi.json")["paths"]
     served = {
-        f"{method.upper()} " + re.sub(r"{\w+_id}", "ID", path).replace("{name}", "NAME")
+        f"{method.upper()} " + re.sub(r"{(?:\w+_)?(\w+)}", lambda name: name[1].upper(), path)
         for path in paths.keys() - {"/openapi.json"}
         for method in paths[path]
     }

@@ -40,12 +40,17 @@ SWEPT = {
     "submit_job": {"command": ["true"]},
     "create_token": {"user": "odd"},
     "set_log_level": {"level": "info"},
+    "diff_service": {"name": "odd", "command": ["true"]},
+    "apply_cron": {"name": "odd", "command": ["true"], "schedule": "@yearly"},
+    "scale_service": {"count": 1},
     "hold_jobs": {"where": {"set": "odd"}},
     **{
         name: {}
         for name in (
             *("modify_job", "kill_job", "list_history", "sum_usage", "show_set", "show_trend"),
             *("list_jobs", "list_workers", "list_tokens", "list_changes", "prune_jobs"),
+            *("restart_service", "list_updates", "discover_targets", "list_services", "list_cron"),
+            *("set_quota", "schedule_maintenance"),
         )
     },
 }
@@ -69,6 +74,7 @@ def test_no_odd_value_of_any_field_or_parameter_is_a_server_error(admin):
     """Schemathesis seldom names a job that exists, or gets all the other fields right."""
     document = admin.get("/openapi.json")
     job_id = admin.submit(command=["true"], set="odd", input="pipe")
+    admin.post("/v1/services", SWEPT["diff_service"] | {"instances": 0})
     sent = 0
     for template, path in document["paths"].items():
         for method, operation in path.items():

@@ -10,13 +10,14 @@ from xce.client.core.survey import Sighting
 from xce.client.health import summarise
 from xce.model.messages import ListWorkers, QueueList, WorkerPage
 from xce.model.monitor_messages import Spread, Vitals
+from xce.model.service_messages import ListServices, ServicePage
 from xce.model.site_messages import Sharing
 from xce.model.views import LimitView
 from xce.model.workers import WorkerState
 
 
 def rendered(sightings, workers=(), limits=()):
-    site = Site(tuple(workers), (), Sharing((), (), tuple(limits), ()))
+    site = Site(tuple(workers), (), Sharing((), (), tuple(limits), ()), ())
     return render(sightings, summarise(sightings, 0), site).decode()
 
 
@@ -47,14 +48,17 @@ def test_a_silent_worker_has_no_readings_and_another_has_13_series():
     } <= set(text.splitlines())
 
 
-def test_every_page_of_workers_is_read_once():
+def test_every_page_of_workers_and_services_is_read_once():
     reading = _read_site()
     next(reading)
     reading.send(QueueList(queues=(), cluster_name="lab"))
     assert reading.send(Sharing((), (), (), ())) == ListWorkers()
     assert reading.send(WorkerPage((worker(1),), next="node0001")) == ListWorkers(after="node0001")
+    assert reading.send(WorkerPage((worker(2),))) == ListServices()
+    assert reading.send(ServicePage(("first",), next="a/b/c")) == ListServices(after="a/b/c")
     with pytest.raises(StopIteration) as end:
-        reading.send(WorkerPage((worker(2),)))
+        reading.send(ServicePage(("second",)))
+    assert end.value.value.services == ("first", "second")
     assert end.value.value.workers == (worker(1), worker(2))
 
 

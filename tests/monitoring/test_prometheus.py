@@ -40,6 +40,20 @@ script = "echo 7"
 per = ["user"]
 cpus = 8
 """
+EXPORTER = """
+import prometheus_client, sys
+prometheus_client.Gauge("web_answer", "").set(42)
+prometheus_client.start_http_server(int(sys.argv[1]), "127.0.0.1")[1].join()
+"""
+WEB = {
+    "name": "web",
+    "command": [sys.executable, "-c", EXPORTER, "{port.metrics}"],
+    "ports": ["other", "metrics"],
+    "cpus": 0.5,
+    "minimum": 0,
+    "health": {"port": "metrics", "interval": "200ms"},
+    "update": {"watch": "0s"},
+}
 
 needs_prometheus = pytest.mark.skipif(
     not (shutil.which("prometheus") and shutil.which("promtool")),
@@ -68,8 +82,10 @@ def site(tmp_path_factory):
         client = cluster.client()
         client.wait(client.submit(["false"], queue="night"))
         client.submit(["true"], array=range(5), hold=True)
-        claims = {"cpus": 1.5, "mem": "1G", "gpus": 1, "resources": {"vcs": 4, "dongle": 2}}
+        claims = {"cpus": 1, "mem": "1G", "gpus": 1, "resources": {"vcs": 4, "dongle": 2}}
         running = client.submit(["sleep", "600"], **claims)
+        client.apply_service(WEB)
+        assert client.wait_update("web", timeout=60).state == "rolled_forward"
         cluster.expiring = client.create_token("watcher", ttl="7d")
         wait_for(lambda: client.show(running).state == "running")
         awaited = ("xce_worker_resource_value", "xce_shared_resource_value", "xce_worker_cpu_busy")
@@ -130,18 +146,26 @@ def prometheus(site, tmp_path_factory):
 
 def test_a_scrape_gives_what_the_cluster_holds(site):
     found, primary = values(whole_scrape(site)), site.primary()
+    web = f'environment="prod",owner="{site.client().whoami().user}",service="web"'
     expected = {
         "xce_has_primary": 1,
         "xce_scrape_complete": 1,
         f'xce_controller_role{{controller="{primary}",role="primary"}}': 1,
         f'xce_controller_role{{controller="{primary}",role="standby"}}': 0,
         f'xce_controller_term{{controller="{primary}"}}': site.status_of(primary).term,
-        f'xce_job_wait_seconds_count{{controller="{primary}"}}': 2,
+        f'xce_job_wait_seconds_count{{controller="{primary}"}}': 3,
         'xce_jobs{queue="night",state="failed"}': 1,
         'xce_jobs{queue="night",state="pending"}': 0,
         'xce_jobs{queue="normal",state="held"}': 5,
-        'xce_jobs{queue="normal",state="running"}': 1,
+        'xce_jobs{queue="normal",state="running"}': 2,
         'xce_workers{state="ok"}': 1,
+        f'xce_service_instances{{{web},state="running"}}': 1,
+        f'xce_service_instances{{{web},state="throttled"}}': 0,
+        f"xce_service_wanted_instances{{{web}}}": 1,
+        f"xce_service_minimum_instances{{{web}}}": 0,
+        f'xce_service_update_state{{{web},state="rolled_forward"}}': 1,
+        'xce_updates{state="rolled_forward"}': 1,
+        'xce_updates{state="failed"}': 0,
         "xce_cpus": 4,
         "xce_cpus_used": 1.5,
         "xce_memory_used_bytes": 2**30,
@@ -236,6 +260,18 @@ def test_every_rule_and_panel_finds_its_series(prometheus):
         series = prometheus.query(expression)
         assert series, expression
         assert set(re.findall(r"{{(\w+)}}", target["legendFormat"])) <= set(series[0]["metric"])
+
+
+@needs_prometheus
+def test_prometheus_discovers_an_instance_and_scrapes_it(site, prometheus):
+    (series,) = wait_for(lambda: prometheus.query("web_answer"), "a scrape of the instance")
+    web = site.client().service("web")
+    labels = {"job": "services", "owner": web.owner, "environment": "prod", "service": "web"}
+    assert series["metric"] == labels | {"__name__": "web_answer", "instance": "0"}
+    assert series["value"][1] == "42"
+    targets = json.loads(get(f"{prometheus.url}/targets"))["data"]["activeTargets"]
+    found = [each["scrapeUrl"] for each in targets if each["scrapePool"] == "services"]
+    assert found == [f"http://127.0.0.1:{web.instances[0].ports['metrics']}/metrics"]
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from xce.api.exchange import Answer, Call
 from xce.api.filters import read_filters
 from xce.api.gate import QUERY, Gate, address_of
 from xce.api.lookout import Lookout
+from xce.api.names import route_undecoded
 from xce.api.paging import read_paging
 from xce.api.problems import MEDIA_TYPE, problem_of
 from xce.api.routes import (
@@ -23,16 +24,22 @@ from xce.api.routes import (
     cluster,
     config,
     control,
+    cron,
+    discovery,
     files,
     history,
     job_files,
     jobs,
+    maintenance,
+    quotas,
     service,
+    services,
     sets,
     site,
     streams,
     submission,
     tasks,
+    updates,
 )
 
 logger = logging.getLogger(__name__)
@@ -46,6 +53,12 @@ VERSIONED = (
     job_files,
     history,
     sets,
+    services,
+    updates,
+    discovery,
+    cron,
+    quotas,
+    maintenance,
     site,
     config,
     access,
@@ -125,6 +138,7 @@ def _with_headers(app: Litestar) -> ASGIApp:
                 _log(scope, message["status"], time.monotonic() - began)
             await send(message)
 
+        route_undecoded(scope)
         await app(scope, receive, send_with_headers)
 
     return serve

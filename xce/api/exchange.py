@@ -29,7 +29,13 @@ Wait = Annotated[
 class Body(Struct, forbid_unknown_fields=True):
     def given(self) -> dict[str, Any]:
         fields = msgspec.structs.asdict(self)
-        return {name: value for name, value in fields.items() if value is not None}
+        return {name: _plain(value) for name, value in fields.items() if value is not None}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return value.given() if isinstance(value, Body) else value
 
 
 class Count(Struct):

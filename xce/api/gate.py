@@ -27,7 +27,7 @@ UNREPEATABLE = "unrepeatable"  # A second try would act again, whatever its `Ide
 LOAD = "load"  # What it counts as, if it may stay open. With `wait` in its query, a stream.
 QUERY = "query_names"
 
-_REPEATABLE = ("state", "label")
+_REPEATABLE = ("state", "label", "metadata")
 _BEARER = re.compile(rb"(?i)\s*bearer\s+([!-~]{1,1024})\s*")
 
 

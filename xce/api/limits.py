@@ -17,6 +17,8 @@ STREAMS = 1024  # Requests that stay open: events, output and waits.
 STREAMS_PER_TOKEN = 64
 LARGE_REQUESTS_PER_TOKEN = 4  # Launches, backups and the list of sets, which can each hold much.
 LARGE_REQUESTS = 16
+KEYED_REQUESTS_PER_TOKEN = 16  # Each has connections of its own to the controllers.
+KEYED_REQUESTS = 64
 
 # A token that this server has not seen costs a handshake with each controller.
 TRIALS_AT_ONCE = 4
@@ -32,4 +34,5 @@ PAGE_ITEMS = 1000
 JOBS_PER_PAGE = 100  # Unless `limit` asks for more.
 PAGE_BYTES = 4 * MIB  # A page of jobs ends soon after so much of their text,
 SEARCH_SECONDS = 0.5  # or after looking for so long.
+DISCOVERY_BYTES = 32 * MIB  # Prometheus takes no pages.
 NAMED_JOBS = 100_000  # In one request, with the elements that ranges stand for.

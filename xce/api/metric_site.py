@@ -1,4 +1,4 @@
-"""The metrics that only a primary can give: workers, queues, resources and limits."""
+"""The metrics that only a primary can give: workers, queues, resources, limits and services."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -7,8 +7,10 @@ from typing import NamedTuple
 from prometheus_client import Metric
 
 from xce.api.metric_families import gauge, single
+from xce.api.metric_services import service_families
 from xce.client.site_results import limit_result, resource_results
 from xce.model.limits import MIB
+from xce.model.service_messages import ServiceView
 from xce.model.site_messages import Sharing
 from xce.model.values import LOAD_INDICES
 from xce.model.views import QueueView, WorkerView
@@ -19,6 +21,7 @@ class Site(NamedTuple):
     workers: tuple[WorkerView, ...]
     queues: tuple[QueueView, ...]
     sharing: Sharing
+    services: tuple[ServiceView, ...]
 
 
 # The end of a name, what it counts, and how to read it.
@@ -53,6 +56,7 @@ def site_families(site: Site) -> Iterator[Metric]:
     yield from _amounts(present)
     yield from _own_resources(present, site.sharing)
     yield from _load(present)
+    yield from service_families(site.services)
 
 
 def _queues(queues: tuple[QueueView, ...]) -> Iterator[Metric]:

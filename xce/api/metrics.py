@@ -19,6 +19,7 @@ from xce.client.health import summarise
 from xce.client.operations.steps import Operation, ask
 from xce.model.errors import NoPrimary
 from xce.model.messages import ListQueues, ListWorkers, QueueList, WorkerPage
+from xce.model.service_messages import ListServices, ServicePage
 from xce.model.site_messages import Sharing, ShowSharing
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -39,7 +40,7 @@ async def scrape(client: AsyncClient) -> bytes:
 def render(sightings: list[Sighting], status: ClusterStatus, site: Site | None) -> bytes:
     complete = single(
         "xce_scrape_complete",
-        "1 if the primary told of the workers, queues, resources and limits.",
+        "1 if the primary told of the workers, queues, resources, limits and services.",
         site is not None,
     )
     queues = [queue.name for queue in site.queues] if site else []
@@ -70,7 +71,12 @@ def _read_site() -> Operation[Site]:
     while page.next:
         page = yield from ask(ListWorkers(after=page.next), WorkerPage)
         workers += page.workers
-    return Site(tuple(workers), queues.queues, sharing)
+    listed = yield from ask(ListServices(), ServicePage)
+    services = list(listed.services)
+    while listed.next:
+        listed = yield from ask(ListServices(after=listed.next), ServicePage)
+        services += listed.services
+    return Site(tuple(workers), queues.queues, sharing, tuple(services))
 
 
 async def _read_site_while_led(client: AsyncClient) -> Site | None:

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Generic, NamedTuple, TypeVar
 
 from litestar.di import NamedDependency
@@ -40,11 +40,23 @@ class Paging(NamedTuple):
             raise self.bad_cursor()
         return bytes.fromhex(self.cursor)
 
+    def name(self) -> str:
+        """Of a `named_page`."""
+        try:
+            return bytes.fromhex(self.cursor).decode()
+        except ValueError:
+            raise self.bad_cursor() from None
+
     def of(self, items: Sequence[Item]) -> Page[Item]:
         """For a list that the cluster gives only as a whole."""
         start = self.number()
         end = start + (self.limit or limits.PAGE_ITEMS)
         return Page(tuple(items[start:end]), str(end) if end < len(items) else None)
+
+
+def named_page(items: Iterable[Item], after: str) -> Page[Item]:
+    """Its cursor is a name in hexadecimal, since an owner's may hold what a query can't."""
+    return Page(tuple(items), after.encode().hex() or None)
 
 
 Paged = NamedDependency[SkipValidation[Paging]]

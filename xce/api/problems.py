@@ -101,7 +101,8 @@ def _classify(error: Exception) -> tuple[HTTPStatus, str, str]:
 def _classify_routing(error: HTTPException) -> tuple[HTTPStatus, str, str]:
     status = HTTPStatus(error.status_code)
     if status is HTTPStatus.NOT_FOUND:
-        return status, "not_found", "There is no such path. /openapi.json lists them."
+        advice = "/openapi.json lists them. A slash within a name is written %2F."
+        return status, "not_found", f"There is no such path. {advice}"
     if status is HTTPStatus.METHOD_NOT_ALLOWED:
         return status, "method_not_allowed", "This path takes only the methods under `Allow`."
     cause = error.detail

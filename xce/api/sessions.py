@@ -22,6 +22,7 @@ class Load(Enum):
     REQUEST = ("requests", limits.REQUESTS_PER_TOKEN, limits.CONNECTIONS)
     STREAM = ("streams and waits", limits.STREAMS_PER_TOKEN, limits.STREAMS)
     LARGE = ("large requests", limits.LARGE_REQUESTS_PER_TOKEN, limits.LARGE_REQUESTS)
+    KEYED = ("changes with a key", limits.KEYED_REQUESTS_PER_TOKEN, limits.KEYED_REQUESTS)
 
 
 class Session:

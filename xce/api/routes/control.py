@@ -91,7 +91,7 @@ def _on_many(action: str, options: type[Body]) -> HTTPRouteHandler:
         given = Body.given(data)
         if given.get("ids") == []:  # A list that came out empty must not leave it all to `where`.
             raise InvalidInput("`ids` is empty, and nothing was done. Name a job, or omit it.")
-        ids, where = given.pop("ids", []), given.pop("where", Where()).given()
+        ids, where = given.pop("ids", []), given.pop("where", {})
         if not ids and not any(where.values()):
             raise InvalidInput('No job was chosen. Give `ids`, or `where` as in {"all": true}.')
         return await _act(request, action, ids, where, given)

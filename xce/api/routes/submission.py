@@ -7,19 +7,16 @@ from contextvars import ContextVar
 from typing import Annotated, Any, Literal
 
 from litestar import post
-from litestar.params import HeaderParameter, JSONBody
+from litestar.params import JSONBody
 from msgspec import Meta, Struct
 
 from xce.api.exchange import Answer, Body, Call
 from xce.api.filters import Pairs
+from xce.api.keys import Key, unquoted
 from xce.client.results import Job
 from xce.model.errors import InvalidInput, XceError
 from xce.model.limits import JOBS_PER_SUBMIT
 
-Key = Annotated[
-    str | None,
-    HeaderParameter(name="Idempotency-Key", description="The same as `key` in the body."),
-]
 WARNING_CHARACTERS = 1000
 
 _warnings: ContextVar[list[str]] = ContextVar("warnings")
@@ -50,6 +47,15 @@ class Changeable(Body):
     retry_mem: float | str | None = None
 
 
+class FileToFetch(Body):
+    url: str
+    checksum: str | None = None
+    to: str | None = None
+    extract: bool | None = None
+    executable: bool | None = None
+    cache: bool | None = None
+
+
 class NewJob(Changeable):
     command: list[str] | None = None
     shell: str | None = None
@@ -66,7 +72,17 @@ class NewJob(Changeable):
     output: str | None = None
     error: str | None = None
     key: str | None = None
-    on_partition: Literal["wait", "stop"] | None = None
+    on_partition: Literal["replace", "stop", "wait"] | None = None
+    partition_delay: str | float | None = None
+    tier: Literal["preemptible", "preferred", "revocable"] | None = None
+    dedicated: bool | None = None
+    constraints: str | list[str] | None = None
+    ports: str | list[str] | None = None
+    fetch: str | list[str | FileToFetch] | None = None
+    image: str | None = None
+    launcher: str | None = None
+    launcher_options: Pairs | None = None
+    volumes: str | list[str] | None = None
     input: Literal["pipe", "terminal"] | None = None
 
 
@@ -82,7 +98,7 @@ class JobIds(Struct):
 async def submit_job(request: Call, data: JSONBody[NewJob], key: Key = None) -> Answer[Job]:
     """Submit one job or array. Give `command`, `shell` or `script`."""
     options = data.given()
-    if key is not None and options.setdefault("key", _unquoted(key)) != _unquoted(key):
+    if key is not None and options.setdefault("key", unquoted(key)) != unquoted(key):
         raise InvalidInput("`key` and the Idempotency-Key header differ. Give only one.")
     with _warning_header() as headers:
         job_id = await request.cluster.submit(**options)
@@ -100,18 +116,10 @@ async def submit_jobs(request: Call, data: JSONBody[NewJobs], key: Key = None) -
     jobs = [job.given() for job in data.jobs]
     if key is not None:
         for number, job in enumerate(jobs, 1):
-            job.setdefault("key", f"{_unquoted(key)}/{number}")
+            job.setdefault("key", f"{unquoted(key)}/{number}")
     with _warning_header() as headers:
         ids = await request.cluster.submit_many(jobs)
     return Answer(JobIds(tuple(ids)), headers=headers)
-
-
-def _unquoted(key: str) -> str:
-    """The header's standard puts it in quotes, and few clients do. Headers come as Latin-1."""
-    text = key.encode("latin-1").decode(errors="surrogateescape").strip()
-    if not (bare := text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text):
-        raise InvalidInput("The Idempotency-Key header is empty. Give it a value, or omit it.")
-    return bare
 
 
 def send_warnings_to_callers() -> None:
