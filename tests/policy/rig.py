@@ -1,11 +1,12 @@
 """A state that only `apply` changes, with the policies run by hand and a clock that is set."""
 
+from collections import Counter
 from datetime import datetime
 
 from msgspec.structs import replace
 
 from xce.model import commands
-from xce.model.attempts import AttemptResult, Ending
+from xce.model.attempts import AttemptId, AttemptResult, Ending
 from xce.model.condition_text import parse_condition
 from xce.model.config_text import parse_settings
 from xce.model.errors import Refusal
@@ -17,7 +18,7 @@ from xce.model.units import parse_duration, parse_size
 from xce.model.values import Amount, Label, Reading
 from xce.model.worker_messages import ReportLoad
 from xce.model.workers import HostFacts, Maintenance
-from xce.policy import regulation
+from xce.policy import regulation, revocation
 from xce.policy.diagnosis import why_never
 from xce.policy.explaining import Explainer, waiting_part
 from xce.policy.outlook import Outlook, Readings
@@ -57,6 +58,7 @@ class Rig:
         self.state, self.readings, self.now_ms = State(), Readings(), START
         self.settling = Settling(self.state)
         self.unreachable = set()
+        self._cpu_ms = Counter()
         self.configure(config)
         for name, cpus in cpus_by_host.items():
             self.join(name, cpus)
@@ -66,6 +68,7 @@ class Rig:
         outcome = apply(state, state.lsn + 1, commands.stamp(command, self.now_ms, author, request))
         for job in state.changed_jobs:
             self.settling.on_job_changed(job)
+            self.readings.cpu_use.on_job_changed(job)
         return outcome
 
     def do(self, command, author=ADMIN, request=None):
@@ -208,6 +211,24 @@ class Rig:
         if command:
             self.do(command)
         return command and command.why
+
+    def use(self, cpus_by_job, reports=3):
+        """The jobs keep so many CPUs busy for some reports. Return the jobs evicted for that."""
+        evicted = []
+        for _ in range(reports):
+            self.advance("2s")
+            for job_id, cpus in cpus_by_job.items():
+                job = self.job(job_id)
+                attempt = AttemptId(job_id, job.attempts[-1].number)
+                self._cpu_ms[attempt] += round(cpus * 2000)
+                self.readings.cpu_use.on_usage(
+                    job.attempts[-1].worker, job, attempt, self._cpu_ms[attempt], self.now_ms, 1000
+                )
+            if command := revocation.for_busy_hosts(self.state, self.outlook, self.state.workers):
+                self.do(command)
+                evicted += [each.victim.job_id for each in command.evictions]
+        assert all(is_ending(self.job(each)) for each in evicted)
+        return evicted
 
     def job(self, job):
         return self.state.jobs.find(_id(job))

@@ -6,8 +6,10 @@ import random
 import pytest
 
 from tests.policy.rig import Rig
-from xce.model.jobs import JobAction, JobState
+from xce.model.commands import CallOffMaintenance, SetQuota
+from xce.model.jobs import Constraint, JobAction, JobState
 from xce.model.reasons import Cause
+from xce.model.tiers import Quota, Tier
 from xce.model.workers import Gate
 from xce.policy.explaining import Explainer, waiting_part
 
@@ -54,6 +56,8 @@ CHOICES = {
     "tasks": [1] * 5 + [3, 5, (2, 6)],
     "array": [""] * 6 + ["1-3", "1-4%2"],
     "priority": [0, 0, 1],
+    "tier": [Tier.PREEMPTIBLE] * 2 + list(Tier),
+    "constraints": [()] * 3 + [(Constraint("host", limit=1),), (Constraint("host", ("a", "c")),)],
     "resources": [None] * 4 + [{"vcs": 2}, {"link": 1}],
     "tolerate": [None, {"spot": ""}],
     "require": [""] * 6
@@ -93,10 +97,17 @@ def test_the_planner_the_ledger_and_the_reasons_agree(seed):
     limits = enumerate(chance.sample(LIMITS, chance.randint(0, 3)))
     rig = Rig(SITE + "".join(f"[limits.l{number}]\n{text}\n" for number, text in limits))
     for name, cpus, gpus in (("a", 4, 0), ("b", 4, 2), ("c", 6, 1)):
-        rig.join(name, cpus, "8G", gpus=gpus)
+        rig.join(name, cpus, "8G", gpus=gpus, first_port=31000, port_count=1)
+    for owner in ("ann", "bob"):
+        rig.do(SetQuota(Quota(owner, 20_000)))
     for _ in range(24):
         options = {name: chance.choice(values) for name, values in CHOICES.items()}
-        rig.submit(chance.choice(["ann", "bob"]), **options)
+        user, is_single = chance.choice(["ann", "bob"]), options["tasks"] == 1
+        options["ports"] = chance.choice([(), (), ("http",)]) if is_single else ()
+        if is_single and not options["array"] and chance.random() < 0.3:
+            rig.instances(2, user=user, **options)
+        else:
+            rig.submit(user, **options)
         running = [job for job in rig.placed() if rig.states(job) == "running"]
         match chance.randrange(10):
             case 0 | 1 | 2 if running:
@@ -107,10 +118,15 @@ def test_the_planner_the_ledger_and_the_reasons_agree(seed):
                 rig.finish_stopping()
             case 6:
                 rig.gate(chance.choice([Gate.OPEN, Gate.CLOSED]), chance.choice("abc"))
+            case 7:
+                rig.use({job: chance.choice([0, 0, 2]) for job in running})
+            case 8:
+                rig.maintain(chance.choice("abc"), "90m")
         rig.advance("3m")
         plan_and_compare(rig)
 
     rig.gate(Gate.OPEN, "all")
+    rig.attempt(CallOffMaintenance("all"))
     is_busy = True
     while is_busy:
         rig.advance("10m")

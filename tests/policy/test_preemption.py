@@ -32,7 +32,7 @@ def test_a_suspended_job_gives_up_its_cpus_and_gets_them_back_before_its_queues_
     victim = rig.run(cpus=2)
     urgent, other = rig.submit(queue="urgent"), rig.submit(priority=9)
     assert (rig.starts(), rig.suspended()) == ([urgent], [victim])
-    assert rig.reason(victim) == "SUSPENDED: suspended for a job of a higher queue"
+    assert rig.reason(victim) == "SUSPENDED: suspended for a job of a higher queue or tier"
     assert (rig.why(victim).blockers, rig.why(other).blockers) == ((urgent,), (victim,))
     rig.finish(urgent)
     assert (rig.starts(), rig.suspended()) == ([victim], [])

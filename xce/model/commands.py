@@ -84,7 +84,7 @@ class Eviction(Record):
     """Preemption by requeueing. The job that it is for is placed once the victim has ended."""
 
     victim: AttemptId
-    for_job: int
+    for_job: int  # Zero for a revocable victim whose CPUs are no longer idle.
 
 
 class PlaceJobs(Record, tag=6):

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from xce.model.attempts import AttemptId
-from xce.model.claims import Claim, Owner, Share, is_shared
+from xce.model.claims import CPU, IDLE_CPU, Claim, Owner, Share, is_shared
 from xce.model.job_ids import array_of
 from xce.model.jobs import JobState, Suspension
+from xce.model.tiers import Tier
 from xce.model.values import Value
 from xce.policy.outlook import Outlook, sensor_name
 from xce.policy.run_times import UNKNOWN_END, RunTimes
@@ -33,6 +34,10 @@ class Booking:
     is_leaving: bool = False  # It has been told to stop.
     can_yield: bool = False
     service: int = 0  # Only in the main part.
+
+    @property
+    def is_revocable(self) -> bool:
+        return self.claim.account.tier is Tier.REVOCABLE
 
 
 class Hold(NamedTuple):
@@ -61,6 +66,7 @@ class Books:
         self._expected: list[Claim] = []
         self._ledger, self._site = state.ledger, state.site
         self._taken: dict[Stock, int] = {}
+        self._started_cpus: Counter[str] = Counter()  # By host. No reading knows of them.
         self._charged: Counter[Bucket] = Counter()
         self._of_owner: dict[Owner, list[Booking]] = {}
         self._planned: dict[str, list[Booking]] = {}
@@ -72,7 +78,7 @@ class Books:
         return self.run_times.end_ms(wants.queue.run_window, start_ms, limit_ms)
 
     def capacity(self, pool: str, resource: str) -> int:
-        if resource not in self._site.measured:
+        if resource not in self._site.measured and resource != IDLE_CPU:
             return self._ledger.capacity(pool, resource)
         if (pool, resource) not in self.measured:
             value = self._reading(pool, resource)
@@ -83,6 +89,8 @@ class Books:
     def unclaimed(self, pool: str, resource: str) -> int:
         """Below zero where a pool has shrunk."""
         used = self._ledger.used(pool, resource) + self._taken.get((pool, resource), 0)
+        if resource == IDLE_CPU:
+            used += self._started_cpus[pool]
         return self.capacity(pool, resource) - used
 
     def unpromised(self, pool: str, resource: str) -> int:
@@ -159,6 +167,7 @@ class Books:
             self._count(part.claim, 1)
             for pool in {pool for pool, _ in part.amounts}:
                 self._planned.setdefault(pool, []).append(part)
+                self._started_cpus[pool] += part.amounts.get((pool, CPU), 0)
             self._take_spare(part.amounts, ends_ms)
         return parts
 
@@ -171,6 +180,13 @@ class Books:
             self.spread.count(booking.service, booking.claim.host, -1)
         if booking.is_main:
             self.started_in_array[array_of(booking.attempt.job_id)] -= 1
+
+    def send_away(self, booking: Booking) -> list[Booking]:
+        """Its job is to be told to stop. Return all that it holds."""
+        parts, booking.can_yield = self.parts_of(booking), False
+        for part in parts:
+            part.is_leaving, part.ends_ms = True, self.now_ms
+        return parts
 
     def reduce(self, booking: Booking, left: Claim) -> None:
         """Its job is suspended, so nobody knows when it ends."""
@@ -225,6 +241,8 @@ class Books:
 
     def _reading(self, pool: str, resource: str) -> Value | None:
         readings, site = self.outlook.readings, self._site
+        if resource == IDLE_CPU:
+            return readings.cpu_use.surely_idle(self._ledger, pool)
         if not is_shared(pool):
             return (
                 None

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from xce.model import limits
-from xce.model.claims import CPU, Claim, is_shared
+from xce.model.claims import CPU, IDLE_CPU, Claim, is_shared
 from xce.model.job_ids import format_job_id
 from xce.model.jobs import JobState
 from xce.model.reasons import Cause, Explanation, HostReason
@@ -16,7 +16,7 @@ from xce.policy.placement import Planner
 from xce.policy.seating import Seating, Tally
 from xce.policy.spelling import unknown_name
 from xce.policy.wants import Demands, Wants
-from xce.policy.wording import describe, grouped, on_hosts
+from xce.policy.wording import describe, grouped, name_of, on_hosts
 from xce.state.shapes import Shape
 from xce.state.site import Host
 from xce.state.tables import State
@@ -124,6 +124,8 @@ def _when_empty(books: Books, gatekeeper: Gatekeeper, wants: Wants, demands: Dem
     site = books.state.site
 
     def capacity(pool: str, resource: str) -> int:
+        if resource == IDLE_CPU:
+            return books.capacity(pool, CPU)
         is_here = pool not in site.hosts or resource not in site.shared
         return (
             _UNBOUNDED if resource in site.measured and is_here else books.capacity(pool, resource)
@@ -138,9 +140,10 @@ def _lasting(obstacle: Obstacle) -> Obstacle:
 
 
 def _is_full(planner: Planner, wants: Wants, host: Host) -> Obstacle | None:
-    wanted, free = wants.shape.millicpus, planner.books.unclaimed(host.name, CPU)
+    wanted, cpu = wants.shape.millicpus, wants.shape.cpu
+    free = planner.books.unclaimed(host.name, cpu)
     if free < wanted <= host.capacity[CPU] and not planner.gatekeeper.lasting(wants, host):
-        return Obstacle(Cause.RESOURCES, "", CPU, wanted, free, host.name)
+        return Obstacle(Cause.RESOURCES, "", cpu, wanted, free, host.name)
     return None
 
 
@@ -163,7 +166,7 @@ def _obstacle(planner: Planner, seating: Seating, whole: Seating, host: Host) ->
         return unheld
     if room.bucket:
         job_id = next(iter(books.expected_under(room.bucket)))
-        text = f"what limit {room.bucket.limit} leaves is kept for job {format_job_id(job_id)}"
+        text = f"what {name_of(room.bucket)} leaves is kept for job {format_job_id(job_id)}"
         return Obstacle(Cause.RESERVED, text, job_id=job_id)
     stock = (room.pool, room.resource)
     is_promised = books.unpromised(*stock) < room.wanted
@@ -204,9 +207,10 @@ def _blockers(books: Books, obstacle: Obstacle) -> tuple[int, ...]:
         return tuple(claim.owner[1] for claim in islice(claims, BLOCKERS))
     if obstacle.cause is not Cause.RESOURCES:
         return ()
-    stock = (obstacle.pool, obstacle.resource)
+    resources = (IDLE_CPU, CPU) if obstacle.resource == IDLE_CPU else (obstacle.resource,)
+    stocks = {(obstacle.pool, resource) for resource in resources}
     holders = sorted(
-        (each for each in books.on(obstacle.pool) if stock in each.amounts),
+        (each for each in books.on(obstacle.pool) if not stocks.isdisjoint(each.amounts)),
         key=lambda each: each.ends_ms,
     )
     return tuple(dict.fromkeys(each.attempt.job_id for each in holders))[:BLOCKERS]

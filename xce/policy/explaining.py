@@ -10,6 +10,7 @@ from xce.model.jobs import Job, JobState, Suspension
 from xce.model.moments import format_moment
 from xce.model.reasons import Cause, Explanation
 from xce.model.text import quoted
+from xce.model.tiers import Tier
 from xce.policy.diagnosis import BLOCKERS, diagnose
 from xce.policy.forecast import estimated_start
 from xce.policy.line import is_at_cap
@@ -84,7 +85,8 @@ class Explainer:
         return replace(self._in_line(job), job_id=job.id)
 
     def estimate(self, job: Job, explanation: Explanation) -> Explanation:
-        if explanation.cause not in _FORESEEABLE:
+        # Time limits don't tell when CPUs will be idle.
+        if explanation.cause not in _FORESEEABLE or job.spec.tier is Tier.REVOCABLE:
             return explanation
         start_ms = estimated_start(self._state, self._outlook, job.id)
         return replace(explanation, estimated_start_ms=start_ms)
@@ -98,13 +100,12 @@ class Explainer:
             return replace(explanation, reason=reason)
         if obstacle := outgrown(state, job):
             reason += f", and can never resume ({describe(obstacle)}): requeue or cancel it"
-        queues = state.site.queues
         higher = {
             each
             for host in job.attempts[-1].hosts
             for each in state.jobs.placed_on(host.worker)
             if (other := state.jobs.rows[each]).state is JobState.RUNNING
-            and queues[other.spec.queue].priority > queues[job.spec.queue].priority
+            and _firmness(state, other) > _firmness(state, job)
         }
         return replace(explanation, reason=reason, blockers=tuple(sorted(higher)[:BLOCKERS]))
 
@@ -149,6 +150,11 @@ class Explainer:
             why = f"a pause after attempt {job.attempts[-1].number} ({job.attempts[-1].reason})"
         text = f"waiting until {format_moment(job.not_before_ms)}, for {why}"
         return replace(_pending(job, Cause.BEGIN_TIME, text), estimated_start_ms=job.not_before_ms)
+
+
+def _firmness(state: State, job: Job) -> tuple[bool, int, bool]:
+    tier, queue = job.spec.tier, state.site.queues[job.spec.queue]
+    return tier is not Tier.REVOCABLE, queue.priority, tier is Tier.PREFERRED
 
 
 def _pending(job: Job, cause: Cause, text: str, blockers: Iterable[int] = ()) -> Explanation:

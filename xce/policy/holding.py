@@ -66,11 +66,11 @@ def _first_free(
     tally = Tally(seating, hosts)
     # Where ends are unknown, the host on which the fewest jobs have to end is the best guess.
     ends = [
-        (booking.ends_ms, depth, position, booking)
+        (_free_ms(booking), depth, position, booking)
         for position, host in enumerate(hosts)
         for depth, booking in enumerate(_in_order_of_ending(books, host.name))
-        if booking.ends_ms == UNKNOWN_END
-        or not gatekeeper.for_maintenance(wants, host, booking.ends_ms)
+        if _free_ms(booking) == UNKNOWN_END
+        or not gatekeeper.for_maintenance(wants, host, _free_ms(booking))
     ]
     for _, _, position, booking in sorted(ends, key=lambda end: end[:3]):
         if tally.fits:
@@ -107,12 +107,12 @@ def _keep(books: Books, job_id: int, needed: dict[Stock, int], earliest_ms: int 
     for booking in in_order:
         if any(left.get(stock, 0) < 0 for stock in booking.amounts):
             counted.add(booking)
-            start_ms = max(start_ms, booking.ends_ms)
+            start_ms = max(start_ms, _free_ms(booking))
             _credit(left, booking)
     if not needed or min(left.values()) < 0:
         return False
     for booking in in_order:
-        if booking.ends_ms <= start_ms < UNKNOWN_END and booking not in counted:
+        if _free_ms(booking) <= start_ms < UNKNOWN_END and booking not in counted:
             counted.add(booking)
             _credit(left, booking)
     gone = frozenset(booking.attempt.job_id for booking in counted)
@@ -131,4 +131,9 @@ def _in_order_of_ending(books: Books, pool: str) -> list[Booking]:
 
 
 def _ending(booking: Booking) -> tuple[int, int]:
-    return booking.ends_ms, booking.started_ms
+    return _free_ms(booking), booking.started_ms
+
+
+def _free_ms(booking: Booking) -> int:
+    """A revocable job is evicted as soon as it is all that is in the way."""
+    return 0 if booking.is_revocable else booking.ends_ms

@@ -11,9 +11,9 @@ from xce.model.jobs import PLACED_STATES, Job, Suspension
 from xce.policy.books import Books
 from xce.policy.fair_share import Standings
 from xce.state.orders import is_ending, orders_of
-from xce.state.shapes import Shape, job_of, turn_of
+from xce.state.shapes import AFTER_PREFERRED, BEFORE_REVOCABLE, Shape, job_of, turn_of
 
-_BEFORE_ANY_PRIORITY = -(2**62)
+_AFTER_ANY_QUEUE = 2**40
 _EVEN, _BEFORE_ANY_SHARE = (0.0, 0.0), (-1.0, 0.0)
 _Rank = tuple[int, int, tuple[float, float], int]
 
@@ -36,7 +36,7 @@ class Turn:
 
 @dataclass(slots=True)
 class _Level:
-    """Stands for the jobs of one priority in a queue, until the pass gets to them."""
+    """Stands for the jobs of one tier and priority in a queue, until the pass gets to them."""
 
     queue: str
     key: int
@@ -60,7 +60,8 @@ def is_at_cap(books: Books, array: Job) -> bool:
 
 
 class Line:
-    """By queue priority, then preempted jobs, job priority, fair share and age.
+    """By queue priority, then preferred jobs, preempted ones, job priority, fair share and age.
+    Revocable jobs come after all others, or one could take back the room that it was evicted from.
 
     It gives the first job of each shape. The next one comes only if `go_on` says so. It costs by
     how far it is followed, and passes over all jobs of an account that `is_barred`.
@@ -181,16 +182,19 @@ class Line:
 
     def _rank(self, item: Turn | _Level | _Lines) -> _Rank:
         if isinstance(item, _Level):
-            return -self._queues[item.queue].priority, item.key, _BEFORE_ANY_SHARE, 0
+            return self._queue_rank(item.queue, item.key), item.key, _BEFORE_ANY_SHARE, 0
         if isinstance(item, _Lines):
             account, key, turn = item.account, item.key, item.first
             if job_of(turn) in self._jobs.elements:  # An array's rest begins with an element.
                 turn = turn_of(element_id(job_of(turn), 0))
         else:
             account, turn = item.shape.account, turn_of(item.job_id)
-            key = -item.shape.priority if item.behind else _BEFORE_ANY_PRIORITY
+            key = item.shape.level if item.behind else AFTER_PREFERRED
         share = self._standings.score(self._name_of(account)) if self._is_contested else _EVEN
-        return -self._queues[account.queue].priority, key, share, turn
+        return self._queue_rank(account.queue, key), key, share, turn
+
+    def _queue_rank(self, queue: str, key: int) -> int:
+        return _AFTER_ANY_QUEUE * (key > BEFORE_REVOCABLE) - self._queues[queue].priority
 
     def _waiting(self, shape: Shape) -> Iterator[int]:
         line, jobs = self._jobs.pending.lines[shape], self._jobs

@@ -7,6 +7,7 @@ from xce.model.site import Instance, Resource, ResourceKind
 from xce.model.values import LOAD_INDICES, Label, Value
 from xce.model.worker_messages import ReportLoad, Sensor
 from xce.model.workers import WorkerState
+from xce.policy.cpu_use import CpuUse
 from xce.state.site import Host, Site
 from xce.state.tables import State
 
@@ -21,6 +22,7 @@ class Readings:
     def __init__(self) -> None:
         self.values: dict[str, dict[str, Value]] = {}
         self.problems: dict[str, tuple[Label, ...]] = {}
+        self.cpu_use = CpuUse()
         self._reporters: dict[str, str] = {}  # The one worker that runs each shared sensor.
 
     def on_report(self, worker: str, report: ReportLoad) -> None:
@@ -30,6 +32,7 @@ class Readings:
     def on_gone(self, worker: str) -> None:
         self.values.pop(worker, None)
         self.problems.pop(worker, None)
+        self.cpu_use.on_gone(worker)
         self._reporters = {name: each for name, each in self._reporters.items() if each != worker}
 
     def value(self, site: Site, host: Host, name: str) -> Value | None:

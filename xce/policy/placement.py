@@ -9,14 +9,16 @@ from xce.model.claims import CPU, JOBS, SLOTS, Account, Claim, Share, job_owner
 from xce.model.commands import Eviction, PlaceJobs, Placement, Seat, WorkerId
 from xce.model.job_ids import array_of
 from xce.model.jobs import Job
+from xce.model.tiers import Tier
 from xce.policy.books import Booking, Books
 from xce.policy.fair_share import Standings
 from xce.policy.holding import hold_place
 from xce.policy.line import Bookmark, Line, Turn
 from xce.policy.obstacles import Gatekeeper
 from xce.policy.outlook import Outlook
-from xce.policy.preemption import Preemption, Preemptor, outgrown
+from xce.policy.preemption import Preemption, find_preemption, may_take_room, outgrown
 from xce.policy.ranking import Ranking
+from xce.policy.revocation import revocable_victims
 from xce.policy.run_times import UNKNOWN_END
 from xce.policy.seating import Seating, Seats
 from xce.policy.wants import Demands, Wants
@@ -37,6 +39,15 @@ ONWARD_STEPS = 1000
 STEPS_PER_TURN = 4
 
 
+def _lowest_hopeful(state: State) -> int:
+    """The lowest priority of a queue in which a job could start although all CPUs are claimed."""
+    lines_in = state.jobs.pending.lines_in
+    if lines_in[Tier.PREFERRED] or lines_in[Tier.REVOCABLE]:
+        return -UNKNOWN_END
+    preempting = (queue.priority for queue in state.site.queues.values() if queue.preempts)
+    return min(preempting, default=UNKNOWN_END)
+
+
 class Planner:
     def __init__(self, state: State, outlook: Outlook) -> None:
         self.books = Books(state, outlook)
@@ -50,8 +61,7 @@ class Planner:
         self.opening_steps = 0
         self.bookmark: Bookmark | None = None  # If the pass was cut short, where to go on.
         self._state, self._standings = state, Standings(state, outlook.now_ms)
-        preempting = (queue.priority for queue in state.site.queues.values() if queue.preempts)
-        self._lowest_preempting = min(preempting, default=UNKNOWN_END)
+        self._lowest_hopeful = _lowest_hopeful(state)
         self._waiting: set[Shape] = set()  # Those whose first job this pass has passed over.
         self._tried: set[int] = set()
         self._foreseen: Job | None = None
@@ -67,7 +77,7 @@ class Planner:
         self.books.forget_holds()
         self._stuck, self._waiting, self._tried, self.bookmark = [], set(), set(), None
         self._sought = self._held = self._seats = self._searched = 0
-        if not self.ranking.has_free_cpus and self._lowest_preempting == UNKNOWN_END:
+        if not self.ranking.has_free_cpus and self._lowest_hopeful == UNKNOWN_END:
             return False
         line = self._line().from_the_front()
         for job_id in self._suspended:
@@ -116,7 +126,7 @@ class Planner:
         """Return whether nothing is left in the line that could start, or that is watched."""
         last_step = self.books.steps + steps
         while line and (self._unseen or not self._on_stuck):
-            if not self.ranking.has_free_cpus and line.queue_priority < self._lowest_preempting:
+            if not self.ranking.has_free_cpus and line.queue_priority < self._lowest_hopeful:
                 break
             if (
                 self._seats >= SEATS_PER_ENTRY
@@ -197,17 +207,18 @@ class Planner:
         """Return whether the next job of the shape should have a try."""
         if self.gatekeeper.for_job(wants):
             return False
-        found = self._seat(wants)
+        found, takes_room = self._seat(wants), may_take_room(self._state, wants.shape)
         # Holding a place is costly, and matters only once a later job could take it.
-        if (found or wants.queue.preempts) and self._hold_places():
+        if (found or takes_room) and self._hold_places():
             found = self._seat(wants)
         if found:
             self._start(wants, job_id, *found)
             return True
-        if wants.queue.preempts and (preemption := self._preemption(wants)):
+        if takes_room and (preemption := self._preemption(wants)):
             self._preempt(line, wants, job_id, preemption)
             return True
-        if wants.queue.hold_place and self._sought < PLACES_SOUGHT:
+        may_hold = wants.queue.hold_place and wants.tier is not Tier.REVOCABLE
+        if may_hold and self._sought < PLACES_SOUGHT:
             self._sought += 1
             self._stuck.append((wants, job_id))
         return False
@@ -263,15 +274,12 @@ class Planner:
     def _preemption(self, wants: Wants) -> Preemption | None:
         if self._searched >= PREEMPTION_HOSTS:  # Its turn comes when earlier victims have ended.
             return None
-        hosts = (h for h in self.ranking.admitted(wants) if not self.gatekeeper.pausing(wants, h))
-        preemptor = Preemptor(self.books, self.gatekeeper, wants, self.until_ms(wants))
-        preemption = preemptor.choose(hosts)
-        if preemption:
-            self._searched += preemptor.hosts_searched
+        if preemption := find_preemption(self.books, self.gatekeeper, self.ranking, wants):
+            self._searched += preemption.hosts_searched
         return preemption
 
     def _preempt(self, line: Line, wants: Wants, job_id: int, preemption: Preemption) -> None:
-        demands, seats, victims, can_start = preemption
+        demands, seats, victims, can_start, _ = preemption
         for victim in victims:
             if not victim.is_requeued:
                 self.books.add_spare(victim.booking.attempt.job_id, victim.gives)
@@ -288,19 +296,16 @@ class Planner:
 
     def _make_room(self, wants: Wants, job_id: int, preemption: Preemption) -> None:
         """Those that are to be suspended run on until the others have gone."""
-        demands, seats, victims, _ = preemption
+        demands, seats, victims, *_ = preemption
         shares = shares_for(self._state.site, seats, demands.per_task | demands.shared)
         claim = Claim(job_owner(job_id), wants.shape.account, tuple(shares), seats[0][0].name)
         needed = Counter(amounts_of(claim))
         for victim in victims:
-            victim.booking.can_yield = False
-            if not victim.is_requeued:
+            if victim.is_requeued:
+                self._evict(victim.booking, job_id)
+            else:
+                victim.booking.can_yield = False
                 needed -= Counter(victim.gives)
-                continue
-            self.evictions.append(Eviction(victim.booking.attempt, job_id))
-            for part in self.books.parts_of(victim.booking):
-                part.is_leaving, part.ends_ms = True, self.books.now_ms
-                self.evicted.append(part)
         self.books.promise(job_id, needed)
         self.books.expect(claim, self.until_ms(wants))
         self.books.spread.keep_place(wants.shape.service, job_id, seats[0][0])
@@ -310,6 +315,10 @@ class Planner:
         )
         self.preempting[job_id] = list(dict.fromkeys(each.attempt.job_id for each in leaving))
         self._seats += len(seats) + len(victims)
+
+    def _evict(self, booking: Booking, for_job: int) -> None:
+        self.evictions.append(Eviction(booking.attempt, for_job))
+        self.evicted += self.books.send_away(booking)
 
     def _resume(self, turn: Turn) -> None:
         books, job = self.books, self._state.jobs.rows[turn.job_id]
@@ -325,7 +334,8 @@ class Planner:
         # A job that waits for this one's memory or licences would otherwise wait for ever.
         is_awaited = any(job.id in hold.counts_on for hold in books.holds.values())
         free = books.unpromised if is_awaited else partial(books.available, until_ms=UNKNOWN_END)
-        if all(free(*stock) >= amount for stock, amount in amounts_of(claim).items()):
+        lacking = {s: n - free(*s) for s, n in amounts_of(claim).items() if free(*s) < n}
+        if not lacking:
             attempt_id = AttemptId(job.id, attempt.number)
             self.started[job.id] = books.book(attempt_id, claim, UNKNOWN_END)
             self._update_ranking(self.started[job.id][0])
@@ -333,6 +343,11 @@ class Planner:
             self._seats += len(attempt.hosts)
         elif not outgrown(self._state, job):
             books.promise(job.id, amounts_of(claim))
+            is_held = not is_awaited and not books.holds.keys().isdisjoint(lacking)
+            if not is_held and all(resource == SLOTS for _, resource in lacking):
+                for stock, amount in lacking.items():
+                    for victim in revocable_victims(books, stock, amount):
+                        self._evict(victim, job.id)
 
     def _update_ranking(self, booking: Booking) -> None:
         for pool in {pool for pool, _ in booking.amounts}:

@@ -1,23 +1,27 @@
-"""Choosing the fewest jobs of lower queues whose going makes room for a job."""
+"""Choosing the fewest jobs of lower queues or tiers whose going makes room for a job."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import combinations, islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from xce.model.claims import is_shared, job_owner
+from xce.model.claims import IDLE_CPU, is_shared, job_owner
 from xce.model.groups import Groups
 from xce.model.jobs import Job
 from xce.model.reasons import Cause
-from xce.model.site import WhenPreempted
+from xce.model.site import Queue, WhenPreempted
+from xce.model.tiers import Tier
 from xce.policy.books import Booking, Books
 from xce.policy.obstacles import Gatekeeper, Obstacle
+from xce.policy.ranking import Ranking
 from xce.policy.seating import Seating, Seats, Tally
 from xce.policy.wants import Demands, Wants
 from xce.state.ledger import Stock
 from xce.state.placing import YIELDED, yielded_shares
+from xce.state.shapes import Shape
 from xce.state.site import Host
 from xce.state.tables import State
 
@@ -30,7 +34,7 @@ class Victim(NamedTuple):
     booking: Booking
     gives: dict[Stock, int]
     is_requeued: bool
-    rank: tuple[int, ...]  # The lowest queue and priority go first, then the least work lost.
+    rank: tuple[int, ...]  # The lowest tier, queue and priority first, then the least work lost.
 
 
 class Preemption(NamedTuple):
@@ -38,14 +42,17 @@ class Preemption(NamedTuple):
     seats: Seats
     victims: list[Victim]
     can_start: bool  # Nobody has to end first.
+    hosts_searched: int
 
 
 class Preemptor:
     """For one job. What jobs that are already ending hold counts as free, and costs no victim."""
 
-    def __init__(self, books: Books, gatekeeper: Gatekeeper, wants: Wants, until_ms: int) -> None:
+    def __init__(
+        self, books: Books, gatekeeper: Gatekeeper, wants: Wants, *, only_revocable: bool = False
+    ) -> None:
         self._books, self._gatekeeper, self._wants = books, gatekeeper, wants
-        self._until_ms = until_ms
+        self._until_ms, self._only_revocable = books.end_ms(wants, books.now_ms), only_revocable
         self._leaving: Counter[Stock] = Counter()
         self._given: Counter[Stock] = Counter()
         # The parts of those two that no held place has counted on.
@@ -54,7 +61,6 @@ class Preemptor:
         self._victims: dict[str, list[Victim]] = {}
         self._known: dict[Booking, Victim | None] = {}
         self._sets_left = SETS_TRIED
-        self.hosts_searched = 0
 
     def choose(self, hosts: Iterable[Host]) -> Preemption | None:
         kept, contested, books, wants = [], 0, self._books, self._wants
@@ -67,7 +73,6 @@ class Preemptor:
             contested += bool(self._victims_on(host.name))
             if contested >= HOSTS_CONSIDERED + self._wants.shape.minimum_tasks:
                 break
-        self.hosts_searched = len(kept)
         found = [each for demands in self._wants.alternatives if (each := self._for(demands, kept))]
         return min(found, key=lambda each: len(each.victims), default=None)
 
@@ -92,7 +97,7 @@ class Preemptor:
             seats = self._seating(demands, counts_leaving=False).seat(hosts_of_best)
         later = seats or seating.seat(hosts_of_best)
         self._give(best, -1)
-        return Preemption(demands, later, best, seats is not None) if later else None
+        return Preemption(demands, later, best, seats is not None, len(hosts)) if later else None
 
     def _is_no_better(self, host: Host, best: list[Victim]) -> bool:
         """A quick test, which spares most hosts the search once one victim is known to do."""
@@ -194,22 +199,75 @@ class Preemptor:
         return self._victims[pool]
 
     def _as_victim(self, booking: Booking) -> Victim | None:
-        state, own = self._books.state, self._wants.queue
+        state, service = self._books.state, booking.service
         queue = state.site.queues[booking.claim.account.queue]
-        if (
-            not booking.can_yield
-            or queue.priority >= own.priority
-            or queue.when_preempted is WhenPreempted.NEVER
-            or not _NO_GROUPS.admits(own.preempts, queue.name)
-        ):
+        if not booking.can_yield or not (booking.is_revocable or self._outranks(booking, queue)):
             return None
-        is_requeued = queue.when_preempted is WhenPreempted.REQUEUE
+        # A suspended instance would serve nobody, and nothing would replace it.
+        is_requeued = (
+            booking.is_revocable or bool(service) or queue.when_preempted is WhenPreempted.REQUEUE
+        )
         gives: Counter[Stock] = Counter()
         for part in self._books.parts_of(booking):
             gives.update({s: n for s, n in part.amounts.items() if is_requeued or s[1] in YIELDED})
         priority = state.jobs.rows[booking.attempt.job_id].spec.priority
         rank = (queue.priority, priority, -booking.started_ms, -booking.attempt.job_id)
-        return Victim(booking, gives, is_requeued, rank)
+        return Victim(booking, gives, is_requeued, (not booking.is_revocable, *rank))
+
+    def _outranks(self, booking: Booking, queue: Queue) -> bool:
+        own = self._wants.queue
+        if (
+            self._only_revocable
+            or booking.claim.account.tier is Tier.PREFERRED
+            or queue.when_preempted is WhenPreempted.NEVER
+        ):
+            return False
+        if self._wants.tier is Tier.PREFERRED:
+            return queue.priority <= own.priority
+        return queue.priority < own.priority and _NO_GROUPS.admits(own.preempts, queue.name)
+
+
+def may_take_room(state: State, shape: Shape) -> bool:
+    """Whether any running job might have to give way to a job of this shape."""
+    account = shape.account
+    if account.tier is not Tier.PREEMPTIBLE:
+        return account.tier is Tier.PREFERRED
+    has_revocable = state.ledger.holdings.claims_in[Tier.REVOCABLE]
+    return bool(has_revocable or state.site.queues[account.queue].preempts)
+
+
+def find_preemption(
+    books: Books, gatekeeper: Gatekeeper, ranking: Ranking, wants: Wants
+) -> Preemption | None:
+    """An instance looks first among the hosts from which no maintenance is going to move it."""
+    workers, among = books.state.workers, partial(_among, books, gatekeeper, ranking, wants)
+    if wants.shape.service and (found := among(lambda host: not workers[host.name].maintenance)):
+        return found
+    return among(lambda host: True)
+
+
+def _among(
+    books: Books,
+    gatekeeper: Gatekeeper,
+    ranking: Ranking,
+    wants: Wants,
+    is_wanted: Callable[[Host], bool],
+) -> Preemption | None:
+    """No other job goes if revocable ones alone can make the room, however many that takes."""
+    ledger, found = books.state.ledger, None
+    if wants.preempts:
+        hosts = (host for host in ranking.admitted(wants) if not gatekeeper.pausing(wants, host))
+        found = Preemptor(books, gatekeeper, wants).choose(filter(is_wanted, hosts))
+    if not ledger.holdings.claims_in[Tier.REVOCABLE] or (
+        found and all(victim.booking.is_revocable for victim in found.victims)
+    ):
+        return found
+    # They free no CPUs. For a job on one host, they free nothing elsewhere but shared resources.
+    tasks, hosts_with_cpus = wants.shape.minimum_tasks, filter(is_wanted, ranking.with_cpus(wants))
+    is_local = tasks == 1 and not any(each.shared for each in wants.alternatives)
+    useful = (host for host in hosts_with_cpus if not is_local or ledger.used(host.name, IDLE_CPU))
+    preemptor = Preemptor(books, gatekeeper, wants, only_revocable=True)
+    return preemptor.choose(islice(useful, HOSTS_CONSIDERED + tasks)) or found
 
 
 def outgrown(state: State, job: Job) -> Obstacle | None:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 from sortedcontainers import SortedList
 
@@ -15,12 +15,15 @@ from xce.policy.wants import Wants
 from xce.state.placing import takes_jobs
 from xce.state.site import Host
 
-_Order = tuple[SortKey, ...]
+_Order = tuple[tuple[SortKey, ...], str]  # With the resource that stands for the job's CPUs.
 _Standing = tuple[list[tuple[bool, float]], int, str]
 
 
 class Ranking:
-    """The host with the most free CPUs comes first, unless the job has an `order`."""
+    """The host with the most free CPUs comes first, unless the job has an `order`.
+
+    For a revocable job, those are the idle CPUs that no other revocable job has claimed.
+    """
 
     def __init__(self, books: Books, gatekeeper: Gatekeeper) -> None:
         self._books, self._gatekeeper, self._site = books, gatekeeper, books.state.site
@@ -93,15 +96,18 @@ class Ranking:
         return maintenance.start_ms if maintenance else 0
 
     def _names(self, wants: Wants) -> Iterator[str]:
-        millicpus, order = wants.shape.millicpus, wants.requirement.order
-        if not order:
+        millicpus, keys, cpu = wants.shape.millicpus, wants.requirement.order, wants.shape.cpu
+        if not keys and cpu == CPU:
             return (
                 name for _, name in islice(self._hosts, bisect_left(self._hosts, (1 - millicpus,)))
             )
-        if order not in self._orders:
+        if (order := (keys, cpu)) not in self._orders:
             standings = {name: self._standing(order, name) for _, name in self._hosts}
             self._orders[order] = SortedList(standings.values()), standings
-        return (name for _, _, name in self._orders[order][0] if self._free(name) >= millicpus)
+        ranked = self._orders[order][0]
+        if not keys:
+            return (name for _, _, name in takewhile(lambda each: -each[1] >= millicpus, ranked))
+        return (name for _, lack, name in ranked if -lack >= millicpus)
 
     def _free(self, name: str) -> int:
         if name in self._updated:
@@ -110,7 +116,9 @@ class Ranking:
         return ledger.capacity(name, CPU) - ledger.used(name, CPU)
 
     def _standing(self, order: _Order, name: str) -> _Standing:
-        return [self._badness(key, name) for key in order], -self._free(name), name
+        keys, cpu = order
+        free = self._free(name) if cpu == CPU else self._books.unclaimed(name, cpu)
+        return [self._badness(key, name) for key in keys], -free, name
 
     def _badness(self, key: SortKey, name: str) -> tuple[bool, float]:
         """Hosts that have no such number come last."""

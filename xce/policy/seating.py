@@ -9,7 +9,7 @@ from xce.model.reasons import Cause
 from xce.policy.books import Books
 from xce.policy.obstacles import Gatekeeper, Obstacle
 from xce.policy.wants import Demands, Wants
-from xce.state.quotas import Bucket
+from xce.state.quotas import Bucket, needs_quota
 from xce.state.site import Host
 
 Free = Callable[[str, str], int]  # Of a pool and a resource.
@@ -45,8 +45,8 @@ class Seating:
         self.wants, self.demands, self.free = wants, demands, free
         self._gatekeeper, self._quotas = gatekeeper, books.state.ledger.quotas
         self._used_under = used_under or books.used_under
-        self._has_limits = bool(books.state.site.settings.limits)
         shape, span = wants.shape, wants.span
+        self._has_limits = bool(books.state.site.settings.limits) or needs_quota(shape.account)
         self._most = min(span.tasks_per_host or shape.maximum_tasks, shape.maximum_tasks)
         self.step = self._most if span.tasks_per_host else 1  # The fewest that one host may take.
         self.remainder = shape.maximum_tasks % self.step  # What the last host of a `ptile` takes.
@@ -145,9 +145,7 @@ class Seating:
                 self._add(draft, host, tasks)
                 missing = self.wants.shape.minimum_tasks - draft.tasks
                 for bucket in self._quotas.buckets(self.wants.shape.account, host.name):
-                    wanted = draft.charges[bucket] + missing * self.demands.per_task.get(
-                        bucket.resource, 0
-                    )
+                    wanted = draft.charges[bucket] + missing * self.demands.charged(bucket.resource)
                     left = self._quotas.allowed(bucket) - self._used_under(bucket)
                     if bucket.host is None and missing > 0 and wanted > left:
                         return Obstacle(
@@ -175,7 +173,7 @@ class Seating:
             if bucket.resource == JOBS:
                 yield bucket, 0, int(not draft.charges[bucket])
             elif bucket.resource not in shared:
-                yield bucket, self.demands.per_task.get(bucket.resource, 0), 0
+                yield bucket, self.demands.charged(bucket.resource), 0
         first = draft.seats[0][0] if draft.seats else host
         for bucket in self._quotas.buckets(account, first.name) if shared else ():
             if bucket.resource in shared and host.pool_of(bucket.resource) not in draft.pools:

@@ -2,6 +2,7 @@
 
 from difflib import get_close_matches
 
+from xce.model.claims import IDLE_CPU
 from xce.model.selection import holds
 from xce.model.text import quoted
 from xce.model.values import LOAD_INDICES
@@ -11,7 +12,7 @@ from xce.state.site import Site
 
 def unknown_name(site: Site, wants: Wants) -> str:
     """Empty unless such a name alone keeps the job from every host."""
-    known = {*LOAD_INDICES, *site.resources}
+    known = {IDLE_CPU, *LOAD_INDICES, *site.resources}
     for host in site.hosts.values():
         known.update(host.values, host.capacity)
     missing = [

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from xce.model import limits
-from xce.model.claims import GPU, MEMORY
+from xce.model.claims import CPU, GPU, IDLE_CPU, MEMORY
 from xce.model.errors import InvalidInput
 from xce.model.requirement_text import merge_requirements, parse_requirement
 from xce.model.requirements import Requirement, Reserve, Span
 from xce.model.site import Queue
+from xce.model.tiers import Tier
 from xce.state.shapes import Shape
 from xce.state.site import Site
 
@@ -29,6 +30,11 @@ class Demands(NamedTuple):
     shared: dict[str, int]
     extras: tuple[Extra, ...]
 
+    def charged(self, resource: str) -> int:
+        """For each task, as limits count it."""
+        amount = self.per_task.get(resource, 0)
+        return amount + self.per_task.get(IDLE_CPU, 0) if resource == CPU else amount
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Wants:
@@ -37,6 +43,16 @@ class Wants:
     requirement: Requirement
     span: Span
     alternatives: tuple[Demands, ...]  # None, if the requirement can't be read.
+
+    @property
+    def tier(self) -> Tier:
+        return self.shape.account.tier
+
+    @property
+    def preempts(self) -> bool:
+        """Whether it may take the room of any job that is not revocable."""
+        tier = self.tier
+        return tier is Tier.PREFERRED or (tier is Tier.PREEMPTIBLE and bool(self.queue.preempts))
 
     @staticmethod
     def of(site: Site, shape: Shape) -> "Wants":

@@ -1,12 +1,13 @@
 """Obstacles in words, with hosts grouped by what keeps a job from them."""
 
-from xce.model.claims import CPU, GPU, JOBS, MEMORY, PORTS, SLOTS, is_shared
+from xce.model.claims import CPU, GPU, IDLE_CPU, JOBS, MEMORY, PORTS, SLOTS, is_shared
 from xce.model.job_ids import format_job_id
 from xce.model.limits import MIB
 from xce.model.reasons import Cause, HostReason
 from xce.model.text import counted
 from xce.model.units import format_size
 from xce.policy.obstacles import Obstacle
+from xce.state.quotas import QUOTA, Bucket
 
 HOSTS_NAMED = 10
 GROUPS = 50
@@ -35,8 +36,9 @@ _NOUNS = {GPU: "GPU", SLOTS: "slot", JOBS: "job", PORTS: "port"}
 
 def amount_of(resource: str, amount: int, *, bare: bool = False) -> str:
     amount = max(0, amount)
-    if resource == CPU:
-        return f"{amount / 1000:.10g}" + ("" if bare else " CPU" if amount == 1000 else " CPUs")
+    if resource in (CPU, IDLE_CPU):
+        noun = ("CPU" if resource == CPU else "idle CPU") + ("" if amount == 1000 else "s")
+        return f"{amount / 1000:.10g}" + ("" if bare else f" {noun}")
     if resource in (MEMORY, "tmp", "swp"):
         size = format_size(amount if resource == MEMORY else amount * MIB)
         return size if bare else f"{size} of {'memory' if resource == MEMORY else resource}"
@@ -45,12 +47,20 @@ def amount_of(resource: str, amount: int, *, bare: bool = False) -> str:
     return counted(amount, _NOUNS[resource]) if resource in _NOUNS else f"{amount} {resource}"
 
 
+def name_of(bucket: Bucket) -> str:
+    if bucket.limit == QUOTA.name:
+        return f"{bucket.user}'s quota for preferred jobs"
+    return f"limit {bucket.limit}"
+
+
 def describe(obstacle: Obstacle) -> str:
     if obstacle.text:
         return obstacle.text
     wanted = amount_of(obstacle.resource, obstacle.wanted)
     most = amount_of(obstacle.resource, obstacle.available, bare=True)
-    if bucket := obstacle.bucket:
+    if (bucket := obstacle.bucket) and bucket.limit == QUOTA.name:
+        return f"{wanted} wanted, and {name_of(bucket)} leaves {most} (see `xce quota show`)"
+    if bucket:
         scope = bucket._replace(host=None).scope
         whose = (f" for {scope}" if scope else "") + (
             "" if bucket.host is None else " on each host"

@@ -21,7 +21,7 @@ _SUSPENDED_FOR = {
     Suspension.USER: "by hand",
     Suspension.WINDOW: "outside its queue's run window",
     Suspension.LOAD: "for its host's load",
-    Suspension.PREEMPTION: "for a job of a higher queue",
+    Suspension.PREEMPTION: "for a job of a higher queue or tier",
 }
 
 

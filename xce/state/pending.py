@@ -3,6 +3,7 @@
 from sortedcontainers import SortedDict
 
 from xce.model.claims import Account
+from xce.model.tiers import Tier
 from xce.state.numbers import Numbers
 from xce.state.shapes import Shape
 
@@ -15,16 +16,18 @@ class Pending:
 
     def __init__(self) -> None:
         self.lines: dict[Shape, Numbers] = {}
-        self.levels: dict[str, SortedDict[int, Level]] = {}  # By queue, and by minus the priority.
+        self.levels: dict[str, SortedDict[int, Level]] = {}  # By queue, and by `Shape.level`.
+        self.lines_in = dict.fromkeys(Tier, 0)
         self.led_by: dict[int, Shape] = {}  # By its line's first turn.
 
     def add(self, shape: Shape, turn: int) -> None:
         line = self.lines.get(shape)
         if line is None:
             line = self.lines[shape] = Numbers()
+            self.lines_in[shape.account.tier] += 1
             if (levels := self.levels.get(shape.account.queue)) is None:
                 levels = self.levels[shape.account.queue] = SortedDict()
-            level = levels.setdefault(-shape.priority, {})
+            level = levels.setdefault(shape.level, {})
             if (firsts := level.get(shape.account)) is None:
                 firsts = level[shape.account] = Numbers()
             firsts.add(turn)
@@ -43,17 +46,18 @@ class Pending:
             return
         del self.lines[shape], self.led_by[turn]
         account, levels = shape.account, self.levels[shape.account.queue]
-        level = levels[-shape.priority]
+        self.lines_in[account.tier] -= 1
+        level = levels[shape.level]
         level[account].remove(turn)
         if not level[account]:
             del level[account]
         if not level:
-            del levels[-shape.priority]
+            del levels[shape.level]
         if not levels:
             del self.levels[account.queue]
 
     def _replace_first(self, old: int, new: int) -> None:
         shape = self.led_by[new] = self.led_by.pop(old)
-        firsts = self.levels[shape.account.queue][-shape.priority][shape.account]
+        firsts = self.levels[shape.account.queue][shape.level][shape.account]
         firsts.add(new)
         firsts.remove(old)

@@ -23,6 +23,7 @@ from xce.model.identity import Identity
 from xce.model.job_ids import array_of, format_job_id
 from xce.model.jobs import PLACED_STATES, Job, JobState, Stopping, Suspension
 from xce.model.messages import Done
+from xce.model.tiers import Tier
 from xce.model.workers import Gate, Worker, WorkerState
 from xce.state.describing import with_few_hosts
 from xce.state.host_rules import count_beside, is_dedicated_right, runs_into, suits
@@ -222,7 +223,15 @@ def _resume(state: State, placement: Placement) -> None:
 
 def _evict(state: State, eviction: Eviction) -> None:
     victim, job = current(state, eviction.victim), state.jobs.find(eviction.for_job)
-    if victim and not is_ending(victim) and job and job.state is JobState.PENDING:
+    if victim is None or is_ending(victim) or victim.spec.tier is Tier.PREFERRED:
+        return
+    if not eviction.for_job:
+        why = "requeued, since firmer jobs need the CPUs that were idle"
+    elif job and (
+        job.state is JobState.PENDING or orders_of(job).suspension & Suspension.PREEMPTION
+    ):
         why = f"requeued for job {format_job_id(job.id)}"
-        stopping = Stopping(JobState.PENDING, why, limits.KILL_GRACE_MS, unless_done=True)
-        stop(state, victim, stopping, "", why)
+    else:
+        return
+    stopping = Stopping(JobState.PENDING, why, limits.KILL_GRACE_MS, unless_done=True)
+    stop(state, victim, stopping, "", why)

@@ -13,6 +13,9 @@ _INDEX_BITS = 24
 # A job that is no element. An array's rest follows its other elements.
 _WHOLE = (1 << _INDEX_BITS) - 1
 _HOST_SETBACKS = (Ending.HOST_FAULT, Ending.PRE_EXEC_FAILED)
+_TIER_LEVELS = {Tier.PREFERRED: -(2**40), Tier.PREEMPTIBLE: 0, Tier.REVOCABLE: 2**40}
+# No priority bridges two tiers, so these lie between them.
+AFTER_PREFERRED, BEFORE_REVOCABLE = -(2**39), 2**39
 
 
 class Shape(NamedTuple):
@@ -60,10 +63,19 @@ class Shape(NamedTuple):
         )
         return tuple.__new__(Shape, fields)  # In half the time.
 
+    @property
+    def cpu(self) -> str:
+        """The resource that stands for its CPUs."""
+        return IDLE_CPU if self.account.tier is Tier.REVOCABLE else CPU
+
+    @property
+    def level(self) -> int:
+        """Within its queue, lower goes first: by tier, and then by priority."""
+        return _TIER_LEVELS[self.account.tier] - self.priority
+
     def demands(self) -> dict[str, int]:
         """For each task, but for shared resources, which are for the whole job."""
-        cpu = IDLE_CPU if self.account.tier is Tier.REVOCABLE else CPU
-        amounts = {cpu: self.millicpus, SLOTS: 1, MEMORY: self.memory_bytes, GPU: self.gpus}
+        amounts = {self.cpu: self.millicpus, SLOTS: 1, MEMORY: self.memory_bytes, GPU: self.gpus}
         amounts[PORTS] = self.ports
         amounts.update((each.name, each.amount) for each in self.resources)
         return {resource: amount for resource, amount in amounts.items() if amount}

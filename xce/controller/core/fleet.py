@@ -18,6 +18,7 @@ from xce.model.jobs import Job
 from xce.model.limits import RESULTS_PER_REPORT
 from xce.model.messages import Done, Reply
 from xce.model.text import printable
+from xce.model.tiers import Tier
 from xce.model.validation import check_load, check_worker
 from xce.model.worker_messages import (
     Contact,
@@ -55,6 +56,8 @@ class Fleet:
         self.succeeding: dict[AttemptId, None] = {}
         self.readings = Readings()
         self.reported: dict[str, None] = {}  # Workers whose load the scheduler has yet to look at.
+        self.metered: dict[str, None] = {}  # Likewise, whose jobs' use of CPUs.
+        self._needs_rates = False  # Only revocable jobs do, so other clusters don't pay for them.
         self._state, self._consensus, self._effects = state, consensus, effects
         self._history = history
         self._sessions: dict[str, WorkerSession] = {}
@@ -131,6 +134,7 @@ class Fleet:
     def report_usage(self, call: Call, report: ReportUsage) -> list[Task]:
         """Return the tasks whose pids are news."""
         session, started = self._session_of(call.caller), []
+        self._needs_rates = self._needs_rates or _has_revocable(self._state)
         for live in report.usages[: limits.USAGES_PER_REPORT]:
             attempt, job = live.attempt, self._state.jobs.rows.get(live.attempt.job_id)
             if not attempt.number and job and job.attempts:  # The base protocol names none.
@@ -139,8 +143,17 @@ class Fleet:
                 task = self._state.tasks.of(attempt.job_id).get(attempt.task)
                 started += [task] if task and told.usage is None else []
                 told.usage = replace(live.usage, pids=live.usage.pids[: limits.PIDS_KEPT])
+                if self._needs_rates and not (task and task.result):
+                    self._meter(session.name, attempt, live.usage.cpu_ms)
         call.answer(Done() if session else _NOT_JOINED)
         return started
+
+    def _meter(self, worker: str, attempt: AttemptId, cpu_ms: int) -> None:
+        job = current(self._state, attempt)
+        if job and any(host.worker == worker for host in job.attempts[-1].hosts):
+            shortest_ms = heartbeat_interval_ms(self._state) // 2
+            self.readings.cpu_use.on_usage(worker, job, attempt, cpu_ms, self.now, shortest_ms)
+            self.metered[worker] = None
 
     def report_checkpoint(self, call: Call, report: ReportCheckpoint) -> None:
         if (session := self._session_of(call.caller)) is None:
@@ -206,14 +219,18 @@ class Fleet:
             self._departed.add(session.name)
 
     def on_job_changed(self, job: Job) -> None:
+        self.readings.cpu_use.on_job_changed(job)
         for host in job.attempts[-1].hosts if job.attempts else ():
             if (session := self._sessions.get(host.worker)) and session.is_joined:
                 session.update(self._state, job)
 
     def on_task_changed(self, task: Task) -> None:
         if (session := self._sessions.get(task.worker)) and session.is_joined:
-            number = self._state.jobs.rows[task.job_id].attempts[-1].number
-            session.follow(self._state, AttemptId(task.job_id, number, task.number))
+            job = self._state.jobs.rows[task.job_id]
+            attempt = AttemptId(job.id, job.attempts[-1].number, task.number)
+            session.follow(self._state, attempt)
+            if task.result:
+                self.readings.cpu_use.on_task_ended(task.worker, job, attempt)
 
     def on_gate_changed(self, worker: Worker) -> None:
         level = logging.INFO if worker.gate is Gate.OPEN else logging.WARNING
@@ -336,6 +353,11 @@ class Fleet:
         self._end(session)
         session.caller.is_open = False
         self._effects.append(Close(session.caller.connection))
+
+
+def _has_revocable(state: State) -> bool:
+    placed, waiting = state.ledger.holdings.claims_in, state.jobs.pending.lines_in
+    return bool(placed[Tier.REVOCABLE] or waiting[Tier.REVOCABLE])
 
 
 def _is_success(result: AttemptResult) -> bool:

@@ -10,10 +10,11 @@ from xce.model.identity import Identity
 from xce.model.job_ids import array_of
 from xce.model.jobs import Job, JobSpec
 from xce.model.windows import next_change
-from xce.policy import regulation
+from xce.policy import regulation, revocation
 from xce.policy.explaining import is_in_line
 from xce.policy.line import Bookmark
 from xce.policy.placement import Planner
+from xce.policy.preemption import may_take_room
 from xce.policy.retention import ROWS_PER_ENTRY, IdleLine, forgettable
 from xce.policy.settling import Settling
 from xce.raft.timing import NEVER
@@ -83,13 +84,13 @@ class Scheduler:
 
     def on_submitted(self, job: Job) -> bool:
         """Return whether it is news. One that waits behind a job of its shape is not."""
-        jobs = self._state.jobs
-        line = jobs.pending.lines.get(Shape.of(job)) if is_in_line(job) else None
+        jobs, shape = self._state.jobs, Shape.of(job)
+        line = jobs.pending.lines.get(shape) if is_in_line(job) else None
         if (
             line is None
             or (first := job_of(line.first)) == job.id
             or array_of(first) in jobs.elements  # That one may wait for its cap,
-            or self._state.site.queues[job.spec.queue].preempts  # or for its own victims.
+            or may_take_room(self._state, shape)  # or for its own victims.
         ):
             self.on_applied([job])
             return True
@@ -139,6 +140,8 @@ class Scheduler:
             self._follow_windows(time_ms)
         if fleet.reported:
             self._follow_load()
+        if fleet.metered and "revoke" not in self._in_flight:
+            self._follow_use()
         self._has_news, fleet.has_news = self._has_news or fleet.has_news, False
         if "place" not in self._in_flight and time_ms >= self._place_ms:
             self._place(time_ms)
@@ -183,11 +186,20 @@ class Scheduler:
     def _follow_load(self) -> None:
         state, fleet = self._state, self._fleet
         names, fleet.reported = fleet.reported, {}
-        if self._used_readings:
-            self._plan_ms = min(self._plan_ms, self._planned_ms + LOAD_REPLAN_MS)
+        self._on_readings()
         for name in names:
             if name in state.workers and f"load on {name}" not in self._in_flight:
                 self._propose(f"load on {name}", regulation.for_load(state, fleet.outlook, name))
+
+    def _follow_use(self) -> None:
+        fleet = self._fleet
+        names, fleet.metered = fleet.metered, {}
+        self._on_readings()
+        self._propose("revoke", revocation.for_busy_hosts(self._state, fleet.outlook, names))
+
+    def _on_readings(self) -> None:
+        if self._used_readings:
+            self._plan_ms = min(self._plan_ms, self._planned_ms + LOAD_REPLAN_MS)
 
     def _retain(self, now: int) -> None:
         retain_ms = self._state.config.settings.persist.client_retain_ms
