@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 
 from xce.model.attempts import AttemptId, Ending
 from xce.model.claims import CPU, MEMORY, job_owner
-from xce.model.commands import decode_command, decode_stamped
+from xce.model.commands import GiveUpAttempts, decode_command, decode_stamped
 from xce.model.errors import NoPrimary
 from xce.model.job_ids import is_element
 from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobAction, JobState, OnPartition, Suspension
 from xce.model.messages import Submit, Submitted
+from xce.model.tiers import Tier
 from xce.raft.effects import AppendEntries, RestartAfter
 from xce.raft.messages import EntryKind, Vote, VoteReply
 from xce.state.apply import apply, skip
@@ -143,6 +144,8 @@ class Checker:
         is_requeue = getattr(command, "action", None) is JobAction.REQUEUE
         for job in self.state.changed_jobs:
             before = self.jobs.get(job.id)
+            if isinstance(command, GiveUpAttempts) and job.id in command.job_ids:
+                assert job.spec.on_partition is not OnPartition.WAIT, "it was to be waited for"
             if before is None:
                 self._check_new(job)
             elif is_requeue:
@@ -202,6 +205,7 @@ class Checker:
                 for host in other.attempts[-1].hosts if is_placed else ():
                     if host.worker == name:
                         has_cpus = not orders_of(other).suspension & Suspension.PREEMPTION
+                        has_cpus &= other.spec.tier is not Tier.REVOCABLE
                         cpus += other.spec.millicpus * host.tasks * has_cpus
                         memory += other.spec.memory_bytes * host.tasks
             facts = state.workers[name].facts

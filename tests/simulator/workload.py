@@ -103,6 +103,8 @@ class Workload:
 
     def _spec(self):
         random = self.random
+        on_partition = random.choice(list(OnPartition))
+        delays_ms = [0, 100, 5000] if on_partition is OnPartition.REPLACE else [0]
         return self.cluster.spec(
             duration_ms=random.choice([1, 1, 1, 50, 50, 400, 400, 4000]),
             exit_code=random.choice([0, 0, 0, 3]),
@@ -115,5 +117,6 @@ class Workload:
             memory_bytes=random.choice([0, 0, 2**29]),
             time_limit_ms=random.choice([0, 0, 0, 200]),
             retries=random.choice([0, 0, 2]),
-            on_partition=random.choice(list(OnPartition)),
+            on_partition=on_partition,
+            partition_delay_ms=random.choice(delays_ms),
         )

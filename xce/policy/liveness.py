@@ -6,8 +6,10 @@ a failover nor a jump of the wall clock can make a worker look overdue.
 
 from collections import OrderedDict, deque
 
+from sortedcontainers import SortedList
+
 from xce.model.commands import Command, ExpireWorkers, GiveUpAttempts, WorkerId
-from xce.model.jobs import OnPartition
+from xce.model.jobs import JobSpec, OnPartition
 from xce.model.limits import IDS_PER_REQUEST
 from xce.model.workers import Worker, WorkerState
 from xce.state.tables import State
@@ -19,6 +21,8 @@ EXPIRY_SHARE_PER_PERIOD = 0.05
 
 FEW_WORKERS = 100
 SPREAD_MS_PER_WORKER = 8  # Beyond those. A handshake and a join cost the primary about half of it.
+
+_Delay = tuple[int, str, int]
 
 
 def spread_ms(state: State) -> int:
@@ -41,13 +45,23 @@ class Liveness:
         # Each in order of time. A worker whose expiry is on its way to the log is in neither.
         self._heard: OrderedDict[str, int] = OrderedDict()
         self._unavailable: OrderedDict[str, int] = OrderedDict()
+        # For jobs with a delay of their own: each is a time, a worker and a job.
+        self._delays: SortedList[_Delay] = SortedList()
+        self._delays_on: dict[str, list[_Delay]] = {}
+        self._unread: dict[str, int] = {}  # Unavailable, and with delays yet to be looked up.
         self._paused_until = 0
         self._expiry_times: deque[int] = deque()  # Within the last period.
 
     def on_worker_changed(self, worker: Worker, now: int) -> None:
         self._heard.pop(worker.name, None)
         self._unavailable.pop(worker.name, None)
-        (self._heard if worker.state is WorkerState.OK else self._unavailable)[worker.name] = now
+        self._unread.pop(worker.name, None)
+        for delay in self._delays_on.pop(worker.name, ()):
+            self._delays.discard(delay)
+        if worker.state is WorkerState.OK:
+            self._heard[worker.name] = now
+        else:
+            self._unavailable[worker.name] = self._unread[worker.name] = now
 
     def is_live(self, name: str) -> bool:
         return name in self._heard
@@ -76,13 +90,21 @@ class Liveness:
         if self._unavailable:
             since = next(iter(self._unavailable.values()))
             deadlines.append(since + settings.persist.transient_job_timeout_ms)
+        if self._unread:
+            deadlines.append(next(iter(self._unread.values())))
+        if self._delays:
+            deadlines.append(self._delays[0][0])
         return max(min(deadlines), self._paused_until) if deadlines else None
 
     def decide(self, state: State, now: int, time_ms: int) -> list[Command]:
         """`time_ms` is the time that the next entry would carry."""
         if now < self._paused_until:
             return []
-        return [*self._expire(state, now), *self._give_up(state, now, time_ms)]
+        return [
+            *self._expire(state, now),
+            *self._give_up(state, now, time_ms),
+            *self._end_delays(state, now),
+        ]
 
     def _expire(self, state: State, now: int) -> list[Command]:
         recent = self._expiry_times
@@ -101,19 +123,52 @@ class Liveness:
         commands: list[Command] = []
         cutoff = now - state.config.settings.persist.transient_job_timeout_ms
         while name := _pop_earlier(self._unavailable, cutoff):
-            job_ids, rows = state.jobs.placed_on(name), state.jobs.rows
+            due = [OnPartition.REPLACE, OnPartition.STOP]
             if time_ms < state.config.earlier_lease_until_ms:
                 # The worker stops these by the lease that it was last given, which was longer.
                 self._unavailable[name] = now
-                job_ids = [
-                    each for each in job_ids if rows[each].spec.on_partition is OnPartition.REPLACE
-                ]
-            for start in range(0, len(job_ids), IDS_PER_REQUEST):
-                worker = WorkerId(name, state.workers[name].incarnation)
-                commands.append(
-                    GiveUpAttempts(worker, tuple(job_ids[start : start + IDS_PER_REQUEST]))
-                )
+                due.remove(OnPartition.STOP)
+            job_ids = [
+                job_id
+                for job_id, spec in _specs_on(state, name)
+                if spec.on_partition in due and not spec.partition_delay_ms
+            ]
+            commands += _giving_up(state, name, job_ids)
         return commands
+
+    def _end_delays(self, state: State, now: int) -> list[Command]:
+        """No job is placed on an unavailable worker, so one look at its jobs is enough."""
+        unread, self._unread = self._unread, {}
+        for name, since in unread.items():
+            if delays := [
+                (since + spec.partition_delay_ms, name, job_id)
+                for job_id, spec in _specs_on(state, name)
+                if spec.partition_delay_ms
+            ]:
+                self._delays_on[name] = sorted(delays)
+                self._delays.update(delays)
+        due: dict[str, list[int]] = {}
+        while self._delays and self._delays[0][0] <= now:
+            _, name, job_id = delay = self._delays.pop(0)
+            due.setdefault(name, []).append(job_id)
+            if delay == self._delays_on[name][-1]:
+                del self._delays_on[name]
+        known = (name for name in due if name in state.workers)
+        return [command for name in known for command in _giving_up(state, name, due[name])]
+
+
+def _specs_on(state: State, name: str) -> list[tuple[int, JobSpec]]:
+    return [(job_id, state.jobs.rows[job_id].spec) for job_id in state.jobs.placed_on(name)]
+
+
+def _giving_up(state: State, name: str, job_ids: list[int]) -> list[Command]:
+    return [
+        GiveUpAttempts(
+            WorkerId(name, state.workers[name].incarnation),
+            tuple(job_ids[start : start + IDS_PER_REQUEST]),
+        )
+        for start in range(0, len(job_ids), IDS_PER_REQUEST)
+    ]
 
 
 def _expiries_allowed(state: State) -> int:
