@@ -20,6 +20,7 @@ from xce.state.allowances import check_may_submit
 from xce.state.arrays import untouched
 from xce.state.dependencies import Binder, settled
 from xce.state.grants import check_within_quota
+from xce.state.launchers import checked_launcher
 from xce.state.lookup import is_operator, may_be_root
 from xce.state.tables import State
 
@@ -169,6 +170,8 @@ def fitted_to(
         raise InvalidInput("only a whole array has a running cap")
     if spec.checkpoint_method and spec.checkpoint_method not in state.site.methods:
         raise InvalidInput(no_such_method(state, spec.checkpoint_method))
+    if spec.container:
+        checked_launcher(state.config.settings, spec.container)
     if (queue.name, time_limit_ms) == (spec.queue, spec.time_limit_ms):
         return spec
     return replace(spec, queue=queue.name, time_limit_ms=time_limit_ms)

@@ -7,12 +7,14 @@ from xce.model.attempts import HostSlice, Task
 from xce.model.jobs import Input, Job
 from xce.model.site import SIGNAL_METHOD
 from xce.model.worker_messages import StartAttempt
+from xce.state.launchers import launcher_at_start
 from xce.state.tables import State
 
 
 def start_of(state: State, job: Job, task: Task | None, term: int, journal: str) -> StartAttempt:
     blobs, attempt, spec = state.blobs, job.attempts[-1], job.spec
-    rules = state.config.settings.workers
+    settings = state.config.settings
+    rules, launcher = settings.workers, launcher_at_start(settings, spec.container)
     # Other hosts' GPUs are of no use to the worker, and could outgrow a frame.
     here = task.worker if task else attempt.worker
     hosts = tuple(
@@ -49,6 +51,7 @@ def start_of(state: State, job: Job, task: Task | None, term: int, journal: str)
             max_processes=rules.max_processes,
             max_output_bytes=rules.max_output_bytes,
             limit_cpus=rules.limit_cpus,
+            launcher=launcher,
         )
     spec = replace(
         spec, script=blobs.get(job.script), environment=blobs.get(job.environment), after=""
@@ -72,4 +75,6 @@ def start_of(state: State, job: Job, task: Task | None, term: int, journal: str)
         max_processes=rules.max_processes,
         max_output_bytes=rules.max_output_bytes,
         limit_cpus=rules.limit_cpus,
+        fetch_limits=settings.fetch if spec.fetch else None,
+        launcher=launcher,
     )

@@ -135,7 +135,8 @@ def _parameters(box: Box) -> Words:
 def _runtime_of(box: Box) -> tuple[bytes, Variables]:
     """The image has a PATH of its own, so this one only leads the runtime to its helpers."""
     program = _found(box, (box.launcher.program or box.launcher.runtime).encode())
-    path = b":".join((os.path.dirname(program), _search_path(box)))
+    home = os.path.dirname(os.path.realpath(os.path.join(box.directory, program)))
+    path = b":".join((home, _search_path(box)))
     return program, box.environment | {b"PATH": path}
 
 

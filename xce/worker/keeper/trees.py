@@ -146,6 +146,9 @@ class Trees:
         self._reap(now_ms)
         self.meet_orphans(now_ms)
         self.next_sweep_ms = NEVER
+        for tree in self._ending:  # The grace of a stop is not for a runtime's helpers.
+            if tree.is_contained and not contained.inside(self.members(tree.first.attempt)):
+                tree.doomed_ms = min(tree.doomed_ms, now_ms + LINGER_MS)
         unfinished: set[_Tree] = set()
         for pid, orphan in self._orphans.items():
             unfinished.update(self._deal_with(pid, orphan, now_ms))
