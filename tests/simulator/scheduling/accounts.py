@@ -5,6 +5,7 @@ from itertools import product
 
 from tests.simulator.scheduling import site as sites
 from xce.model.jobs import PLACED_STATES, Suspension
+from xce.model.tiers import UNLIMITED, Quota, Tier
 from xce.state.orders import orders_of
 
 
@@ -23,8 +24,9 @@ def placed_jobs(state):
 class Accounts:
     """A stock is where it is, and a resource. Where is a host, `None`, or a limit's count."""
 
-    def __init__(self, state, site):
-        self.state, self.site = state, site
+    def __init__(self, state, site, idle=None):
+        """`idle` has each host's idle CPUs, as they were measured."""
+        self.state, self.site, self.idle = state, site, idle or {}
         self.used, self.allowed = Counter(), {}
         for job in placed_jobs(state):
             attempt = job.attempts[-1]
@@ -43,7 +45,8 @@ class Accounts:
         for position, (host, tasks) in enumerate(seats.items()):
             running = 0 if is_preempted else tasks
             here = {
-                "cpu": spec.millicpus * running,
+                "idle" if spec.tier is Tier.REVOCABLE else "cpu": spec.millicpus * running,
+                "ports": len(spec.ports),
                 "slots": running,
                 "mem": spec.memory_bytes * tasks,
                 "gpu": spec.gpus * tasks,
@@ -55,13 +58,29 @@ class Accounts:
                 cost[None, "seat"] = asked.get("seat", 0)
             cost.update({(host, resource): amount for resource, amount in here.items()})
             here |= {"jobs": min(running, 1), "licence": 0 if position else licences}
-            for count, resource, allowed in self.site.limits_on(job, host, self.state.workers):
+            here["cpu"] = spec.millicpus * running
+            limits = self.site.limits_on(job, host, self.state.workers)
+            for count, resource, allowed in (*limits, *self._quota_on(job)):
                 cost[count, resource] += here[resource]
                 self.allowed[count, resource] = allowed
         cost[None, "licence"] = licences
         return +cost
 
-    def capacity(self, stock):
+    def _quota_on(self, job):
+        if job.spec.tier is Tier.PREFERRED and not job.spec.dedicated:
+            quota = self.state.ledger.granted.get(job.user, Quota("", 0, 0, 0))
+            amounts = {"cpu": quota.millicpus, "mem": quota.memory_bytes, "gpu": quota.gpus}
+            for resource, amount in amounts.items():
+                yield ("quota", job.user), resource, 2**62 if amount == UNLIMITED else amount
+
+    def give_back(self, job):
+        """What it holds comes free, but limits go on counting it."""
+        cost = self.cost(job, seats_of(job), has_lapsed=needs_of(job).lapses)
+        self.used -= Counter(
+            {each: n for each, n in cost.items() if not isinstance(each[0], tuple)}
+        )
+
+    def capacity(self, stock, *, when_empty=False):
         where, resource = stock
         if where is None:
             return self.site.licences if resource == "licence" else sites.SEATS
@@ -70,6 +89,8 @@ class Accounts:
         facts = self.state.workers[where].facts
         return {
             "cpu": facts.cpus * 1000,
+            "idle": min(facts.cpus * 1000, 2**62 if when_empty else self.idle.get(where, 0)),
+            "ports": sites.PORTS[where],
             "slots": self.site.slots if where == "w2" else 10**6,
             "mem": facts.memory_bytes,
             "gpu": sites.GPUS[where],
@@ -81,7 +102,8 @@ class Accounts:
         return [
             stock
             for stock, amount in self.cost(job, seats).items()
-            if amount + (0 if when_empty else self.used[stock]) > self.capacity(stock)
+            if amount + (0 if when_empty else self.used[stock])
+            > self.capacity(stock, when_empty=when_empty)
         ]
 
     def fits(self, job, hosts, *, when_empty=False):

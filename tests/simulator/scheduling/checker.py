@@ -8,10 +8,13 @@ from tests.simulator.checker import Checker
 from tests.simulator.scheduling import rules
 from tests.simulator.scheduling import site as sites
 from tests.simulator.scheduling.accounts import Accounts, obeys_span, placed_jobs, seats_of
+from tests.simulator.scheduling.busy_worker import is_busy
 from tests.simulator.scheduling.dependencies import ARRAY_SIZE
+from xce.model.claims import IDLE_CPU
 from xce.model.commands import PlaceJobs
 from xce.model.job_ids import array_of, element_id
 from xce.model.jobs import FINAL_STATES, JobState, Suspension
+from xce.model.tiers import Tier
 from xce.state.orders import orders_of
 
 
@@ -22,6 +25,8 @@ class SchedulingChecker(Checker):
         self.dependencies = {}  # Likewise.
         self.has_held = set()  # Ids of jobs, with the text of a dependency that has held for them.
         self.last_start_ms = {}  # Of queue "paced", by host.
+        self._idle = {}  # By host, as the latest placement said.
+        self._disturbed = set()  # Revocable attempts that have shared a host with a busy job.
         self.seen = Counter()  # So that a test can tell what the runs have not reached.
 
     @property
@@ -56,6 +61,8 @@ class SchedulingChecker(Checker):
 
     def on_applied(self, command):
         earlier = {job.id: self.jobs.get(job.id) for job in self.state.changed_jobs}
+        if isinstance(command, PlaceJobs):
+            self._idle = {s.pool: s.amount for s in command.measured if s.resource == IDLE_CPU}
         super().on_applied(command)
         self.seen[type(command).__name__] += 1
         for job_id, before in earlier.items():
@@ -79,14 +86,40 @@ class SchedulingChecker(Checker):
         if earlier & ~suspension & Suspension.PREEMPTION:
             self.seen["resumed after preemption"] += 1
             self._check_room(job, only=("cpu", "slots", "jobs"))
-        is_evicted = any(each.victim.job_id == job.id for each in command.evictions)
-        if suspension & ~earlier & Suspension.PREEMPTION or is_evicted:
-            self.seen["evicted"] += is_evicted
-            assert job.spec.queue in ("normal", "night"), "a victim is not of a lower queue"
+        if suspension & ~earlier & Suspension.PREEMPTION:
+            assert not job.service and job.spec.tier is Tier.PREEMPTIBLE, "it was not requeued"
+            attempt = (job.id, job.attempts[-1].number)
+            for each in command.placements:
+                if attempt in [(victim.job_id, victim.number) for victim in each.victims]:
+                    self._check_victim(job, each.attempt.job_id)
+        for each in command.evictions:
+            if each.victim.job_id == job.id:
+                self.seen["evicted"] += 1
+                self._check_victim(job, each.for_job)
+
+    def _check_victim(self, victim, for_job):
+        if not for_job:
+            self.seen["evicted from CPUs that were idle"] += 1
+            assert (victim.id, victim.attempts[-1].number) in self._disturbed, "evicted for nothing"
+            return
+        job = self.find(for_job)
+        self.seen[f"{job.spec.tier.name} preempts {victim.spec.tier.name}"] += 1
+        # An eviction stands even if its job has been moved to another queue meanwhile.
+        assert rules.may_preempt(job, victim) or job.revision, f"job {victim.id} had a right to run"
+        assert victim.spec.tier is not Tier.PREFERRED
+
+    def _note_disturbed(self, placed):
+        revocable = [job for job in placed if job.spec.tier is Tier.REVOCABLE]
+        firm = (job for job in placed if job.spec.tier is not Tier.REVOCABLE and is_busy(job.id))
+        busy = {name for job in firm for name in seats_of(job)} if revocable else set()
+        self._disturbed.update(
+            (job.id, job.attempts[-1].number) for job in revocable if busy & set(seats_of(job))
+        )
 
     def on_placed(self, job):
         state, attempt = self.state, job.attempts[-1]
-        seats = seats_of(job)
+        seats, placed = seats_of(job), placed_jobs(state)
+        self.seen.update({"dedicated": job.spec.dedicated, "an instance": bool(job.service)})
         self.seen.update(
             {"on several hosts": len(seats) > 1, "after a dependency": bool(job.spec.after)}
         )
@@ -102,12 +135,16 @@ class SchedulingChecker(Checker):
         assert job.spec.queue != "urgent" or job.user != "guest"
         for host in attempt.hosts:
             name = host.worker
-            assert not rules.lasting(job, name) | rules.of_worker(state.workers[name])
+            assert not rules.lasting(job, name, self.site) | rules.of_worker(state.workers[name])
+            assert not rules.is_crowded(job, name, placed), f"job {job.id} broke its constraint"
+            assert not rules.meets_maintenance(job, state.workers[name], state.now_ms)
+            self.seen["started before maintenance"] += bool(state.workers[name].maintenance)
             assert len(host.gpus) == job.spec.gpus * host.tasks
             if job.spec.queue == "paced":
                 assert state.now_ms >= self.last_start_ms.get(name, 0) + sites.ACCEPT_INTERVAL_MS
                 self.last_start_ms[name] = state.now_ms
-        placed = placed_jobs(state)
+        self._note_disturbed(placed)
+        self._check_ports(job, placed)
         gpus = [
             (host.worker, gpu)
             for each in placed
@@ -120,10 +157,20 @@ class SchedulingChecker(Checker):
         assert not cap or sum(array_of(each.id) == array_of(job.id) for each in placed) <= cap
         self._check_room(job)
 
+    def _check_ports(self, job, placed):
+        hosts = [host for each in placed for host in each.attempts[-1].hosts]
+        ports = [(host.worker, port) for host in hosts for port in host.ports]
+        assert len(set(ports)) == len(ports), "a port was given out twice"
+        assert all(0 <= port - sites.FIRST_PORT < sites.PORTS[name] for name, port in ports)
+        assert len(job.attempts[-1].hosts[0].ports) == len(job.spec.ports)
+
     def _check_room(self, job, only=()):
         """A stock may have shrunk below its use, so only those that the job takes from count."""
-        accounts = Accounts(self.state, self.site)
+        accounts = Accounts(self.state, self.site, self._idle)
         for stock in accounts.cost(job, seats_of(job)):
+            if stock[1] == "idle":
+                claimed = accounts.used[stock] + accounts.used[stock[0], "cpu"]
+                self.seen["on claimed CPUs"] += claimed > accounts.capacity((stock[0], "cpu"))
             if not only or stock[1] in only:
                 assert accounts.used[stock] <= accounts.capacity(stock), f"{stock} is overdrawn"
 

@@ -4,11 +4,12 @@ from collections import Counter
 
 from tests.simulator.scheduling import rules
 from tests.simulator.scheduling import site as sites
-from tests.simulator.scheduling.accounts import Accounts, needs_of, seats_of
+from tests.simulator.scheduling.accounts import Accounts, needs_of, placed_jobs, seats_of
 from xce.controller.core.scheduler import REPLAN_MS
 from xce.model.job_ids import array_of
 from xce.model.jobs import PLACED_STATES, JobState, Suspension
 from xce.model.reasons import Cause
+from xce.model.tiers import Tier
 from xce.policy.explaining import Explainer
 from xce.state.orders import is_ending, orders_of
 
@@ -49,7 +50,11 @@ class Hearing:
     def __init__(self, checker, outlook):
         self.due, self.gave_way = [], set()
         self._checker, self._state, self._outlook = checker, checker.state, outlook
-        self._accounts = Accounts(checker.state, checker.site)
+        ledger, use = checker.state.ledger, outlook.readings.cpu_use
+        idle = {name: use.surely_idle(ledger, name) for name in checker.state.workers}
+        self._accounts = Accounts(checker.state, checker.site, idle)
+        self._placed = placed_jobs(checker.state)
+        self._revocable = [job for job in self._placed if job.spec.tier is Tier.REVOCABLE]
         self._jobs = {job.id: self._state.jobs.find(job.id) for job in checker.unfinished()}
         waiting = [job for job in self._jobs.values() if job.state not in PLACED_STATES]
         explainer = Explainer(self._state, outlook, waiting)
@@ -114,11 +119,16 @@ class Hearing:
             for each in self._jobs.values()
         )
         assert array.spec.array_cap
-        assert placed >= array.spec.array_cap or job.spec.queue == "urgent"
+        assert placed >= array.spec.array_cap or self._may_have_victims(job)
+
+    def _may_have_victims(self, job):
+        spec = job.spec
+        is_privileged = spec.queue == "urgent" or spec.tier is Tier.PREFERRED
+        return spec.tier is not Tier.REVOCABLE and (is_privileged or bool(self._revocable))
 
     def _check_preempting(self, job, explanation):
         self.gave_way.add(job.id)
-        assert job.spec.queue == "urgent" and explanation.blockers
+        assert self._may_have_victims(job) and explanation.blockers
         if not all(is_ending(self._jobs[each]) for each in explanation.blockers):
             self.due.append((job.id, "had its victims told to stop"))
 
@@ -128,7 +138,9 @@ class Hearing:
         gives_way = False
         for group in explanation.hosts:
             for name in group.hosts:
-                if group.cause in (Cause.SPAN, Cause.RESERVED):
+                if group.cause is Cause.RESERVED and "its constraint" in group.text:
+                    assert job.service and Cause.CONSTRAINT not in truth[name]
+                elif group.cause in (Cause.SPAN, Cause.RESERVED):
                     assert truth[name] <= {Cause.ACCEPT_INTERVAL}, (job, explanation, truth)
                 else:
                     assert group.cause in truth[name], (job, explanation, truth)
@@ -140,9 +152,26 @@ class Hearing:
             self.gave_way.add(job.id)
         else:
             assert not self._accounts.fits(job, hosts), (f"job {job.id} fits", explanation)
+            self._check_revocable_give_way(job, truth)
         if explanation.cause is Cause.TOO_LARGE:
-            allowed = [name for name in truth if not rules.lasting(job, name)]
+            allowed = [name for name in truth if not rules.lasting(job, name, self._checker.site)]
             assert not self._accounts.fits(job, allowed, when_empty=True), (job, explanation)
+
+    def _check_revocable_give_way(self, job, truth):
+        others = (each for each in self._jobs.values() if each is not job)
+        if (
+            not self._revocable
+            or job.spec.tier is Tier.REVOCABLE
+            or any(each.name == "seat" for each in job.spec.resources)
+            or any(self._is_ahead(each, job) for each in others)
+        ):
+            return
+        accounts = Accounts(self._state, self._checker.site)
+        for each in self._revocable:
+            if each.state is not JobState.UNKNOWN:
+                accounts.give_back(each)
+        hosts = [name for name, causes in truth.items() if causes <= {Cause.RESOURCES}]
+        assert not accounts.fits(job, hosts), f"job {job.id} waits for revocable jobs"
 
     def _is_behind_another(self, job):
         """A host may have room for some of its tasks, with the rest of it kept for that job."""
@@ -154,7 +183,10 @@ class Hearing:
         assert self._is_ahead(other, job), f"job {job.id} waits for {other.id}, which is behind it"
 
     def _is_ahead(self, other, job):
-        ours, theirs = (sites.PRIORITIES[each.spec.queue] for each in (job, other))
+        ours, theirs = (
+            (tier is not Tier.REVOCABLE, sites.PRIORITIES[queue], tier is Tier.PREFERRED)
+            for tier, queue in ((each.spec.tier, each.spec.queue) for each in (job, other))
+        )
         if orders_of(other).suspension & Suspension.PREEMPTION:
             return theirs >= ours
         is_in_line = other.state is JobState.PENDING and not other.condition
@@ -163,7 +195,12 @@ class Hearing:
     def _obstacles(self, job, name):
         """Every cause that truly keeps even the fewest of its tasks from that host."""
         outlook, accounts = self._outlook, self._accounts
-        causes = rules.lasting(job, name) | rules.of_worker(self._state.workers[name])
+        site, worker = self._checker.site, self._state.workers[name]
+        causes = rules.lasting(job, name, site) | rules.of_worker(worker)
+        if rules.is_crowded(job, name, self._placed):
+            causes.add(Cause.CONSTRAINT)
+        if rules.meets_maintenance(job, worker, outlook.now_ms, site):
+            causes.add(Cause.MAINTENANCE)
         if name not in outlook.reachable:
             causes.add(Cause.HOST_UNAVAILABLE)
         if rules.is_too_loaded(job, outlook.readings.values.get(name, {}).get("r1m")):

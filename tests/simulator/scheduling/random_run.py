@@ -9,13 +9,15 @@ from tests.simulator.random_run import HEALED_WITHIN_MS
 from tests.simulator.scheduling import rules
 from tests.simulator.scheduling import site as sites
 from tests.simulator.scheduling.accounts import Accounts, seats_of
+from tests.simulator.scheduling.busy_worker import BusyWorker
 from tests.simulator.scheduling.checker import SchedulingChecker
 from tests.simulator.scheduling.judge import Judge
 from tests.simulator.scheduling.workload import Workload, new_site
 from tests.simulator.subscriber import Subscriber, with_small_pages
 from xce.model.jobs import JobAction, JobState, Suspension
 from xce.model.messages import ApplyConfig, ControlJobs
-from xce.model.site_messages import ControlHosts, ControlQueue, QueueAction
+from xce.model.service_messages import ControlService, ServiceAction
+from xce.model.site_messages import ControlHosts, ControlQueue, EndMaintenance, QueueAction
 from xce.model.workers import Gate
 from xce.state.orders import orders_of
 
@@ -27,7 +29,9 @@ def run(seed, trace=None):
     world, random = cluster.world, cluster.world.random
     cluster.network.uses_codec = seed % 11 == 0
     for name, gpus in sites.GPUS.items():
-        cluster.new_worker(random.randint(2, 4), name=name, gpus=gpus).load = {"r1m": 0.5}
+        ports = {"first_port": sites.FIRST_PORT, "port_count": sites.PORTS[name]}
+        worker = BusyWorker.join(cluster, random.randint(2, 4), name=name, gpus=gpus, **ports)
+        worker.load = {"r1m": 0.5}
     cluster.start(settings=new_site(cluster))
     for worker in cluster.workers.values():
         worker.start()
@@ -74,6 +78,11 @@ def _remedies(cluster):
     checker, state = cluster.checker, cluster.checker.state
     if checker.site.has_windows:
         yield ApplyConfig(new_site(cluster, replace(checker.site, has_windows=False)))
+    for name, service in state.services.rows.items():
+        if not service.is_removed:
+            yield ControlService(ServiceAction.REMOVE, name)
+    if any(worker.maintenance for worker in state.workers.values()):
+        yield EndMaintenance("all")
     if any(worker.gate is not Gate.OPEN for worker in state.workers.values()):
         yield ControlHosts(Gate.OPEN, "all")
     for name, switch in state.switches.items():
@@ -81,7 +90,7 @@ def _remedies(cluster):
             yield ControlQueue(QueueAction.ACTIVATE, name)
     accounts = Accounts(state, checker.site)
     for job in checker.unfinished():
-        hosts = [name for name in state.workers if not rules.lasting(job, name)]
+        hosts = [name for name in state.workers if not rules.lasting(job, name, checker.site)]
         is_outgrown = orders_of(job).suspension & Suspension.PREEMPTION and any(
             resource in ("cpu", "slots")
             for _, resource in accounts.shortages(job, seats_of(job), when_empty=True)

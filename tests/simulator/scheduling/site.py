@@ -9,6 +9,8 @@ USERS = ("synthesis", "layout", "guest")
 RACKS = {"w1": "a", "w2": "a", "w3": "b"}
 GPUS = {"w1": 2, "w2": 0, "w3": 1}
 SCRATCH = {"w1": 0, "w2": 2, "w3": 2}
+PORTS = {"w1": 2, "w2": 3, "w3": 0}
+FIRST_PORT = 31000
 SEATS = 2  # What the script of that resource prints.
 PRIORITIES = {"normal": 30, "urgent": 50, "night": 20, "paced": 30}
 ACCEPT_INTERVAL_MS, SCHEDULE_DELAY_MS = 150, 100
@@ -62,6 +64,7 @@ class Site:
     cpus_per_user: int
     jobs_per_host: int  # Of project "big".
     when_preempted: str
+    dedicated: str  # The owner of w1, if it has one.
     has_windows: bool = True
 
     @staticmethod
@@ -72,6 +75,7 @@ class Site:
             random.choice([2, 4, 100]),
             random.randint(1, 2),
             random.choice(["suspend", "suspend", "requeue"]),
+            random.choice(["", "", "", "layout"]),
         )
 
     @property
@@ -123,6 +127,8 @@ accept_interval = "{ACCEPT_INTERVAL_MS}ms"
 schedule_delay = "{SCHEDULE_DELAY_MS}ms"
 [hosts.near]
 labels = {{ rack = "a" }}
+[hosts.w1]
+{f'dedicated = "{self.dedicated}"' if self.dedicated else ""}
 [hosts.w2]
 slots = {self.slots}
 pools = ["default", "paced"]

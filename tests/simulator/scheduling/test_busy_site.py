@@ -10,7 +10,10 @@ cancelled for its dependency, suspended: USER, suspended: WINDOW, suspended: LOA
 suspended: PREEMPTION, ending: TIME_LIMIT, ending: MEMORY_LIMIT, ending: PRE_EXEC_FAILED,
 ending: HOST_FAULT, waits: HELD, waits: DEPENDENCY, waits: BEGIN_TIME, waits: QUEUE_INACTIVE,
 waits: WINDOW, waits: ARRAY_CAP, waits: LIMIT, waits: RESOURCES, waits: RESERVED, waits: TOO_LARGE,
-waits: HOST_CLOSED, waits: SELECT, waits: LOAD, waits: ACCEPT_INTERVAL, waits: SPAN
+waits: HOST_CLOSED, waits: SELECT, waits: LOAD, waits: ACCEPT_INTERVAL, waits: SPAN,
+waits: CONSTRAINT, waits: DEDICATED, waits: MAINTENANCE, started before maintenance, dedicated,
+an instance, on claimed CPUs, evicted from CPUs that were idle, PREFERRED preempts PREEMPTIBLE,
+PREEMPTIBLE preempts PREEMPTIBLE, PREEMPTIBLE preempts REVOCABLE
 """
 
 

@@ -9,6 +9,7 @@ from xce.model.history_messages import ListHistory, SummariseUsage
 from xce.model.job_ids import array_of
 from xce.model.jobs import (
     ActionOptions,
+    Constraint,
     IndexRange,
     JobAction,
     JobFilter,
@@ -27,12 +28,29 @@ from xce.model.messages import (
     Submit,
     SubmitMany,
 )
-from xce.model.site_messages import ControlHosts, ControlQueue, QueueAction, ShowSharing
+from xce.model.service_messages import ApplyService
+from xce.model.services import ServiceDefinition, ServiceRules, UpdateSettings
+from xce.model.site_messages import (
+    ChangeQuota,
+    ControlHosts,
+    ControlQueue,
+    EndMaintenance,
+    QueueAction,
+    ScheduleMaintenance,
+    ShowSharing,
+)
 from xce.model.task_messages import RunTasks, TaskGroup, WaitTasks
+from xce.model.tiers import UNLIMITED, Tier
 from xce.model.values import Amount, Label
 from xce.model.workers import Gate
 
 QUEUES = ["normal"] * 4 + ["urgent", "urgent", "urgent", "night", "night", "night", "paced"]
+CONSTRAINTS = [
+    Constraint("rack", ("b",)),
+    Constraint("rack", ("b", "c"), negated=True),
+    Constraint("host", ("w1", "w3")),
+]
+SPREADS = [Constraint("host", limit=1), Constraint("rack", limit=1), Constraint("rack", limit=2)]
 
 
 def new_site(cluster, site=None):
@@ -46,6 +64,8 @@ class Workload:
         self.cluster, self.random, self._checker = cluster, cluster.world.random, cluster.checker
         self.is_running = True
         self.clients = [cluster.new_client(60_000, token) for token in (*sites.USERS, "admin")]
+        for user in sites.USERS:
+            self.clients[-1].begin(self._quota(user))
         for client, choose in zip(
             self.clients, [self._by_user] * 3 + [self._by_operator], strict=True
         ):
@@ -76,9 +96,10 @@ class Workload:
 
     def _by_user(self, user):
         random = self.random
-        own = [job for job in self._checker.unfinished() if job.user == user]
+        own = [job for job in self._checker.unfinished() if job.user == user and not job.service]
         weighted = [
-            (12 if len(own) < 6 else 1, lambda: Submit(self._spec())),
+            (12 if len(own) < 6 else 1, lambda: Submit(self._spec(user))),
+            (0.7, lambda: self._service(user)),
             (
                 1,
                 lambda: ControlJobs(
@@ -88,7 +109,7 @@ class Workload:
                     options=ActionOptions(only_failed=True),
                 ),
             ),
-            (1.5 if len(own) < 6 else 0, self._submit_many),
+            (1.5 if len(own) < 6 else 0, lambda: self._submit_many(user)),
             (0.2, lambda: ControlJobs(JobAction.CANCEL, (), filter=JobFilter(job_set="set"))),
             (0.5, lambda: random.choice([ListHistory(), SummariseUsage(by_user=True)])),
             (0.5, lambda: random.choice([ListJobs(), ListWorkers(), ListQueues(), ShowSharing()])),
@@ -106,6 +127,10 @@ class Workload:
         hosts, queue = random.choice(["w1", "w2", "w3", "near"]), random.choice(QUEUES)
         return [
             (1, lambda: ApplyConfig(new_site(self.cluster))),
+            (0.7, lambda: self._quota(random.choice(sites.USERS))),
+            (0.2, lambda: ChangeQuota(random.choice(sites.USERS), remove=True)),
+            (1, lambda: self._maintenance(hosts)),
+            (1, lambda: EndMaintenance("all")),
             (1, lambda: ControlHosts(random.choice(list(Gate)), hosts, "", random.random() < 0.5)),
             (3, lambda: ControlHosts(Gate.OPEN, "all")),
             (1, lambda: ControlQueue(random.choice(list(QueueAction)), queue)),
@@ -116,6 +141,37 @@ class Workload:
                 ),
             ),
         ]
+
+    def _quota(self, user):
+        choose = self.random.choice
+        cpus, memory = choose([2000, 3000, UNLIMITED]), choose([700 * MIB, UNLIMITED])
+        return ChangeQuota(user, cpus, memory, choose([1, UNLIMITED]))
+
+    def _maintenance(self, hosts):
+        random = self.random
+        start_ms = self._checker.state.now_ms + random.choice([0, 400, 1200, 10**7])
+        return ScheduleMaintenance(hosts, start_ms, 0, 500, "", random.random() < 0.5)
+
+    def _tier(self):
+        return self.random.choices(list(Tier), (4, 1, 1.5))[0]
+
+    def _is_dedicated(self, user):
+        return user == self._checker.site.dedicated and self.random.random() < 0.5
+
+    def _service(self, user):
+        random = self.random
+        job = JobSpec(
+            (b"run", random.choice([b"1500", b"%d" % 10**9]), b"1"),
+            queue=random.choice(["normal", "normal", "night", "urgent"]),
+            millicpus=random.choice([500, 500, 1000]),
+            tolerations=(Label("far"),),
+            tier=self._tier(),
+            dedicated=self._is_dedicated(user),
+            constraints=(random.choice(SPREADS),),
+            ports=random.choice([(), ("http",)]),
+        )
+        rules, update = ServiceRules(first_delay_ms=100), UpdateSettings(2, watch_ms=0)
+        return ApplyService(ServiceDefinition("web", job, "prod", 3, rules, update))
 
     def _control(self, job, job_id):
         random = self.random
@@ -160,7 +216,7 @@ class Workload:
             ]
         )
 
-    def _spec(self):
+    def _spec(self, user):
         random = self.random
 
         def sometimes(chance, *values, otherwise=0):
@@ -174,6 +230,7 @@ class Workload:
         resource = sometimes(0.3, "licence", "scratch", "seat")
         codes = random.choice([b"0", b"0", b"0", b"0/3", b"3", b"0/7", b"0/8"])
         duration_ms = random.choice([5, 100, 100, 600, 600, 2500])
+        most_tasks = tasks + sometimes(0.1, 2)
         return JobSpec(
             (b"run", b"%d" % duration_ms, codes, b"%d" % sometimes(0.15, 300 * MIB)),
             name=self.cluster.spec().name,
@@ -192,7 +249,11 @@ class Workload:
             require=sometimes(0.4, *sites.REQUIREMENTS, otherwise=""),
             tolerations=sometimes(0.5, (Label("far"),), otherwise=()),
             minimum_tasks=tasks,
-            maximum_tasks=tasks + sometimes(0.1, 2),
+            maximum_tasks=most_tasks,
+            tier=self._tier(),
+            dedicated=self._is_dedicated(user),
+            constraints=sometimes(0.1, *((each,) for each in CONSTRAINTS), otherwise=()),
+            ports=sometimes(0.15 * (most_tasks == 1), ("a",), ("a", "b"), otherwise=()),
             array=(IndexRange(1, ARRAY_SIZE),) if is_array else (),
             array_cap=sometimes(0.5, 1, 2) if is_array else 0,
             after=self._dependency(is_array) if random.random() < 0.25 else "",
@@ -201,8 +262,8 @@ class Workload:
             pre_exec=sometimes(0.05, b"run 20 0/99", otherwise=b""),
         )
 
-    def _submit_many(self):
-        specs = [replace(self._spec(), array=(), array_cap=0, after="") for _ in range(3)]
+    def _submit_many(self, user):
+        specs = [replace(self._spec(user), array=(), array_cap=0, after="") for _ in range(3)]
         variants = (Variant(at // 2, spec.arguments, spec.name) for at, spec in enumerate(specs))
         return SubmitMany(tuple(specs[:2]), tuple(variants))
 
