@@ -6,6 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.dashboard.tab import Tab
 from tests.processes.cluster import Cluster, wait_for
+from xce import Refused
 
 SETTINGS = """
 [resources.vcs]
@@ -67,11 +68,16 @@ def cluster(browser, tmp_path_factory):
 
 @pytest.fixture
 def client(cluster):
-    """The admin's. A test's jobs end with it."""
+    """The admin's. A test's jobs, services and cron entries end with it."""
     with cluster.client() as admin:
         yield admin
+        for service in admin.services():
+            with contextlib.suppress(Refused):  # One that the test has removed may go meanwhile.
+                admin.remove_service(service.full_name)
+        for entry in admin.cron_entries():
+            admin.remove_cron(entry.full_name)
         admin.kill(user="all", signal="KILL")
-        wait_for(lambda: not admin.jobs(), "the test's jobs to end")
+        wait_for(lambda: not admin.jobs() and not admin.services(), "the test's jobs to end")
 
 
 @pytest.fixture(scope="package")

@@ -130,6 +130,8 @@ def test_the_theme_is_the_systems_until_one_is_chosen(cluster, tab, page):
 
 def test_every_page_fits_a_narrow_window(cluster, client, tab, page):
     running, _, waiting = start_simulations(client)
+    client.apply_service({"name": "n" * 64, "command": ["sleep", "600"], "ports": ["a", "b"]})
+    name = client.apply_cron({"name": "n" * 64, "schedule": "@yearly", "shell": "true"}).full_name
     page.set_viewport_size({"width": 360, "height": 700})
     tab.sign_in(cluster.token)
     for path, last_part in {
@@ -137,6 +139,11 @@ def test_every_page_fits_a_narrow_window(cluster, client, tab, page):
         "/jobs": "tbody",
         f"/jobs/{running}": ".output",
         f"/jobs/{waiting}": ".reason",
+        "/services": "tbody",
+        f"/services/{name}": ".steps",
+        "/cron": "tbody",
+        f"/cron/{name}": ".facts",
+        "/quotas": "tbody",
         "/hosts": "tbody",
         "/hosts/w1": "tbody",
         "/queues": "[aria-label=Shares]",

@@ -66,10 +66,10 @@ export async function get(path, signal) {
 }
 
 /** Resolves to `{answer, warning}`. */
-export async function post(path, body = {}, headers = {}) {
+export async function change(method, path, body = {}, headers = {}) {
   try {
     return await exchange(path, {
-      method: "POST",
+      method,
       body: JSON.stringify(body),
       headers: { ...headers, "Content-Type": "application/json" },
     });
@@ -78,6 +78,8 @@ export async function post(path, body = {}, headers = {}) {
     throw problem;
   }
 }
+
+export const post = (...request) => change("POST", ...request);
 
 export async function getAll(path, signal) {
   const items = [];

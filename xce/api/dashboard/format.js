@@ -58,6 +58,12 @@ export function elapsed(from, to) {
   return duration(Math.floor((Date.now() - new Date(from)) / 1000) * 1000);
 }
 
+/** How long it is until a time, as in `in 2h 5m`. */
+export function until(time) {
+  const seconds = Math.ceil((new Date(time) - Date.now()) / 1000);
+  return seconds > 0 ? `in ${duration(seconds * 1000)}` : "now";
+}
+
 const padded = (...parts) => parts.map((part) => String(part).padStart(2, "0"));
 
 export function clock(time) {

@@ -121,6 +121,8 @@ export function detailsCard(job) {
     job.gpus && counted(job.gpus, "GPU"),
   ];
   const tasks = [...new Set([job.min_tasks, job.max_tasks])].join(" to ");
+  const volume = ({ source, target, writable }) =>
+    h("div", code(`${source}:${target}:${writable ? "rw" : "ro"}`));
   const rows = [
     ["Command", code(shortened(commandOf(job), 10_000))],
     ["Description", job.description],
@@ -135,6 +137,15 @@ export function detailsCard(job) {
     ["Tasks", job.max_tasks > 1 && tasks],
     ["Requirement", code(job.require)],
     ["Tolerates", tags(job.tolerate)],
+    ["Constraints", tags(job.constraints)],
+    ["Tier", job.dedicated ? `${job.tier}, on dedicated hosts` : job.tier],
+    [
+      "Ports",
+      tags(Object.entries(job.ports).map(([name, port]) => (port ? `${name}=${port}` : name))),
+    ],
+    ["Image", code(job.image)],
+    ["Volumes", job.volumes.map(volume)],
+    ["Fetches", job.fetch.map(({ url }) => h("div", code(url)))],
     ["After", job.after && code(shortened(job.after, 2000))],
     ["Begin", job.begin && moment(job.begin)],
     ["Time limit", job.time_limit_ms && duration(job.time_limit_ms)],

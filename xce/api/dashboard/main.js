@@ -47,7 +47,7 @@ function onAddress() {
   const watch = (wanted, options) => new Feed(wanted, signal, options);
   const page = pageAt(parts);
   const view = page.open({ name: parts[1], watch, signal, cluster });
-  document.title = visible(`${[page.title, ...parts.slice(1)].join(" ")} · XCE`);
+  document.title = visible(`${`${page.title} ${parts.slice(1).join("/")}`.trim()} · XCE`);
   show(() => {
     feeds.forEach((feed) => feed.follow());
     return frame(cluster, key, view());

@@ -13,9 +13,10 @@ import {
   percent,
   size,
   sizeOf,
+  until,
 } from "./format.js";
 import { jobTable } from "./job_table.js";
-import { hostActions } from "./site_actions.js";
+import { hostActions, maintenanceAction } from "./site_actions.js";
 import { badge } from "./states.js";
 import { card, empty, facts, heading, loaded, meter, notice, statistic, tags } from "./widgets.js";
 
@@ -53,6 +54,9 @@ function details(host) {
   ];
   return facts([
     [host.state === "unavailable" ? "Silent since" : "Available since", moment(host.since)],
+    ["Address", host.address],
+    ["Ports", host.ports],
+    ["Dedicated to", host.dedicated],
     ["Type", host.type],
     ["Model", host.model],
     ["CPU factor", number(host.cpu_factor)],
@@ -64,6 +68,26 @@ function details(host) {
     ["Enforces limits by", host.enforcement],
     ...host.resources.map(resource),
   ]);
+}
+
+function maintenanceCard(caller, host) {
+  const { maintenance } = host;
+  const tools = maintenanceAction(caller, host);
+  if (!maintenance) return tools && card("Maintenance", { note: "none is scheduled", tools });
+  const { state, start, end, user, reason, requeue } = maintenance;
+  const when = (time) =>
+    new Date(time) > Date.now() ? `${moment(time)}, ${until(time)}` : moment(time);
+  return card(
+    "Maintenance",
+    { note: badge(state), tools },
+    facts([
+      ["Start", when(start)],
+      ["End", end ? when(end) : "when it is ended"],
+      ["Scheduled by", user],
+      ["Reason", reason],
+      ["Batch jobs", requeue ? "run again elsewhere from the start" : "may finish"],
+    ]),
+  );
 }
 
 function statistics(host) {
@@ -99,6 +123,7 @@ export function openHost({ name, watch, cluster }) {
   const body = (host) => [
     host.reason && notice("wait", host.reason),
     statistics(host),
+    maintenanceCard(cluster.caller.value, host),
     h(
       "div.columns",
       card("Details", {}, details(host)),

@@ -3,17 +3,22 @@
 import { here } from "./address.js";
 import { h } from "./dom.js";
 import { choiceFilter, textFilters } from "./filters.js";
-import { counted, fraction, NONE, number, numberOf, pairs, sizeOf } from "./format.js";
+import { counted, fraction, moment, NONE, number, numberOf, pairs, sizeOf } from "./format.js";
 import { watchHosts } from "./heat_map.js";
 import { isOperator } from "./rights.js";
 import { hostActions } from "./site_actions.js";
 import { badge, HOST_STATES } from "./states.js";
 import { paged, sorted, table } from "./table.js";
-import { empty, heading, hostLink, loaded, meter, tags } from "./widgets.js";
+import { card, empty, heading, hostLink, loaded, meter, tags } from "./widgets.js";
 
 const PER_PAGE = 50;
+const MAINTENANCE_PER_PAGE = 10;
 
-const traitsOf = (host) => [...host.pools, ...pairs(host.labels)];
+const traitsOf = (host) => [
+  ...(host.dedicated ? [`dedicated to ${host.dedicated}`] : []),
+  ...host.pools,
+  ...pairs(host.labels),
+];
 
 const claimed = (title, key, format) => ({
   title,
@@ -35,6 +40,26 @@ const COLUMNS = [
       host.reason ? h("span.muted", { title: host.reason }, host.reason) : tags(traitsOf(host)),
   },
 ];
+
+function maintenanceView(hosts) {
+  const columns = [
+    { title: "Host", cell: (each) => hostLink(each.worker) },
+    { title: "State", cell: (each) => badge(each.state) },
+    { title: "Jobs", class: "number", cell: (each) => number(each.jobs) },
+    { title: "Start", cell: (each) => h("time", moment(each.start)) },
+    { title: "End", cell: (each) => (each.end ? h("time", moment(each.end)) : "when it is ended") },
+    { title: "By", class: "optional", cell: (each) => each.user },
+    { title: "Reason", class: "wrapped wide muted optional", cell: (each) => each.reason },
+  ];
+  const rows = hosts
+    .flatMap((host) => host.maintenance ?? [])
+    .sort((one, other) => new Date(one.start) - new Date(other.start));
+  const view = (some) => table("Maintenance", columns, some, (each) => each.worker);
+  return (
+    rows.length > 0 &&
+    card("Maintenance", { flush: true }, paged("maintenance", rows, MAINTENANCE_PER_PAGE, view))
+  );
+}
 
 function matching(hosts) {
   const { search = "", state } = here().query;
@@ -76,6 +101,7 @@ export function openHosts({ watch, signal, cluster }) {
         choiceFilter("state", "State", [["", "Any state"], ...states]),
       ),
       h("section.card.flush", { tabindex: -1 }, loaded(hosts, list)),
+      maintenanceView(matching(all)),
     ];
   };
 }

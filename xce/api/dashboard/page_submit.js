@@ -19,6 +19,9 @@ const NEEDS = [
 const MORE = [
   ["tasks", "Tasks", "As in 8 or 4-16"],
   ["require", "Requirement", "As in select[mem>8G]"],
+  ["constraints", "Constraint", "As in rack=a,b or rack!=c"],
+  ["tier", "Tier", "preemptible, preferred or revocable"],
+  ["image", "Container image", "An absolute path, or a name in a registry"],
   ["after", "After", "As in done(12) && ended(13)"],
   ["begin", "Begin", "As in +2h, or 18:00 in UTC"],
   ["priority", "Priority", "Higher goes first in its queue"],

@@ -2,14 +2,20 @@
 //
 // `open({name, watch, signal, cluster})` is called on arrival, and returns the function that draws
 // the page. `watch` makes a `Feed`, and `signal` is aborted when the user leaves. `name` is what
-// `*` matched. A page with an `icon` is in the menu, and `g` and its `shortcut` lead to it.
+// the first `*` matched. A page with an `icon` is in the menu, and `g` and its `shortcut` lead to
+// it.
 
+import { openCron } from "./page_cron.js";
+import { openCronEntry } from "./page_cron_entry.js";
 import { openHost } from "./page_host.js";
 import { openHosts } from "./page_hosts.js";
 import { openJob } from "./page_job.js";
 import { openJobs } from "./page_jobs.js";
 import { openOverview } from "./page_overview.js";
 import { openQueues } from "./page_queues.js";
+import { openQuotas } from "./page_quotas.js";
+import { openService } from "./page_service.js";
+import { openServices } from "./page_services.js";
 import { openSubmit } from "./page_submit.js";
 import { empty, heading } from "./widgets.js";
 
@@ -17,9 +23,14 @@ export const PAGES = [
   { path: [], title: "Overview", open: openOverview, icon: "overview", shortcut: "o" },
   { path: ["jobs"], title: "Jobs", open: openJobs, icon: "jobs", shortcut: "j" },
   { path: ["jobs", "*"], title: "Job", open: openJob },
+  { path: ["services"], title: "Services", open: openServices, icon: "services", shortcut: "v" },
+  { path: ["services", "*", "*", "*"], title: "Service", open: openService },
+  { path: ["cron"], title: "Cron", open: openCron, icon: "cron", shortcut: "c" },
+  { path: ["cron", "*", "*", "*"], title: "Cron entry", open: openCronEntry },
   { path: ["hosts"], title: "Hosts", open: openHosts, icon: "hosts", shortcut: "h" },
   { path: ["hosts", "*"], title: "Host", open: openHost },
   { path: ["queues"], title: "Queues", open: openQueues, icon: "queues", shortcut: "q" },
+  { path: ["quotas"], title: "Quotas", open: openQuotas, icon: "quotas", shortcut: "u" },
   { path: ["submit"], title: "Submit", open: openSubmit, icon: "plus", shortcut: "s" },
 ];
 

@@ -68,9 +68,20 @@ export function facts(rows) {
 
 export const tags = (texts) => texts.map((text) => h("span.tag", text));
 export const code = (text) => text && h("code", text);
+/** The cluster's own sentences put a command in backticks. */
+export const prose = (text) =>
+  text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? code(part) : part));
 export const jobLink = (id) => h("a", { href: link(["jobs", id]) }, id);
 export const hostLink = (name) => h("a", { href: link(["hosts", name]) }, name);
 export const joined = (views) => views.flatMap((view, place) => (place ? [", ", view] : [view]));
+
+/** To a user's own URL. One that is not http or https stays text. */
+export function outsideLink(text, url) {
+  const parsed = URL.canParse(url) && new URL(url);
+  if (!["http:", "https:"].includes(parsed.protocol)) return h("span", { title: url }, text);
+  const { href } = parsed;
+  return h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, text);
+}
 
 export function button(text, onclick, properties = {}) {
   return h("button.button", { type: "button", onclick, ...properties }, text);
