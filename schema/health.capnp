@@ -24,9 +24,6 @@ struct CheckHealth {
   user @3 :Text;
   check @4 :HealthCheck;  # With its placeholders filled in.
   port @5 :UInt32;
-  environment @6 :Data;   # These three are only for a command.
-  directory @7 :Data;
-  mayBeRoot @8 :Bool;
 }
 
 struct ReportHealth {

@@ -109,3 +109,25 @@ def test_a_full_spool_closes_the_host_until_there_is_room(department):
     assert admin.wait(job_id).state == "succeeded"
     department.kill("small", 15)
     admin.close_host("small")
+
+
+@ON_BOTH
+def test_a_health_check_has_its_owners_rights_and_its_jobs_cgroup(site, on):
+    alice, home = site.client_of("alice"), site.home("alice")
+    record = "{ id -ru; id -u; id -G; cat /proc/self/cgroup; } > new-$0; mv new-$0 $0"
+    alice.apply_service(
+        {
+            "name": "checked",
+            "command": ["sh", "-c", record + "; exec sleep 600", f"job-{on}"],
+            "cwd": str(home),
+            "require": f"hname == {on}",
+            "health": {"command": ["sh", "-c", record + "; echo > /dev/stderr", f"check-{on}"]},
+        }
+    )
+    wait_for(lambda: alice.service("checked").counts.get("running"))
+    wait_for((home / f"job-{on}").exists)
+    seen = (home / f"check-{on}").read_text()
+    assert seen.startswith("61001\n61001\n61001 61010\n")
+    assert seen == (home / f"job-{on}").read_text() and ("/xce-" in seen) == (on == "cgroups")
+    alice.remove_service("checked")
+    wait_for(lambda: not alice.services())

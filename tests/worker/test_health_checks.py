@@ -2,22 +2,20 @@
 
 import asyncio
 import os
-import pwd
+import signal
 import socket
-import threading
 from contextlib import suppress
 
 import pytest
 import uvloop
 
 from tests.worker.rig import USER, is_alive, pid_in, until
+from xce.model.attempts import AttemptId
 from xce.model.health import CheckHealth, HealthCheck, ReportHealth
-from xce.worker.health_command import check_by_command
 from xce.worker.health_request import check_by_request
 
 PATIENCE_MS = 60_000
 OK = b"HTTP/1.1 200 OK\r\n\r\n"
-needs_root = pytest.mark.skipif(bool(os.getuid()), reason="switching users needs root")
 
 
 def ask(port, path="/health", timeout_ms=PATIENCE_MS, hosts=("127.0.0.1",)):
@@ -84,65 +82,59 @@ def test_any_of_the_hosts_addresses_will_do():
         assert problem == f"connecting to port {port} failed: Connection refused"
 
 
-def run(*words, timeout_ms=PATIENCE_MS, user=USER, may_be_root=True, directory="/", **fields):
-    check = HealthCheck(tuple(map(os.fsencode, words)), timeout_ms=timeout_ms)
-    fields |= {"may_be_root": may_be_root, "directory": os.fsencode(directory)}
-    problem = check_by_command(CheckHealth(1, 7, 2, user, check, **fields), "w1", threading.Event())
-    return problem.removeprefix("the check's command ")
+def order_check(rig, attempt, *words, **settings):
+    settings = {"timeout_ms": PATIENCE_MS, "grace_ms": 0, "failures": 1} | settings
+    check = HealthCheck(tuple(map(os.fsencode, words)), **settings)
+    rig.primary.send(CheckHealth(1, attempt.job_id, 1, USER, check))
 
 
-def test_a_command_has_the_jobs_directory_and_environment_and_nothing_of_the_workers(
-    tmp_path, monkeypatch
-):
-    monkeypatch.setenv("SECRET", "1")
-    text = 'cat; echo "$1|$XCE_JOB_ID $XCE_ATTEMPT $XCE_PORT_HTTP|$SECRET$XCE_MARKER" > seen'
-    environment = b"XCE_PORT_HTTP=8000\0XCE_MARKER=another\0"
-    assert run("sh", "-c", text, "-", "a $b *", directory=tmp_path, environment=environment) == ""
-    assert (tmp_path / "seen").read_text() == "a $b *|7 2 8000|\n"
+def problem_of(rig, *words, timeout_ms=PATIENCE_MS, **job):
+    """The first verdict on a new job, whose next check is far off."""
+    attempt = rig.start("sleep", "600", **job)
+    order_check(rig, attempt, *words, timeout_ms=timeout_ms, interval_ms=10 * PATIENCE_MS)
+    (verdict,) = until(
+        lambda: [each for each in rig.primary.heard(ReportHealth) if each.job_id == attempt.job_id]
+    )
+    return verdict.problem.removeprefix("the check's command ")
 
 
-def test_a_failed_command_says_why(tmp_path):
-    assert run("sh", "-c", "seq 9000; echo 'no\tdisk' >&2; exit 3") == (
+def test_a_command_has_the_jobs_directory_and_environment_and_nothing_of_the_workers(rig):
+    rig.start_agent(env=os.environ | {"SECRET": "1"})
+    text = 'cat; echo "$1|$XCE_JOB_ID $XCE_ATTEMPT $XCE_PORT_HTTP|$SECRET" > seen; echo noise'
+    assert problem_of(rig, "sh", "-c", text, "-", "a $b *", environment=b"XCE_PORT_HTTP=80\0") == ""
+    assert (rig.root / "seen").read_text() == "a $b *|1 1 80|\n"
+    rig.stop(attempt := AttemptId(1, 1))
+    assert rig.output(attempt) == b""
+
+
+def test_a_failed_command_says_why(rig):
+    rig.start_agent()
+    assert problem_of(rig, "sh", "-c", "seq 9000; echo 'no\tdisk' > /dev/stderr; exit 3") == (
         r"exited with code 3: 'no\tdisk'"
     )
-    assert run("yes") == "printed more than 1048576 bytes"
-    missing = run("no-such-program")
-    assert missing.startswith("exited with code 127") and "no-such-program" in missing
-    assert "/gone" in run("true", directory=tmp_path / "gone")
+    assert problem_of(rig, "yes") == "printed more than 1048576 bytes: 'y'"
+    missing = problem_of(rig, "no-such-program")
+    assert missing.startswith("could not start: ") and "no-such-program" in missing
 
 
-def test_nothing_of_a_command_outlives_its_end_or_its_timeout(tmp_path):
-    assert run("sh", "-c", "sleep 600 & echo $! > left", directory=tmp_path) == ""
-    until(lambda: not is_alive(pid_in(tmp_path / "left")))
+def test_nothing_of_a_command_outlives_its_end_or_its_timeout(rig):
+    rig.start_agent()
+    text = "setsid sh -c 'echo $$ > left; exec sleep 600' & until [ -s left ]; do :; done"
+    assert problem_of(rig, "sh", "-c", text) == ""
+    assert not is_alive(pid_in(rig.root / "left"))
 
     def times_out():
-        text = "sleep 600 & echo $! > late; wait"
-        problem = run("sh", "-c", text, directory=tmp_path, timeout_ms=100)
-        assert problem == "did not finish within 100ms"
-        return (tmp_path / "late").exists() and (tmp_path / "late").read_text()
+        text = "setsid sleep 600 & echo $! > late; wait"
+        assert problem_of(rig, "sh", "-c", text, timeout_ms=100) == "did not finish within 100ms"
+        return (rig.root / "late").exists() and (rig.root / "late").read_text()
 
     pid = int(until(times_out))
     until(lambda: not is_alive(pid))
 
 
-@needs_root
-def test_a_command_has_only_its_owners_rights(tmp_path):
-    nobody = pwd.getpwnam("nobody")
-    said = run("sh", "-c", "echo $(id -ru) $(id -u) $(id -G); exit 1", user="nobody")
-    assert said == f"exited with code 1: '{nobody.pw_uid} {nobody.pw_uid} {nobody.pw_gid}'"
-    tmp_path.chmod(0o700)
-    (tmp_path / "open").mkdir(0o755)
-    assert run("true", directory=tmp_path / "open") == ""
-    assert "/open" in run("true", user="nobody", directory=tmp_path / "open")
-    assert run("true", may_be_root=False) == "can't run as root on this worker"
-    assert run("true", user="no-such-user") == "can't run as no-such-user on this worker"
-
-
-def test_an_agent_reports_a_verdict_and_its_checks_end_with_the_job_or_with_itself(rig):
+def test_an_agent_reports_a_verdict_and_its_checks_end_with_the_job_or_the_keeper(rig):
     def check(attempt, text):
-        settings = HealthCheck((b"sh", b"-c", text), timeout_ms=PATIENCE_MS, interval_ms=50)
-        directory = os.fsencode(rig.root)
-        rig.primary.send(CheckHealth(1, attempt.job_id, 1, USER, settings, 0, b"", directory, True))
+        order_check(rig, attempt, "sh", "-c", text, interval_ms=50, grace_ms=60_000, failures=3)
 
     facts = rig.start_agent().facts
     assert (facts.address, facts.first_port, facts.port_count) == ("127.0.0.1", 20_000, 5000)
@@ -162,5 +154,25 @@ def test_an_agent_reports_a_verdict_and_its_checks_end_with_the_job_or_with_itse
     rig.stop(stopped)
     until(lambda: not is_alive(first))
     assert is_alive(second)
-    rig.kill_agent()
+    os.kill(rig.keeper_pid(), signal.SIGKILL)
     until(lambda: not is_alive(second))
+    until(lambda: len(rig.primary.joins) > 1)
+    assert problem_of(rig, "true") == ""
+
+
+def test_a_new_agent_takes_over_the_check_that_is_running(rig):
+    rig.start_agent()
+    os.mkfifo(rig.root / "gate")
+    words = ("sh", "-c", "echo $$ >> began; cat gate; exit 4")
+    order_check(rig, attempt := rig.start("sleep", "600"), *words)
+    pid = pid_in(rig.root / "began")
+    rig.kill_agent()
+    rig.start_agent()
+    order_check(rig, attempt, *words)
+    assert problem_of(rig, "true") == ""  # So the order before it has reached the keeper.
+    assert pid_in(rig.root / "began") == pid
+    (rig.root / "gate").write_text("through")
+    problem = "the check's command exited with code 4: 'through'"
+    until(
+        lambda: ReportHealth(attempt.job_id, 1, False, problem) in rig.primary.heard(ReportHealth)
+    )

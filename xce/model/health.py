@@ -24,9 +24,6 @@ class CheckHealth(Record):
     user: str
     check: HealthCheck  # With its placeholders filled in.
     port: int = 0
-    environment: bytes = b""  # These three are only for a command.
-    directory: bytes = b""
-    may_be_root: bool = False
 
 
 class ReportHealth(Record):

@@ -58,3 +58,9 @@ def _escape(match: re.Match[str]) -> str:
     if code < 0x80:
         return _SHORT_ESCAPES.get(match[0], f"\\x{code:02x}")
     return f"\\u{code:04x}"
+
+
+def with_last_line(problem: str, output: bytes, most_bytes: int = 150) -> str:
+    """A command's last words are the likeliest to say why it failed."""
+    said = output.strip().rpartition(b"\n")[2][-most_bytes:]
+    return f"{problem}: {quoted(said, most_bytes)}" if said else problem

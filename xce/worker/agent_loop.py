@@ -14,7 +14,7 @@ from xce.model.file_messages import BrowseFiles
 from xce.model.messages import Frame, Reply
 from xce.model.text import printable
 from xce.net.connection import Connection, dial
-from xce.worker.channel import AskUsage
+from xce.worker.channel import AskUsage, Checked
 from xce.worker.clock import now_ms
 from xce.worker.core.agent import AgentCore
 from xce.worker.core.agent_effects import (
@@ -36,7 +36,7 @@ from xce.worker.core.agent_effects import (
     ToKeeper,
 )
 from xce.worker.core.finder import LONGEST_PATIENCE_MS
-from xce.worker.core.keeper_messages import KeeperMessage, OutputGrew, Results
+from xce.worker.core.keeper_messages import KeeperMessage, Message, OutputGrew, Results
 from xce.worker.data_directory import DataDirectory
 from xce.worker.file_service import FileService
 from xce.worker.health_checks import HealthChecks
@@ -76,7 +76,7 @@ class AgentLoop:
         self._files = FileService()
         self._load = LoadIndices(directory.path, now_ms())
         self._sensors = Sensors(owner.worker, self._report_load)
-        self._checks = HealthChecks(owner.worker, core.facts.address)
+        self._checks = HealthChecks(core.facts.address, self._tell_keeper)
         self._keeper: KeeperLink | None = None
         self._connection: Connection | None = None  # The core has one link at a time.
         self._link_tasks: set[asyncio.Task[None]] = set()  # Its dial, and the reads that it holds.
@@ -116,6 +116,7 @@ class AgentLoop:
             await self._keeper.lost.wait()
             logger.warning("the keeper (process %d) is gone; starting another", keeper.welcome.pid)
             self._carry_out(self._core.on_keeper_lost())
+            self._checks.on_keeper_lost()
             keeper = await self._replace_keeper()
 
     async def _replace_keeper(self) -> Keeper:
@@ -130,8 +131,15 @@ class AgentLoop:
                     logger.warning("%s (still trying)", problem := str(error))
             await asyncio.sleep(KEEPER_RETRY_SECONDS)
 
-    def _on_keeper_message(self, message: KeeperMessage) -> None:
+    def _tell_keeper(self, message: Message) -> None:
+        if self._keeper is not None:
+            self._keeper.send(message)
+
+    def _on_keeper_message(self, message: Checked | KeeperMessage) -> None:
         if self._finished.done():
+            return
+        if isinstance(message, Checked):
+            self._checks.on_checked(message)
             return
         self._carry_out(self._core.on_keeper_message(message, now_ms()))
         if isinstance(message, Results):
@@ -152,8 +160,8 @@ class AgentLoop:
     def _carry_out(self, effects: list[AgentEffect]) -> None:
         for effect in effects:
             match effect:
-                case ToKeeper(message) if self._keeper is not None:
-                    self._keeper.send(message)
+                case ToKeeper(message):
+                    self._tell_keeper(message)
                 case Send(_, frame):
                     self._send(frame)
                 case RetainOutput(attempts, retain_ms):
@@ -164,10 +172,10 @@ class AgentLoop:
                     self._supervise(self._answer(effect), self._link_tasks)
                 case Measure(attempts):
                     self._loop.call_soon(self._report_load)
-                    if attempts and self._keeper is not None:
-                        self._keeper.send(AskUsage())
-                case AskWhatRuns() if self._keeper is not None:
-                    self._keeper.send(AskUsage())
+                    if attempts:
+                        self._tell_keeper(AskUsage())
+                case AskWhatRuns():
+                    self._tell_keeper(AskUsage())
                 case RunSensors(sensors):
                     self._sensors.run(sensors)
                 case RunCheck(attempt, order):

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from xce.model.attempts import AttemptId
 from xce.worker.core.keeper_messages import AgentMessage, KeeperMessage, Message
 from xce.worker.journal import Owner
 
@@ -32,8 +33,25 @@ class AskUsage(Message):
     """Answered by `Usages`, as they were last measured."""
 
 
-FromAgent = Attach | AskUsage | AgentMessage
-FromKeeper = Welcome | KeeperMessage
+class CheckByCommand(Message):
+    """Answered by `Checked`. If an earlier agent's check still runs, that one's answer serves."""
+
+    attempt: AttemptId
+    command: tuple[bytes, ...]
+    timeout_ms: int
+
+
+class StopCheck(Message):
+    attempt: AttemptId
+
+
+class Checked(Message):
+    attempt: AttemptId
+    problem: str = ""
+
+
+FromAgent = Attach | AskUsage | CheckByCommand | StopCheck | AgentMessage
+FromKeeper = Welcome | Checked | KeeperMessage
 
 _Incoming = TypeVar("_Incoming")
 _encoder = msgspec.msgpack.Encoder()

@@ -9,7 +9,7 @@ from xce.worker.core.keeper_messages import KeeperMessage, Message
 
 
 class KeeperLink(asyncio.Protocol):
-    def __init__(self, on_message: Callable[[KeeperMessage], None]) -> None:
+    def __init__(self, on_message: Callable[[channel.Checked | KeeperMessage], None]) -> None:
         self.lost = asyncio.Event()
         self._on_message = on_message
         self._reader = channel.keeper_reader()

@@ -8,11 +8,10 @@ import threading
 import time
 from contextlib import suppress
 
-from xce.model.text import quoted
+from xce.model.text import with_last_line
 from xce.model.units import format_duration
 
 KEPT_BYTES = 4096  # Of the end of each stream.
-SHOWN_BYTES = 150
 STOP_LOOK_MS = 100
 
 
@@ -25,8 +24,7 @@ def finish(
 ) -> bytes:
     """Return the end of the stdout of a process that leads its group, if it succeeds.
 
-    Nothing of that group outlives this call. A failure quotes the last line of its stderr, or of
-    its stdout if the two are one.
+    Nothing of that group outlives this call. A failure quotes the last line of its stderr.
     """
     pipes = [pipe for pipe in (process.stdout, process.stderr) if pipe]
     texts = {pipe.fileno(): b"" for pipe in pipes}
@@ -37,9 +35,8 @@ def finish(
     finally:
         with suppress(OSError):  # Before it is reaped, so that its number is still its own.
             os.killpg(process.pid, signal.SIGKILL)
-        for pipe in (*pipes, process.stdin):
-            if pipe:
-                pipe.close()
+        for pipe in pipes:
+            pipe.close()
         with suppress(subprocess.TimeoutExpired):  # It may be stuck in the kernel.
             process.wait(1)
     streams = list(texts.values())
@@ -49,8 +46,7 @@ def finish(
         problem = f"exited with code {code if code > 0 else 128 - code}"
     else:
         return streams[0]
-    said = streams[-1].strip().rpartition(b"\n")[2][-SHOWN_BYTES:]
-    raise CommandFailed(f"{problem}: {quoted(said, SHOWN_BYTES)}" if said else problem)
+    raise CommandFailed(with_last_line(problem, streams[-1]))
 
 
 def _collect(

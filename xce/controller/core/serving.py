@@ -36,11 +36,8 @@ def in_its_place(state: State, job: Job, spec: JobSpec) -> JobSpec:
 
 def check_of(state: State, job: Job, term: int) -> CheckHealth:
     attempt = job.attempts[-1]
-    spec = in_its_place(state, job, replace(job.spec, environment=state.blobs.get(job.environment)))
+    spec = in_its_place(state, job, job.spec)
     assert spec.health
-    order = CheckHealth(term, job.id, attempt.number, job.user, spec.health)
-    if spec.health.port:
-        return replace(order, port=attempt.hosts[0].ports[spec.ports.index(spec.health.port)])
-    return replace(
-        order, environment=spec.environment, directory=spec.directory, may_be_root=job.may_be_root
-    )
+    name = spec.health.port
+    port = attempt.hosts[0].ports[spec.ports.index(name)] if name else 0
+    return CheckHealth(term, job.id, attempt.number, job.user, spec.health, port)

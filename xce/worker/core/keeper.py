@@ -25,6 +25,7 @@ from xce.worker.core.keeper_messages import (
     Forget,
     Inventory,
     JournalHealth,
+    Launch,
     Signal,
     Start,
     Stop,
@@ -78,6 +79,9 @@ class KeeperCore:
 
     def inventory(self) -> Inventory:
         return self._books.inventory()
+
+    def launch_of(self, attempt: AttemptId) -> Launch:
+        return self._running[attempt].start.launch
 
     def input_of(self, attempt: AttemptId) -> InputBuffer | None:
         run = self._run_of(attempt)

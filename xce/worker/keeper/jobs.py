@@ -7,6 +7,7 @@ from pathlib import Path
 from xce.model.attempts import NO_EXIT_CODE
 from xce.model.workers import fingerprint
 from xce.worker import layout
+from xce.worker.channel import CheckByCommand
 from xce.worker.clock import now_ms
 from xce.worker.core.keeper import KeeperCore
 from xce.worker.core.keeper_effects import (
@@ -31,6 +32,7 @@ from xce.worker.core.keeper_effects import (
 from xce.worker.core.keeper_messages import JournalHealth, OutputGrew
 from xce.worker.keeper.callers import Callers
 from xce.worker.keeper.cgroups import Cgroups
+from xce.worker.keeper.check_commands import CheckCommands, checking, is_checking
 from xce.worker.keeper.checkpoints import Checkpoints, Outcome, beside, is_beside
 from xce.worker.keeper.failure import NOT_PREPARED, CannotStart
 from xce.worker.keeper.feeds import Feeds
@@ -60,6 +62,7 @@ class Jobs:
         self._launcher = Launcher(data_dir, journal, self._scratches, self._cgroups)
         self._trees = Trees(self._cgroups.members_beside)
         self._checkpoints = Checkpoints(self._launcher, self._trees)
+        self.checks = CheckCommands(self._launcher, self._trees, poller)
         self.meter = Meter(self._trees)
         self._overruns = Overruns(str(data_dir / layout.SPOOL), self._cgroups, self.meter)
         self.feeds = Feeds(poller, lambda attempt: callers.hint_to_agent(OutputGrew(attempt)))
@@ -79,6 +82,7 @@ class Jobs:
         return min(
             self._trees.next_sweep_ms,
             self._checkpoints.next_look_ms,
+            self.checks.next_look_ms,
             self.meter.next_look_ms,
             self._overruns.next_look_ms,
             self._cgroups.next_work_ms,
@@ -103,6 +107,9 @@ class Jobs:
             if is_beside(ended.attempt):
                 self._settle(self._checkpoints.on_exited(ended))
                 continue
+            if is_checking(ended.attempt):
+                self._callers.tell_agent(self.checks.on_exited(ended, failure))
+                continue
             self.feeds.close(ended.attempt)
             if cause := self._launcher.fetchers.finish(ended.attempt, ended.exit_code):
                 failure = CannotStart(NOT_PREPARED, cause)
@@ -116,9 +123,15 @@ class Jobs:
                 self._core.on_exited(ended.attempt, ended.exit_code, ended.signal, now_ms(), usage)
             )
 
+    def begin_check(self, order: CheckByCommand) -> None:
+        launch = self._core.launch_of(order.attempt) if order.attempt in self._trees else None
+        if answer := self.checks.begin(order, launch, now_ms()):
+            self._callers.tell_agent(answer)
+
     def do_chores(self) -> None:
         """What no start and no result should have to wait for."""
         self._settle(self._checkpoints.look(now_ms()))
+        self.checks.look(now_ms())
         for attempt, used_bytes in self.meter.look(now_ms()):
             self.carry_out(self._core.on_memory_exceeded(attempt, used_bytes, now_ms()))
         for overrun in self._overruns.look(now_ms()):
@@ -142,7 +155,8 @@ class Jobs:
                     self._spawn(effect)
                 case ClearUp(attempt):
                     self._overruns.forget(attempt)
-                    self._launcher.clear_up(attempt, may_linger=self._trees.has_orphans)
+                    may_linger = self.checks.stop(attempt, now_ms()) or self._trees.has_orphans
+                    self._launcher.clear_up(attempt, may_linger=may_linger)
                 case ToAgent(message):
                     if isinstance(message, JournalHealth):
                         log(message.problem or "the journal can be written again")
@@ -164,7 +178,7 @@ class Jobs:
                 case AbandonCheckpoint(attempt, why):
                     self._settle(self._checkpoints.abandon(attempt, why, now_ms()))
                 case KillSurvivors(attempts, processes):
-                    owners = (*attempts, *map(beside, attempts))
+                    owners = (*attempts, *map(beside, attempts), *map(checking, attempts))
                     kill_survivors(set(map(self._launcher.marker, owners)), processes)
                     for attempt in attempts:
                         self._launcher.clear_up(attempt, may_linger=True)

@@ -6,7 +6,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -111,6 +111,23 @@ class Launcher:
                 arguments, setting._replace(environment=environment, streams=streams)
             )
 
+    def start_check(
+        self, attempt: AttemptId, launch: Launch, words: tuple[bytes, ...], marker: bytes
+    ) -> tuple[int, int]:
+        """Return the pid, and a pipe from its output, which is kept out of the job's."""
+        with _explained(), ExitStack() as on_failure, ExitStack() as always:
+            with self.as_owner(attempt):  # Or it could not open /dev/stderr.
+                reading, writing = os.pipe()
+            on_failure.callback(os.close, reading)
+            always.callback(os.close, writing)
+            os.set_blocking(reading, False)
+            environment = _environment_in(self._places[attempt], launch)
+            setting = self._setting(attempt, launch, environment, (writing, writing))
+            setting.environment[procfs.MARKER] = marker
+            pid = self.spawner.spawn(list(words), setting)
+            on_failure.pop_all()
+        return pid, reading
+
     def clear_up(self, attempt: AttemptId, *, may_linger: bool) -> None:
         """`may_linger`: some process of the attempt could still be alive."""
         name = layout.name_of(attempt)
@@ -127,13 +144,8 @@ class Launcher:
     def _starting(self, attempt: AttemptId, launch: Launch) -> Iterator[Setting]:
         outputs = Outputs(f"{self._spool}/{layout.name_of(attempt)}")
         try:
-            # What users name raises `CannotStart` itself, so any `OSError` is the worker's own.
-            try:
+            with _explained():
                 yield self._prepare(attempt, launch, outputs)
-            except OSError as error:
-                raise host_fault("prepare the job", error) from error
-            except ValueError as error:
-                raise CannotStart(NOT_PREPARED, f"the job can't be run: {error}") from error
         except CannotStart as failure:
             outputs.complain(failure.detail)
             raise
@@ -147,28 +159,31 @@ class Launcher:
         if place is None:
             account = _owner_of(launch)
             place = self._places[attempt] = _Place(account, self._scratches.for_account(account))
-        account = place.account
-        with acting_as(account):
-            home = account.home if os.path.isdir(account.home) else b"/"  # Some accounts have none.
-            directory = place.directory = launch.directory or home
-            _check_directory(directory)
-            environment = command.environment_from(
-                launch.environment, account.name, home, directory
-            )
-        outputs.divert(launch, account, directory, attempt.job_id, is_first=is_first)
+        environment = _environment_in(place, launch)
+        outputs.divert(launch, place.account, place.directory, attempt.job_id, is_first=is_first)
         if is_first:
-            place.scratch.provide(name, account)
+            place.scratch.provide(name, place.account)
+        stdout, stderr = outputs.descriptors
+        return self._setting(attempt, launch, environment, (stdout, stderr))
 
+    def _setting(
+        self,
+        attempt: AttemptId,
+        launch: Launch,
+        environment: dict[bytes, bytes],
+        outputs: tuple[int, int],
+    ) -> Setting:
+        place, name = self._places[attempt], layout.name_of(attempt)
         environment.update(launch.variables)
         environment[b"TMPDIR"] = os.fsencode(place.scratch.path_for(name))
         environment[b"XCE_JOB_ID"] = format_job_id(attempt.job_id).encode()
         environment[b"XCE_ATTEMPT"] = b"%d" % attempt.number
-        environment[b"XCE_HOSTFILE"] = os.fsencode(_host_file(place, name, launch, is_first))
+        environment[b"XCE_HOSTFILE"] = os.fsencode(_host_file(place, name, launch))
         environment[b"XCE_CHECKPOINT_DIR"] = self.checkpoint_directory(attempt, launch)
         environment[procfs.MARKER] = self.marker(attempt)
-        stdout, stderr = outputs.descriptors
-        streams, cgroups = (self._null, stdout, stderr), self._cgroups.enter(attempt, launch)
-        return Setting(directory, environment, launch.umask & 0o777, streams, account, cgroups)
+        streams, cgroups = (self._null, *outputs), self._cgroups.enter(attempt, launch)
+        umask = launch.umask & 0o777
+        return Setting(place.directory, environment, umask, streams, place.account, cgroups)
 
     def _box(self, attempt: AttemptId, launch: Launch, setting: Setting) -> containers.Box:
         if launch.container is None or launch.launcher is None:
@@ -200,6 +215,26 @@ class Launcher:
         return command.script_command(script, os.fsencode(path))
 
 
+@contextmanager
+def _explained() -> Iterator[None]:
+    """What users name raises `CannotStart` itself, so any `OSError` is the worker's own."""
+    try:
+        yield
+    except OSError as error:
+        raise host_fault("prepare the job", error) from error
+    except ValueError as error:
+        raise CannotStart(NOT_PREPARED, f"the job can't be run: {error}") from error
+
+
+def _environment_in(place: _Place, launch: Launch) -> dict[bytes, bytes]:
+    """It also settles the place's directory."""
+    with acting_as(account := place.account):
+        home = account.home if os.path.isdir(account.home) else b"/"  # Some accounts have none.
+        place.directory = launch.directory or home
+        _check_directory(place.directory)
+        return command.environment_from(launch.environment, account.name, home, place.directory)
+
+
 def _owner_of(launch: Launch) -> Account:
     account = account_for(launch.user)
     if account is None:
@@ -216,11 +251,11 @@ def _owner_of(launch: Launch) -> Account:
     return account
 
 
-def _host_file(place: _Place, name: str, launch: Launch, is_first: bool) -> str:
+def _host_file(place: _Place, name: str, launch: Launch) -> str:
     if launch.host_file.count(b"\n") <= 1:
         return place.scratch.shared_host_file(launch.host_file)
     path = place.scratch.path_for(name + layout.HOST_FILE_SUFFIX)
-    if is_first:
+    if path not in place.files:
         place.files.append(path)
         write_file(path, launch.host_file, 0o400, place.account)
     return path

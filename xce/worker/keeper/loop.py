@@ -7,7 +7,7 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
-from xce.worker.channel import AskUsage, Attach, FromAgent, Welcome
+from xce.worker.channel import AskUsage, Attach, CheckByCommand, FromAgent, StopCheck, Welcome
 from xce.worker.clock import now_ms
 from xce.worker.core.keeper import KeeperCore
 from xce.worker.core.keeper_messages import KEEPER_PROTOCOL, EndAll, Usages
@@ -74,6 +74,8 @@ class KeeperLoop:
                 signals = os.read(descriptor, 65536)
             elif descriptor in self._jobs.feeds:
                 self._jobs.feeds.on_ready(descriptor, events)
+            elif descriptor in self._jobs.checks:
+                self._jobs.checks.on_ready(descriptor, now_ms())
             else:
                 for message in self._callers.on_ready(descriptor, events):
                     self._on_message(message)
@@ -93,6 +95,10 @@ class KeeperLoop:
             self._jobs.carry_out(self._core.greet_agent())
         elif isinstance(message, AskUsage):
             self._callers.tell_agent(Usages(self._jobs.meter.usages()))
+        elif isinstance(message, CheckByCommand):
+            self._jobs.begin_check(message)
+        elif isinstance(message, StopCheck):
+            self._jobs.checks.stop(message.attempt, now_ms())
         else:
             self._jobs.carry_out(self._core.on_message(message, now_ms()))
 

@@ -74,6 +74,9 @@ class Trees:
         self._ending: list[_Tree] = []
         self._orphans: dict[int, _Orphan] = {}
 
+    def __contains__(self, attempt: AttemptId) -> bool:
+        return attempt in self._trees
+
     @property
     def is_empty(self) -> bool:
         return not self._trees and self.next_sweep_ms == NEVER
