@@ -1,6 +1,7 @@
 """Hosts, queues, configuration, tokens and upkeep over HTTP, and who may do what."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,29 @@ ROUTE_OF_METHOD = {
     "drop_staged": "POST /v1/restore/drop",
     "commit_backup": "POST /v1/restore/commit",
     "abort_backup": "POST /v1/restore/abort",
+    "apply_service": "POST /v1/services",
+    "diff_service": "POST /v1/service-diff",
+    "service": "GET /v1/services/{name}",
+    "service_updates": "GET /v1/services/{name}/updates",
+    "service_update": "GET /v1/services/{name}/updates/{number}",
+    "wait_update": "GET /v1/services/{name}/updates/{number}",
+    "roll_back_update": "POST /v1/services/{name}/rollback",
+    "remove_service": "DELETE /v1/services/{name}",
+    "apply_cron": "POST /v1/cron",
+    "cron_entries": "GET /v1/cron",
+    "cron_entry": "GET /v1/cron/{name}",
+    "run_cron": "POST /v1/cron/{name}/run",
+    "remove_cron": "DELETE /v1/cron/{name}",
+    "set_quota": "PUT /v1/quotas/{name}",
+    "remove_quota": "DELETE /v1/quotas/{name}",
+    "schedule_maintenance": "PUT /v1/workers/{name}/maintenance",
+    "end_maintenance": "DELETE /v1/workers/{name}/maintenance",
+}
+COLLECTION_OF_NOUN = {
+    "host": "workers",
+    "queue": "queues",
+    "service": "services",
+    "update": "services",
 }
 
 
@@ -52,7 +76,7 @@ def test_every_method_of_the_client_has_a_route(admin):
         verb, _, noun = method.partition("_")
         yield ROUTE_OF_METHOD.get(method)
         yield from (f"GET /v1/{method}", f"POST /v1/cluster/{method}", f"POST /v1/bulk/{method}")
-        if collection := {"host": "workers", "queue": "queues"}.get(noun):
+        if collection := COLLECTION_OF_NOUN.get(noun):
             yield f"POST /v1/{collection}/{{name}}/{verb}"
 
     methods = {name for name in dir(AsyncClient) if name[0] != "_"} - {"close", "timeout"}
@@ -74,7 +98,7 @@ def test_every_handler_is_served(admin):
 
 def test_every_route_but_the_probes_needs_a_good_token(admin):
     for route in sorted(routes_of(admin)):
-        method, path = route.replace("{", "").replace("}", "").split()
+        method, path = re.sub(r"{\w+}", "1", route).split()
         reply = admin.with_token(None).send(method, path)
         assert reply.status == (200 if path.startswith("/health") else 401), route
         assert admin.with_token("xce-client-0").send(method, path).status == reply.status, route

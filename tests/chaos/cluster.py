@@ -20,6 +20,7 @@ class ChaosCluster(Cluster):
         workers = [f"w{number}" for number in range(1, WORKERS + 1)]
         self.directory, self.config = directory, directory / "config" / "client.toml"
         self.processes, self.workers, self._clients = {}, dict.fromkeys(workers, ()), []
+        self._port_claims = {}
         self.frozen = set()
         self._log_starts = {}
         self.repairing = None

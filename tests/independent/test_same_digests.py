@@ -92,7 +92,7 @@ def test_the_comparison_fails_if_a_command_is_left_out(random_commands):
         apply(state, lsn, payload) if payload else skip(state, lsn)
         for lsn, payload in enumerate(payloads, 1)
     ]
-    first_submit = payloads[outcomes.index(Submitted(1))]
+    first_submit = payloads[list(map(type, outcomes)).index(Submitted)]
     # Its LSN is kept, or that alone would change the digest.
     with pytest.raises(AssertionError, match="digests differ"):
         compare([None if each is first_submit else each for each in payloads], digests)

@@ -113,7 +113,7 @@ def processes_of_jobs(site):
     keepers = [
         each
         for each in psutil.process_iter(["name", "cmdline"])
-        if each.info["name"] == "xce-keeper" and workers.intersection(each.info["cmdline"])
+        if each.info["name"] == "xce-keeper" and workers.intersection(each.info["cmdline"] or ())
     ]
     assert keepers
     children = (
