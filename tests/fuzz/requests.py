@@ -92,7 +92,9 @@ def _fits(step):
 
 def _changed(step, random):
     if isinstance(step, ApplyConfig) and random.random() < 0.8:
-        return ApplyConfig(texts.mutate_config(step.text.encode(), random).decode())
+        return ApplyConfig(
+            texts.mutate_toml(texts.config_seeds, step.text.encode(), random).decode()
+        )
     tries = (mutation.change(step, type(step), random) for _ in range(10))
     return next(filter(_fits, tries), step)
 

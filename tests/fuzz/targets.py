@@ -1,9 +1,10 @@
 """Every target. None needs atheris, so tests can run them too."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
-from tests.fuzz import backups, examples, files, frames, requests, texts
+from tests.fuzz import backups, definitions, examples, files, frames, requests, texts
 
 
 class Target(NamedTuple):
@@ -17,6 +18,10 @@ def _encoded(lines):
     return lambda: [line.encode() for line in lines]
 
 
+def _of_toml(run, seeds):
+    return Target(run, seeds, partial(texts.mutate_toml, seeds))
+
+
 TARGETS = {
     "frames": Target(frames.run, frames.seeds),
     "wal": Target(files.run_log, files.log_seeds),
@@ -26,7 +31,9 @@ TARGETS = {
     "requirements": Target(texts.run_requirement, _encoded(examples.REQUIREMENTS)),
     "dependencies": Target(texts.run_dependency, _encoded(examples.DEPENDENCIES)),
     "ranges": Target(texts.run_array, _encoded(examples.ARRAYS)),
-    "config": Target(texts.run_config, texts.config_seeds, texts.mutate_config),
+    "config": _of_toml(texts.run_config, texts.config_seeds),
+    "services": _of_toml(definitions.run_service, lambda: [definitions.SERVICE]),
+    "cron": _of_toml(definitions.run_cron, lambda: [definitions.CRON]),
     "tickets": Target(texts.run_ticket, texts.ticket_seeds),
     "requests": Target(requests.run, requests.seeds, requests.mutate, requests.show),
 }

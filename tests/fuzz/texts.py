@@ -94,7 +94,7 @@ def config_seeds():
     return [SITE.encode(), full.read_bytes(), b"\xef\xbb\xbf[queues.normal]\r\npriority = 1\r\n"]
 
 
-def mutate_config(data, random):
+def mutate_toml(seeds, data, random):
     """Nearly every change of a byte would end in the TOML library."""
     text = data.decode(errors="replace")
     lines, values, chance = text.split("\n"), list(_VALUE.finditer(text)), random.random()
@@ -106,7 +106,7 @@ def mutate_config(data, random):
         return (text[: found.start()] + value + text[found.end() :]).encode()
     if chance < 0.8:
         at = random.randrange(len(lines))
-        other = random.choice(random.choice(config_seeds()).decode().split("\n"))
+        other = random.choice(random.choice(seeds()).decode().split("\n"))
         lines[at : at + random.choice([0, 1, 4])] = random.choice([[], [other]])
         return "\n".join(lines).encode()
     return mutation.splice(text, random).encode()
