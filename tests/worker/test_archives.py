@@ -1,5 +1,6 @@
 """Unpacking archives: what ordinary ones give, and that none leaves its directory."""
 
+import gzip
 import io
 import os
 import stat
@@ -140,3 +141,32 @@ def test_a_damaged_archive_is_named_as_that(job, packed):
     with pytest.raises(CannotFetch, match="archive"):
         extract(job, packed)
     assert not os.listdir(job)
+
+
+def flipped(packed, position):
+    return packed[:position] + bytes([packed[position] ^ 1]) + packed[position + 1 :]
+
+
+PLAIN = tar(file("a", b"contents"), file("b"), compression="")
+STORED = gzip.compress(PLAIN, compresslevel=0)
+
+
+@pytest.mark.parametrize(
+    ("packed", "said"),
+    [
+        (flipped(STORED, STORED.index(b"contents")), "CRC check failed"),
+        (flipped(PLAIN, 1024), "headers is damaged"),
+        (PLAIN[:1100], "headers is damaged or cut short"),
+        (bytes(4096) + b"not a tar", "has nothing in it"),
+    ],
+    ids=["content", "header", "cut", "zeros"],
+)
+def test_a_tar_with_damage_after_its_first_entry_is_refused_whole(job, packed, said):
+    with pytest.raises(CannotFetch, match=said):
+        extract(job, packed)
+    assert not os.listdir(job)
+
+
+def test_a_private_directory_stays_private_and_its_owner_can_fill_it(job):
+    extract(job, tar({"name": "keys", "type": tarfile.DIRTYPE, "mode": 0o500}, file("keys/a")))
+    assert stat.S_IMODE((job / "keys").stat().st_mode) == 0o700

@@ -21,6 +21,7 @@ from xce.worker.fetching.sources import too_large
 
 ENTRIES = 200_000  # With the directories that their paths imply.
 DEPTH = 100
+PADDING_BYTES = 4 * limits.MIB  # After the end of a tar, to fill its last record.
 
 # `zipfile` raises a `RuntimeError` for a password, and for a method that it lacks.
 _DAMAGE = (
@@ -50,6 +51,8 @@ class _Entry(NamedTuple):
 def extract(archive: BinaryIO, placer: Placer, into: Parts, most_bytes: int) -> None:
     try:
         entries = list(_checked(_entries(archive), most_bytes))
+        if not entries:  # Any file that begins with zeros passes for an empty tar.
+            raise CannotFetch("the archive has nothing in it: check the URL, or drop `extract`")
         placer.directory(into)
         for parts, entry in entries:
             _place(entry, placer, into, (*into, *parts))
@@ -63,7 +66,7 @@ def _place(entry: _Entry, placer: Placer, into: Parts, path: Parts) -> None:
             with entry.open() as content:
                 placer.file(path, content, entry.mode | stat.S_IRUSR, entry.modified)
         case _Kind.DIRECTORY:
-            placer.directory(path)
+            placer.directory(path, entry.mode | stat.S_IRWXU)
         case _Kind.SYMBOLIC_LINK:
             placer.symbolic_link(path, entry.target)
         case _Kind.HARD_LINK:
@@ -88,6 +91,12 @@ def _tar_entries(archive: tarfile.TarFile) -> Iterator[_Entry]:
         kind = list(_Kind)[kinds.index(True)]
         content = cast("Callable[[], IO[bytes]]", partial(archive.extractfile, each))
         yield _Entry(each.name, kind, each.size, each.mode, each.mtime, each.linkname, content)
+    # `tarfile` takes a damaged header for the end, and stops short of a compressor's checksum.
+    stream = cast("IO[bytes]", archive.fileobj)
+    stream.seek(archive.offset)
+    if any(stream.read(tarfile.BLOCKSIZE)):
+        raise tarfile.ReadError("one of its headers is damaged or cut short")
+    stream.read(PADDING_BYTES)
 
 
 def _zip_entries(archive: zipfile.ZipFile) -> Iterator[_Entry]:
@@ -101,7 +110,8 @@ def _zip_entries(archive: zipfile.ZipFile) -> Iterator[_Entry]:
                 target = os.fsdecode(link.read(limits.PATH_BYTES + 1))
         modified = time.mktime((*each.date_time, 0, 0, -1))
         content = partial(archive.open, each)
-        yield _Entry(each.filename, kind, each.file_size, mode or 0o666, modified, target, content)
+        mode = mode or (0o777 if is_directory else 0o666)
+        yield _Entry(each.filename, kind, each.file_size, mode, modified, target, content)
 
 
 def _checked(entries: Iterable[_Entry], most_bytes: int) -> Iterator[tuple[Parts, _Entry]]:

@@ -30,8 +30,9 @@ class Placer:
     def __init__(self, directory: int, most_bytes: int) -> None:
         self._directory, self._most_bytes = directory, most_bytes
 
-    def directory(self, parts: Parts) -> None:
-        with _writing(parts), self._entered(parts):
+    def directory(self, parts: Parts, mode: int = 0o777) -> None:
+        """One that is there already keeps its mode."""
+        with _writing(parts), self._entered(parts, mode & 0o777):
             pass
 
     def file(
@@ -78,12 +79,12 @@ class Placer:
                     os.unlink(partial, dir_fd=parent)
 
     @contextmanager
-    def _entered(self, parts: Parts) -> Iterator[int]:
+    def _entered(self, parts: Parts, last_mode: int = 0o777) -> Iterator[int]:
         current = os.dup(self._directory)
         try:
             for depth, part in enumerate(parts, 1):
                 with suppress(FileExistsError):
-                    os.mkdir(part, dir_fd=current)
+                    os.mkdir(part, last_mode if depth == len(parts) else 0o777, dir_fd=current)
                 if stat.S_ISLNK(os.lstat(part, dir_fd=current).st_mode):
                     link = quoted("/".join(parts[:depth]))
                     raise CannotFetch(f"{link} is a link, and no file is written through one")

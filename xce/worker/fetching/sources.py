@@ -66,6 +66,8 @@ def download(url: str, most_bytes: int, temporary: bytes, context: ssl.SSLContex
             if response.length:
                 raise http.client.IncompleteRead(b"")
     except HTTPError as error:
+        if str(error.reason).startswith(_Redirects.inf_msg):
+            raise CannotFetch("the server redirects too often, perhaps in a loop") from error
         reason = printable(" ".join(str(error.reason).split())[:100])
         raise CannotFetch(f"the server answered {error.code} {reason}") from error
     except URLError as error:
