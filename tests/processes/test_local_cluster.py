@@ -75,6 +75,7 @@ def test_up_is_ready_at_once_and_starts_only_what_is_missing(box):
     assert pids(directory) == before
 
     primary = status["primary"]
+    box.run("maintenance", "schedule", "w2")  # It is up all the same.
     kill(before[primary])
     kill(before["w2"])
     wait_for(lambda: box.attempt("status").returncode == 1)

@@ -247,7 +247,7 @@ class LocalCluster:
             return "a controller" if status.primary else "a primary"
         self.members = [each.name or each.address for each in status.controllers]
         try:
-            listed = {worker.name for worker in client.workers() if worker.state == "ok"}
+            listed = {each.name for each in client.workers() if each.state != "unavailable"}
         except NoPrimary:
             return "a primary"
         if API in started and _SERVING not in self._new_log(API):
