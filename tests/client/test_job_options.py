@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from xce import InvalidInput
 from xce.cli.main import main
+from xce.client.job_options import parse_options
 from xce.client.values import parse_job_id, parse_job_ids
 from xce.model.job_ids import element_id
 from xce.model.jobs import Constraint, IndexRange, Input, OnPartition
@@ -240,3 +241,7 @@ def test_an_instance_does_not_pass_its_ports_on(server, client, monkeypatch):
     client.submit(["true"])
     variables = set(server.requests[0].spec.environment.split(b"\0"))
     assert variables & {b"XCE_PORT_HTTP=1", b"XCE_SERVICE=1", b"XCE_PORTAL=1"} == {b"XCE_PORTAL=1"}
+
+
+def test_no_partition_delay_at_all_is_not_the_default_one():
+    assert parse_options({"partition_delay": "0s"}) == {"partition_delay_ms": 1}

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from xce.client import inheritance, launch_values, option_values
+from xce.client.timeouts import Duration
 from xce.client.values import (
     Word,
     check_text,
@@ -38,6 +39,10 @@ def _text(field: str, what: str) -> Option:
 
 def _whole(field: str, what: str, lowest: int, highest: int) -> Option:
     return Option(field, partial(parse_whole, what=what, lowest=lowest, highest=highest))
+
+
+def _parse_partition_delay(delay: Duration) -> int:
+    return max(1, parse_duration(delay))  # On the wire, zero stands for the site's default.
 
 
 def _resolve(path: bytes) -> bytes:
@@ -82,7 +87,7 @@ OPTIONS = {
     "on_partition": Option(
         "on_partition", partial(parse_choice, choices=OnPartition, what="a partition policy")
     ),
-    "partition_delay": Option("partition_delay_ms", parse_duration),
+    "partition_delay": Option("partition_delay_ms", _parse_partition_delay),
     "fetch": Option("fetch", launch_values.parse_fetch),
     "image": Option("image", partial(launch_values.parse_image, resolve=_resolve)),
     "launcher": Option("launcher", lambda name: check_text(name, "The launcher").strip()),

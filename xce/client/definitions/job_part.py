@@ -126,7 +126,7 @@ def _options_in(source: Source) -> dict[str, Option]:
         "image": partial(parse_image, resolve=source.resolve),
         "volumes": partial(parse_volumes, resolve=source.resolve),
         "time": read_duration,
-        "partition_delay": read_duration,
+        "partition_delay": lambda value: max(1, read_duration(value)),  # Zero is the default.
         "dedicated": read_boolean,
         "labels": with_scalars("labels"),
         "launcher_options": with_scalars("launcher_options"),
