@@ -28,6 +28,11 @@ def dial(cluster, user, count, stack):
     return [stack.enter_context(RawClient(path, address)) for _ in range(count)]
 
 
+def wait_until_logged(cluster, text):
+    """By any controller: on a busy machine, the one that was dialled may no longer lead."""
+    wait_for(lambda: any(text in cluster.log(name) for name in cluster.addresses), text)
+
+
 def test_a_burst_is_answered_whole_though_it_takes_turns(cluster, primary):
     with contextlib.ExitStack() as stack:
         lines = dial(cluster, "hasty", 2, stack)
@@ -48,7 +53,7 @@ def test_one_connection_too_many_is_refused_in_words(cluster, primary):
 def test_one_that_never_reads_is_dropped(cluster, primary):
     with contextlib.ExitStack() as stack:
         dial(cluster, "deaf", 1, stack)[0].socket.sendall(encode(Request(2, ShowConfig())) * 300)
-        wait_for(lambda: "bytes unread" in cluster.log(cluster.primary()))
+        wait_until_logged(cluster, "bytes unread")
         assert cluster.client().queues()
 
 
@@ -58,7 +63,7 @@ def test_half_sent_frames_of_one_user_are_bounded_over_all_their_connections(clu
         for line in dial(cluster, "slow", 10, stack):
             with contextlib.suppress(OSError):
                 line.socket.sendall(most_of_a_frame)
-        wait_for(lambda: "user slow left too much" in cluster.log(cluster.primary()))
+        wait_until_logged(cluster, "user slow left too much")
         assert cluster.client().queues()
 
 
