@@ -70,6 +70,7 @@ struct ReportUsage {
 struct LiveUsage {
   attempt @0 :Attempts.AttemptId;
   usage @1 :Attempts.Usage;
+  measuredMs @2 :UInt64;  # On a steady clock of the worker's. Zero for just now.
 }
 
 struct ResourceValues {

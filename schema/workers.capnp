@@ -26,6 +26,7 @@ struct Join {
   journal @3 :Text;                       # A secret. Without one, a worker gets no jobs.
   attempts @4 :List(Attempts.AttemptId);  # All that it runs, or has yet to report.
   history @5 :UInt64;                     # From its latest `Contact`.
+  ended @6 :UInt32;                       # How many of `attempts` it has yet to report.
 }
 
 struct HostFacts {

@@ -39,7 +39,7 @@ pulse = "1m"
 """
 CRON = b"""\
 name = "nightly"
-schedule = "*/2 * 0-23 * jan-dec mon-sun"
+schedule = "*/2 * 0-23 * jan-dec 0-6"
 time_zone = "Europe/Berlin"
 on_collision = "kill"
 catch_up = "1h"

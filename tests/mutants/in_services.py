@@ -9,8 +9,8 @@ MUTANTS = [
         (
             "minimum-counts-the-one-that-goes",
             "state/roster.py",
-            "len(self.serving) - (number in self.serving) >= minimum",
-            "len(self.serving) >= minimum",
+            "len(self.serving) - (number in self.serving)",
+            "len(self.serving)",
             SIMULATOR,
         ),
         (
@@ -26,6 +26,20 @@ MUTANTS = [
             "max(0, settings.group_size - working)",
             "settings.group_size",
             SIMULATOR,
+        ),
+        (
+            "results-of-an-outage-not-awaited",
+            "controller/core/fleet.py",
+            " and not session.results_owed",
+            "",
+            "scenarios/test_outages_of_services.py",
+        ),
+        (
+            "tick-collides-with-an-ended-run",
+            "policy/tending.py",
+            "not all(map(is_heard, _workers_of_run(state, entry)))",
+            "False",
+            "scenarios/test_outages_of_services.py",
         ),
         (
             "tick-fires-for-each-primary",

@@ -1,9 +1,11 @@
 """A state with hosts, on which the policies of services, cron and maintenance are run by hand."""
 
+from functools import partial
+
 from tests.state.machine import ADMIN, USER, Machine, spec
 from xce.controller.core.service_queries import show_service
 from xce.model.attempts import Ending
-from xce.model.commands import ActOnService, PutService, RecordHealth
+from xce.model.commands import ActOnService, ExpireWorkers, PutService, RecordHealth, WorkerId
 from xce.model.health import HealthCheck
 from xce.model.jobs import PLACED_STATES
 from xce.model.services import ServiceDefinition, ServiceRules, UpdateSettings
@@ -25,11 +27,17 @@ class Rig(Machine):
     def __init__(self, hosts=3, settings=None, cpus=4):
         super().__init__(settings)
         self.obeys = True  # Whether workers end what they are told to.
+        self.unheard = set()
         for number in range(1, hosts + 1):
             self.join(f"w{number}", cpus, first_port=5000, port_count=10)
 
+    def is_heard(self, worker):
+        return worker not in self.unheard
+
     def apply(self, *arguments, author=USER, **fields):
-        outcome = self.do(PutService(definition(*arguments, **fields)), author)
+        outcome = self.do(
+            PutService(definition(*arguments, **fields), "", tuple(self.unheard)), author
+        )
         self.pass_time(0)
         return outcome
 
@@ -54,8 +62,8 @@ class Rig(Machine):
             state, lsn = self.state, self.state.lsn
             for policy, keys in (
                 (for_maintenance, state.in_maintenance),
-                (for_cron, state.cron.rows),
-                (for_services, state.services.by_id),
+                (partial(for_cron, is_heard=self.is_heard), state.cron.rows),
+                (partial(for_services, is_heard=self.is_heard), state.services.by_id),
             ):
                 if command := policy(state, Agenda(keys), self.time_ms):
                     self.do(command)
@@ -76,6 +84,10 @@ class Rig(Machine):
         for instance in self.show().instances:
             if instance.state.name == "STARTING":
                 self.report_health(instance.number)
+
+    def silence(self, host):
+        self.do(ExpireWorkers((WorkerId(host, self.state.workers[host].incarnation),)))
+        self.pass_time(0)
 
     def crash(self, number, exit_code=1):
         self.finish(self.job_of(number).id, exit_code)

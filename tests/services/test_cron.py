@@ -47,6 +47,8 @@ class CronRig(Rig):
         ("0,30 2,3 * * *", "2027-03-14T00:00-05:00", ["03:00-0400", "03:30-0400"]),
         ("30 1 * * *", "2027-11-07T00:00-04:00", ["01:30-0400"]),
         ("30 1 * * *", "2027-11-07T01:00-05:00", []),
+        ("0 30 2 * * *", "2027-03-14T00:00-05:00", ["03:00-0400"]),
+        ("0 30 1 * * *", "2027-11-07T00:00-04:00", ["01:30-0400"]),
         (
             "30 * * * *",
             "2027-11-07T00:00-04:00",
@@ -60,6 +62,12 @@ def test_a_tick_fires_once_across_a_change_of_the_clocks(schedule, start, expect
     fired = [datetime.fromtimestamp(run.tick_ms // 1000, ZoneInfo(NEW_YORK)) for run in rig.runs]
     assert [f"{each:%H:%M%z}" for each in fired] == expected
     assert len(rig.state.jobs.rows) == len(expected)
+
+
+def test_seconds_of_a_fixed_time_go_on_within_its_minute_and_not_in_the_repeated_hour():
+    ticks = ticks_after("45,15 30 1 * * *", NEW_YORK, ms("2027-11-07T01:30:20-04:00"))
+    assert next(ticks) == ms("2027-11-07T01:30:45-04:00")
+    assert next(ticks) == ms("2027-11-08T01:30:15-05:00")
 
 
 def test_a_proposal_that_two_primaries_made_fires_once_and_a_replaced_entrys_not_at_all():
@@ -130,7 +138,7 @@ def test_a_run_can_be_an_array_and_a_removed_entry_fires_no_more():
     assert [rig.job(each).orders.stopping.why for each in rig.state.jobs.elements[1]] == [
         "cancelled by user"
     ] * 3
-    assert rig.do(ActOnCron(CronAction.REMOVE, "nightly"), OTHER_USER).status is Status.FORBIDDEN
+    assert rig.do(ActOnCron(CronAction.REMOVE, NAME), OTHER_USER).status is Status.FORBIDDEN
     rig.do(ActOnCron(CronAction.REMOVE, "nightly"), USER)
     rig.pass_time(MINUTE)
     assert rig.state.jobs.last_id == 2

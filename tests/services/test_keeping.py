@@ -6,12 +6,10 @@ from tests.services.rig import CHECKED, WATCH_MS, Rig, definition
 from tests.state.machine import ADMIN, OTHER_USER, USER
 from xce.controller.core.starts import start_of
 from xce.model.commands import (
-    ExpireWorkers,
     Forget,
     PutService,
     SetQuota,
     SwitchQueue,
-    WorkerId,
 )
 from xce.model.errors import Status
 from xce.model.identity import Identity, Role
@@ -141,14 +139,29 @@ def test_only_the_policy_replace_lets_a_successor_start_beside_a_silent_copy(pol
     rig = Rig().running(instances=1, job={"on_partition": policy})
     rig.obeys, (host,) = False, rig.hosts
     rig.control(Action.RESTART)
-    rig.do(ExpireWorkers((WorkerId(host, rig.state.workers[host].incarnation),)))
-    rig.pass_time(0)
+    rig.silence(host)
     assert rig.states == ["running" if policy is OnPartition.REPLACE else "unknown"]
+
+
+@pytest.mark.parametrize("policy", OnPartition)
+def test_killing_a_silent_copy_that_must_never_run_twice_takes_force(policy):
+    rig = Rig().running(instances=1, job={"on_partition": policy})
+    rig.obeys, job_id = False, rig.job_of(0).id
+    rig.silence(*rig.hosts)
+    assert ("`xce kill 1`" in rig.show().instances[0].reason) == (policy is OnPartition.WAIT)
+    rig.act(JobAction.CANCEL, job_id)
+    rig.pass_time(0)
+    assert rig.states == ["unknown" if policy is OnPartition.STOP else "running"]
+    rig.act(JobAction.FORCE_END, job_id, author=ADMIN)
+    rig.pass_time(0)
+    assert rig.states == ["running"]
 
 
 def test_names_are_the_askers_own_first_and_only_owners_and_operators_control():
     rig = Rig().running()
-    assert rig.control(Action.STOP, author=OTHER_USER).status is Status.FORBIDDEN
+    refusal = rig.control(Action.STOP, name="user/prod/web", author=OTHER_USER)
+    assert refusal.status is Status.FORBIDDEN
+    assert "give that full name" in rig.control(Action.REMOVE, author=ADMIN).message
     rig.apply(author=OTHER_USER)
     assert rig.control(Action.STOP, author=OTHER_USER).name == "other/prod/web"
     assert "more than one" in rig.control(Action.STOP, author=OPERATOR).message
@@ -159,13 +172,13 @@ def test_names_are_the_askers_own_first_and_only_owners_and_operators_control():
 
 
 def test_only_an_admin_starts_what_runs_as_root():
-    rig, plain_root = Rig(), Identity("root", Role.USER)
+    rig, plain_root, name = Rig(), Identity("root", Role.USER), "root/prod/web"
     rig.apply(author=ADMIN)
     assert rig.job_of(0).may_be_root
     assert rig.apply(b"two", author=plain_root).status is Status.FORBIDDEN
     assert rig.control(Action.STOP, author=plain_root).status is Status.FORBIDDEN
-    assert rig.control(Action.STOP, author=OPERATOR).changed
-    assert rig.control(Action.RESTART, author=OPERATOR).status is Status.FORBIDDEN
+    assert rig.control(Action.STOP, name=name, author=OPERATOR).changed
+    assert rig.control(Action.RESTART, name=name, author=OPERATOR).status is Status.FORBIDDEN
 
 
 def test_an_owners_preferred_services_must_fit_the_quota_together():
@@ -191,6 +204,7 @@ def test_an_owners_preferred_services_must_fit_the_quota_together():
         ({"job": {"retries": 1}}, "can't have `retries`"),
         ({"job": {"queue": "none"}}, "there is no queue"),
         ({"rules": {"links": (Label("x", "javascript:x"),)}}, "must start with http"),
+        ({"rules": {"first_delay_ms": 600_000}}, "more than `longest_delay`, 5m"),
         ({"group_size": 0}, "group size"),
         ({"only": (5,)}, "no instance 5"),
     ],

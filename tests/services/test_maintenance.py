@@ -62,3 +62,24 @@ def test_a_window_that_makes_no_sense_is_refused():
     assert "not both" in rig.do(PlanMaintenance("w1", 0, 9000, 10)).message
     assert rig.do(PlanMaintenance("w9")).status is Status.NOT_FOUND
     assert not rig.state.in_maintenance
+
+
+def test_a_drain_does_not_take_instances_for_down_because_their_worker_is_silent():
+    rig = Rig(hosts=1).running(job=CHECKED, rules={"minimum": 2})
+    rig.do(PlanMaintenance("w1"))
+    rig.pass_time(0)
+    rig.silence("w1")
+    rig.join("w1", 4, first_port=5000, port_count=10)
+    rig.pass_time(0)
+    assert rig.states == ["pending", "running", "running"]
+
+
+def test_a_later_window_does_not_end_the_one_under_way():
+    rig = Rig(hosts=1)
+    rig.do(PlanMaintenance("w1"))
+    assert "in maintenance now" in rig.do(PlanMaintenance("w1", rig.time_ms + 5000)).message
+    rig.do(PlanMaintenance("w1", duration_ms=1000))
+    assert rig.state.workers["w1"].gate is Gate.DRAINING
+    rig.pass_time(1000)
+    assert rig.state.workers["w1"].gate is Gate.OPEN
+    assert "over before it starts" in rig.do(PlanMaintenance("w1", 1, duration_ms=10)).message

@@ -40,6 +40,8 @@ def set_quota(
     with as_usage_error():
         client.set_quota(owner, cpus=cpus, mem=mem, gpus=gpus)
     _report(client, owner, "Set", as_json)
+    if (cpus, mem, gpus) == (None, None, None) and not as_json:
+        print_notice("It has no limits. For some, give --cpus, --mem or --gpus.")
 
 
 @quota.command()

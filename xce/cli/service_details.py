@@ -32,6 +32,8 @@ def progress_text(update: Update) -> str:
         states = [step.state for step in update.steps]
         text += f", {states.count('done')} of {counted(len(states), 'instance')} done"
         text += f", {states.count('failed')} failed" * ("failed" in states)
+    if update.reason.startswith(f"{text} by "):
+        return update.reason
     return text + f": {update.reason}" * bool(update.reason)
 
 

@@ -227,6 +227,7 @@ class NoteChange(Record, tag=24):
 class PutService(Record, tag=25):
     definition: ServiceDefinition
     message: str = ""
+    unheard: tuple[str, ...] = ()  # As in `TendServices`.
 
 
 class ActOnService(Record, tag=26):
@@ -235,12 +236,15 @@ class ActOnService(Record, tag=26):
     instances: tuple[int, ...] = ()
     count: int = 0
     message: str = ""
+    unheard: tuple[str, ...] = ()  # As in `TendServices`.
 
 
 class TendServices(Record, tag=27):
     """Look again at these services' instances and updates."""
 
     service_ids: tuple[int, ...]
+    # Workers on which their jobs may have ended without the primary's knowing, as after a failover.
+    unheard: tuple[str, ...] = ()
 
 
 class RecordHealth(Record, tag=28):

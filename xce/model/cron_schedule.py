@@ -27,13 +27,13 @@ def check_schedule(schedule: str, time_zone: str) -> None:
 
 def ticks_after(schedule: str, time_zone: str, after_ms: int) -> Iterator[int]:
     """Each later than the last. Raises `InvalidInput`."""
-    from cronsim import CronSim, CronSimError
+    from cronsim import CronSimError
 
     start = datetime.fromtimestamp(after_ms // 1000, zone_named(zone_name(time_zone)))
     try:
         if len(schedule) > SCHEDULE_CHARACTERS or not schedule.isascii():
             raise CronSimError(f"it must be at most {SCHEDULE_CHARACTERS} ASCII characters")
-        moments = CronSim(_NICKNAMES.get(schedule.strip().lower(), schedule), start)
+        moments = _moments(_NICKNAMES.get(schedule.strip().lower(), schedule), start)
     except (CronSimError, ValueError) as error:
         raise InvalidInput(
             f"{quoted(schedule)} is not a schedule ({str(error).lower()}). Give minute, hour, day, "
@@ -42,5 +42,17 @@ def ticks_after(schedule: str, time_zone: str, after_ms: int) -> Iterator[int]:
         ) from None
     for moment in moments:
         # From within a repeated hour, a fixed time of day comes out as its first occurrence.
-        if (tick_ms := int(moment.timestamp()) * 1000) > after_ms:
+        if (tick_ms := moment * 1000) > after_ms:
             yield (after_ms := tick_ms)
+
+
+def _moments(schedule: str, start: datetime) -> Iterator[int]:
+    """In seconds. Only with five fields does cronsim carry a fixed time over a change of clocks."""
+    from cronsim import CronSim
+
+    ticks, fields = CronSim(schedule, start), schedule.split()
+    if len(fields) == 5 or fields[1].startswith("*") or fields[2].startswith("*"):
+        return (int(each.timestamp()) for each in ticks)
+    minute_before = datetime.fromtimestamp(start.timestamp() - 60, start.tzinfo)
+    minutes, seconds = CronSim(" ".join(fields[1:]), minute_before), sorted(ticks.seconds)
+    return (int(each.timestamp()) + second for each in minutes for second in seconds)

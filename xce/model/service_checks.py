@@ -11,6 +11,7 @@ from xce.model.jobs import JobSpec
 from xce.model.services import NOT_STATED, ServiceDefinition, ServiceRules, UpdateSettings
 from xce.model.serving_checks import check_placeholders, check_ports_named
 from xce.model.text import check_name, quoted
+from xce.model.units import format_duration
 from xce.model.validation import check_labels, check_spec
 
 SHORTEST_DELAY_MS = 100
@@ -72,7 +73,12 @@ def check_rules(rules: ServiceRules) -> None:
     check_range("the minimum", rules.minimum, NOT_STATED, limits.INSTANCES)
     check_range("the time until it is stable, in ms,", rules.stable_ms, SHORTEST_DELAY_MS, most_ms)
     check_range("the first restart delay in ms", first_ms, SHORTEST_DELAY_MS, most_ms)
-    check_range("the longest restart delay in ms", rules.longest_delay_ms, first_ms, most_ms)
+    check_range("the longest restart delay in ms", rules.longest_delay_ms, 0, most_ms)
+    if rules.longest_delay_ms < first_ms:
+        raise InvalidInput(
+            f"`first_delay` is {format_duration(first_ms)}, which is more than `longest_delay`, "
+            f"{format_duration(rules.longest_delay_ms)}: raise that too"
+        )
     check_size("the contact", len(rules.contact.encode()), limits.MESSAGE_BYTES, "bytes")
     check_labels("the service", "metadata", rules.metadata)
     check_size("the service", len(rules.links), limits.LINKS, "links", "use fewer")

@@ -22,6 +22,7 @@ class Join(Record):
     # Every attempt that it runs, or whose result the cluster has not acknowledged.
     attempts: tuple[AttemptId, ...] = ()
     history: int = 0  # From its latest `Contact`.
+    ended: int = 0  # How many of `attempts` it has yet to report.
 
 
 class Heartbeat(Record):
@@ -134,6 +135,7 @@ class ReportCheckpoint(Record):
 class LiveUsage(Record):
     attempt: AttemptId
     usage: Usage
+    measured_ms: int = 0  # On a steady clock of the worker's. Zero for just now.
 
 
 class ReportLoad(Record):

@@ -64,18 +64,18 @@ class CpuUse:
         self._hosts: dict[str, _HostUse] = {}
 
     def on_usage(
-        self, worker: str, job: Job, attempt: AttemptId, cpu_ms: int, now: int, shortest_ms: int
+        self, worker: str, job: Job, attempt: AttemptId, cpu_ms: int, at_ms: int, shortest_ms: int
     ) -> None:
-        """For a current attempt. Reports that a delay has bunched would give a wild rate."""
+        """For a current attempt. Two measurements close together would give a wild rate."""
         if job.spec.tier is Tier.REVOCABLE:
             return
         if (host := self._hosts.get(worker)) is None:
             host = self._hosts[worker] = _HostUse()
         meters = host.meters.setdefault(job.id, {})
         if (meter := meters.get(attempt)) is None:
-            meters[attempt] = _Meter(cpu_ms, now)
-        elif now - meter.at_ms >= max(1, shortest_ms):
-            meter.read(cpu_ms, now)
+            meters[attempt] = _Meter(cpu_ms, at_ms)
+        elif at_ms - meter.at_ms >= max(1, shortest_ms):
+            meter.read(cpu_ms, at_ms)
         self._count(worker, job)
 
     def on_job_changed(self, job: Job) -> None:

@@ -66,6 +66,9 @@ class Liveness:
     def is_live(self, name: str) -> bool:
         return name in self._heard
 
+    def heard_since(self, name: str, time: int) -> bool:
+        return name in self._heard and self._heard[name] >= time
+
     def on_heard(self, name: str, now: int) -> None:
         if name in self._heard:
             self._heard[name] = now

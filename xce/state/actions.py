@@ -14,6 +14,7 @@ from xce.model.jobs import (
     Job,
     JobAction,
     JobState,
+    OnPartition,
     Stopping,
     Suspension,
 )
@@ -142,7 +143,8 @@ def _cancel(state: State, job: Job, action: JobAction, user: str) -> None:
     )
     if action is JobAction.FORCE_END:
         lose_attempt(state, state.jobs.rows[job.id], f"forced to end by {user}")
-    elif job.state is JobState.UNKNOWN:
+    # Under `stop` its worker ends it in time, and until then nothing may take its place.
+    elif job.state is JobState.UNKNOWN and job.spec.on_partition is not OnPartition.STOP:
         lose_attempt(state, state.jobs.rows[job.id], "cancelled while its worker was silent")
 
 

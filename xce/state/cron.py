@@ -53,7 +53,7 @@ def put_cron(state: State, command: PutCron, author: Identity) -> CronChanged:
 
 
 def act_on_cron(state: State, command: ActOnCron, author: Identity) -> CronChanged:
-    name = state.cron.resolve(command.name, author.user)
+    name = state.cron.resolve_for_change(command.name, author.user)
     entry = state.cron.rows[name]
     check_controls(state, author, name, entry.owner, entry.definition.job.queue, entry.may_be_root)
     if command.action is CronAction.REMOVE:
@@ -61,6 +61,8 @@ def act_on_cron(state: State, command: ActOnCron, author: Identity) -> CronChang
         return CronChanged(name)
     if entry.may_be_root and author.role is not Role.ADMIN:
         raise Refused(Status.FORBIDDEN, f"{name} runs as root, so only an admin may run it")
+    if collision := _collision(state, entry):
+        raise Refused(Status.CONFLICT, f"{collision}: wait for it, or use `xce kill`")
     job_id = _run(state, entry, state.now_ms)
     run = CronRun(state.now_ms, 0, job_id, user=author.user)
     state.put_cron(name, _with_run(replace(entry, job_id=job_id), run))
@@ -95,13 +97,21 @@ def _with_run(entry: CronEntry, run: CronRun) -> CronEntry:
     return replace(entry, runs=(*entry.runs[1 - limits.CRON_RUNS_KEPT :], run))
 
 
+def _collision(state: State, entry: CronEntry) -> str:
+    """Why there can be no new run just now, if so."""
+    old = active_run(state, entry)
+    if old and entry.definition.on_collision is OnCollision.SKIP:
+        return f"job {old.id}, the run before, has not ended"
+    if old and old.state is JobState.UNKNOWN and old.spec.on_partition is not OnPartition.REPLACE:
+        return f"job {old.id}, the run before, is on a silent worker"
+    return ""
+
+
 def _run(state: State, entry: CronEntry, tick_ms: int) -> int:
     """The old run is killed only once the new one has been accepted."""
     definition, old = entry.definition, active_run(state, entry)
-    if old and definition.on_collision is OnCollision.SKIP:
-        raise Refused(Status.CONFLICT, f"job {old.id}, the run before, has not ended")
-    if old and old.state is JobState.UNKNOWN and old.spec.on_partition is not OnPartition.REPLACE:
-        raise Refused(Status.CONFLICT, f"job {old.id}, the run before, is on a silent worker")
+    if collision := _collision(state, entry):
+        raise Refused(Status.CONFLICT, collision)
     job = definition.job
     spec = replace(
         job,

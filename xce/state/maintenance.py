@@ -24,7 +24,9 @@ def plan_maintenance(state: State, command: PlanMaintenance, author: Identity) -
     check_size("the reason", len(command.reason), limits.REASON_CHARACTERS, "characters")
     check_range("the duration in ms", command.duration_ms, 0, limits.DURATION_MS)
     start_ms = max(command.start_ms, state.now_ms)
-    end_ms = start_ms + command.duration_ms if command.duration_ms else command.end_ms
+    end_ms = command.end_ms
+    if command.duration_ms:
+        end_ms = (command.start_ms or state.now_ms) + command.duration_ms
     if command.end_ms and command.duration_ms:
         raise InvalidInput("give a maintenance either an end or a duration, and not both")
     if 0 < end_ms <= start_ms:
@@ -33,6 +35,13 @@ def plan_maintenance(state: State, command: PlanMaintenance, author: Identity) -
         raise InvalidInput("the maintenance is more than 20 years away: check the year")
     maintenance = Maintenance(start_ms, end_ms, author.user, command.reason, command.requeue)
     names = hosts_matching(state, command.hosts)
+    for name in names if start_ms > state.now_ms else ():
+        if (earlier := state.workers[name].maintenance) and earlier.has_begun:
+            raise Refused(
+                Status.CONFLICT,
+                f"{name} is in maintenance now, and a host has one at a time: "
+                "use `xce maintenance end` first",
+            )
     for name in names:
         _advance(state, replace(_without(state.workers[name]), maintenance=maintenance))
     return HostsControlled(len(names))

@@ -52,6 +52,14 @@ class NamedTable(Generic[Row]):
             raise Refused(Status.INVALID, problem)
         return found[0]
 
+    def resolve_for_change(self, written: str, asker: str) -> str:
+        """Or an admin who removes their own twice would remove another's of the same name."""
+        name = self.resolve(written, asker)
+        if name != written and _owner_in(name) != asker:
+            problem = f"you have no {self._kind} {quoted(written)}: for {name}, give that full name"
+            raise Refused(Status.NOT_FOUND, problem)
+        return name
+
     def check_has_room(self, owner: str) -> None:
         for holder, count, most in (
             (owner, len(list(self.names_of(owner))), limits.SERVICES_PER_OWNER),

@@ -1,7 +1,10 @@
 """Taking a service's update as far as it can go now. Nothing here changes the state."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
+from xce.model.jobs import Job, JobState
 from xce.model.services import (
     NO_VERSION,
     Instance,
@@ -13,28 +16,36 @@ from xce.model.services import (
 )
 from xce.model.text import counted
 from xce.model.units import format_duration
-from xce.state.roster import Roster, up_since
-from xce.state.updates import ended, turned_back, with_events, with_latest
+from xce.state.orders import is_ending
+from xce.state.roster import UNHEARD_LOOK_MS, Roster, up_since
+from xce.state.updates import ended, given_up, turned_back, with_events, with_latest
 
 WAITS_FOR_MINIMUM = "waiting until more instances serve than the minimum"
+ProblemWith = Callable[[int], str]  # Why no job of a version can be made just now, if so.
 
 
-def roll(roster: Roster) -> None:
+def roll(roster: Roster, problem_with: ProblemWith) -> None:
     update = roster.service.active_update
-    if update and _Rollout(roster, update).advance():
+    if update and _Rollout(roster, update, problem_with).advance():
         roster.crashes = {}  # They were of the version that it has just given up.
-        roll(roster)
+        roll(roster, problem_with)
+
+
+def _cause_of(update: Update) -> str:
+    """A rollback's reason has its cause in front of whatever it waits for."""
+    return update.reason.partition("; waiting ")[0] if update.is_backward else ""
 
 
 class _Rollout:
-    def __init__(self, roster: Roster, update: Update) -> None:
+    def __init__(self, roster: Roster, update: Update, problem_with: ProblemWith) -> None:
         self._roster, self._update, self._settings = roster, update, update.settings
+        self._problem_with = problem_with
         self._events: list[UpdateEvent] = []
 
     def advance(self) -> bool:
         """Return whether it has turned back."""
         roster, update = self._roster, self._update
-        steps = [self._judge(s) if s.phase is Phase.WORKING else s for s in update.steps]
+        steps = list(map(self._judge, update.steps))
         failed = [step for step in steps if step.phase is Phase.FAILED]
         has_failed = len(failed) > self._settings.total_failures
         is_over = all(step.phase in (Phase.DONE, Phase.FAILED) for step in steps)
@@ -52,11 +63,8 @@ class _Rollout:
                 self._note("awaiting a pulse")
             state, reason = UpdateState.AWAITING_PULSE, "waiting for `xce service pulse`"
         else:
-            is_held_up = self._begin_more(steps)
-            # A rollback keeps its cause in front.
-            cause = reason.removesuffix(WAITS_FOR_MINIMUM).removesuffix("; ")
-            parts = (cause if update.is_backward else "", WAITS_FOR_MINIMUM if is_held_up else "")
-            reason = "; ".join(filter(None, parts))
+            wait = self._begin_more(steps) or self._wait_of(steps)
+            reason = "; ".join(filter(None, (_cause_of(update), wait)))
         changed = replace(self._with(steps), state=state, reason=reason)
         if changed != update:
             roster.service = with_latest(roster.service, changed)
@@ -82,25 +90,37 @@ class _Rollout:
 
     def _judge(self, step: Step) -> Step:
         roster, number, target = self._roster, step.instance, self._target(step)
+        crashed = roster.crashes.get(number)
+        if step.phase is Phase.DONE and crashed and not self._update.is_backward:
+            return self._after_failure(step, crashed.last_ending)
+        if step.phase is not Phase.WORKING:
+            return step
         instance, job = roster.instances.get(number), roster.jobs.get(number)
         if target == NO_VERSION:
             return step if instance and instance.job_id else self._done(step, "removed")
-        if crashed := roster.crashes.get(number):
+        if crashed:
             return self._after_failure(step, crashed.last_ending)
-        if job is None:
+        # What the cluster or a person has done to it says nothing of its version.
+        if job is None or job.state in (JobState.UNKNOWN, JobState.SUSPENDED) or is_ending(job):
             return step
+        return self._judge_by_time(step, job)
+
+    def _judge_by_time(self, step: Step, job: Job) -> Step:
+        roster, timeout_ms = self._roster, self._settings.start_timeout_ms
         if (since_ms := up_since(job)) is not None:
-            if (due_ms := since_ms + self._settings.watch_ms) <= roster.now_ms:
-                return self._done(step, f"up on version {target}")
+            due_ms = since_ms + self._settings.watch_ms
         else:
-            timeout_ms = self._settings.start_timeout_ms
-            began_ms = max([job.submitted_ms, *(each.finished_ms for each in job.attempts)])
-            if (due_ms := began_ms + timeout_ms) <= roster.now_ms:
-                why = f"not up within {format_duration(timeout_ms)}"
-                roster.stop(number, f"stopped, as it was {why}")
-                return self._after_failure(step, why)
-        roster.wake_at(due_ms)
-        return step
+            due_ms = max([job.submitted_ms, *(n.finished_ms for n in job.attempts)]) + timeout_ms
+        if roster.is_in_doubt(job):
+            due_ms = max(due_ms, roster.now_ms + UNHEARD_LOOK_MS)
+        if due_ms > roster.now_ms:
+            roster.wake_at(due_ms)
+            return step
+        if since_ms is not None:
+            return self._done(step, f"up on version {self._target(step)}")
+        why = f"not up within {format_duration(timeout_ms)}"
+        roster.stop(step.instance, f"stopped, as it was {why}")
+        return self._after_failure(step, why)
 
     def _done(self, step: Step, text: str) -> Step:
         self._note(text, step.instance)
@@ -109,23 +129,44 @@ class _Rollout:
     def _after_failure(self, step: Step, why: str) -> Step:
         is_final = step.failures >= self._settings.instance_failures
         self._note(f"{'failed' if is_final else 'will be tried again'}: {why}", step.instance)
-        phase = Phase.FAILED if is_final else Phase.WORKING
+        phase = Phase.FAILED if is_final else step.phase
         return replace(step, phase=phase, failures=step.failures + 1)
 
-    def _begin_more(self, steps: list[Step]) -> bool:
-        """Return whether the service's minimum holds the next step up."""
+    def _begin_more(self, steps: list[Step]) -> str:
+        """Return what holds the next step up, if anything."""
         roster, settings = self._roster, self._settings
         working = sum(step.phase is Phase.WORKING for step in steps)
         room = 0 if settings.strict and working else max(0, settings.group_size - working)
         waiting = [at for at, step in enumerate(steps) if room and step.phase is Phase.WAITING]
-        # What is missing or down comes first, since that costs nothing and makes room.
-        waiting.sort(key=lambda at: (roster.is_up(steps[at].instance), not self._target(steps[at])))
+        waiting.sort(key=lambda at: self._rank(steps[at]))
         for position in waiting[:room]:
             step = steps[position]
+            if (target := self._target(step)) and (problem := self._problem_with(target)):
+                return f"waiting until a job can be made: {problem}"
             if not roster.can_spare(step.instance, roster.service.rules.minimum):
-                return True
+                return WAITS_FOR_MINIMUM
             steps[position] = self._begin(step)
-        return False
+        return ""
+
+    def _rank(self, step: Step) -> tuple[bool, bool, bool]:
+        """What is missing or down comes first, since that costs nothing and makes room. One on a
+        silent worker comes last, since it would hold its place in the group until that returns."""
+        roster, number = self._roster, step.instance
+        return number in roster.silent, roster.is_up(number), not self._target(step)
+
+    def _wait_of(self, steps: list[Step]) -> str:
+        """Of the first instance under way that no timeout will move on."""
+        roster = self._roster
+        for step in (each for each in steps if each.phase is Phase.WORKING):
+            number, target = step.instance, self._target(step)
+            job = roster.jobs.get(number)
+            if worker := roster.silent.get(number):
+                return f"waiting for instance {number}, whose worker {worker} is silent"
+            if job and job.state is JobState.SUSPENDED:
+                return f"waiting for instance {number}, which is suspended"
+            if not job and target and (problem := self._problem_with(target)):
+                return f"waiting until a job can be made: {problem}"
+        return ""
 
     def _begin(self, step: Step) -> Step:
         roster, number, target = self._roster, step.instance, self._target(step)
@@ -141,9 +182,8 @@ class _Rollout:
     def _finish(self, update: Update) -> None:
         service, now_ms = self._roster.service, self._roster.now_ms
         if update.is_backward:
-            reason = update.reason.removesuffix(WAITS_FOR_MINIMUM).removesuffix("; ")
             event = UpdateEvent(now_ms, "rolled back")
-            update = ended(update, UpdateState.ROLLED_BACK, reason, event)
+            update = ended(update, UpdateState.ROLLED_BACK, _cause_of(update), event)
             service = replace(service, undo=None)
         else:
             event = UpdateEvent(now_ms, "rolled forward")
@@ -164,5 +204,5 @@ class _Rollout:
             return True
         why = f"in the rollback, {why}" if update.is_backward else why
         update = ended(update, UpdateState.FAILED, why, UpdateEvent(roster.now_ms, "failed"))
-        roster.service = with_latest(roster.service, update)
+        roster.service = given_up(roster.service, update)
         return False

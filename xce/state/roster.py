@@ -1,5 +1,7 @@
 """A service's instances as one look at them would leave them. Nothing here changes the state."""
 
+from collections.abc import Container
+
 from msgspec.structs import replace
 
 from xce.model.jobs import FINAL_STATES, Job, JobState
@@ -10,6 +12,7 @@ from xce.state.tables import State
 
 NEVER_MS = 2**62
 TEXT_BYTES = 200
+UNHEARD_LOOK_MS = 100  # No entry marks the moment at which a worker is heard again.
 _BY_ITSELF = (JobState.SUCCEEDED, JobState.FAILED)
 
 
@@ -28,24 +31,33 @@ def is_going(job: Job) -> bool:
 
 
 class Roster:
-    def __init__(self, state: State, service: Service, now_ms: int) -> None:
+    def __init__(
+        self, state: State, service: Service, now_ms: int, unheard: Container[str]
+    ) -> None:
         self.service, self.now_ms = service, now_ms  # Its own instances are out of date.
         self.instances = {each.number: each for each in service.instances}
         self.jobs: dict[int, Job] = {}  # By instance: those that have not ended, nor are told to.
         self.crashes: dict[int, Instance] = {}  # Whose job has just ended by itself.
+        self.silent: dict[int, str] = {}  # Whose job is on an unavailable worker, and on which.
         self.stops: list[tuple[Job, str]] = []
         self.wake_ms = NEVER_MS  # When time alone may change the outcome.
         self.serving: set[int] = set()
         self._settles_ms = NEVER_MS
+        self._unheard, self._size = unheard, service.size
+        self._watches_ms = {each.version: each.settings.watch_ms for each in service.updates}
         for instance in service.instances:
             job = state.jobs.rows.get(instance.job_id) if instance.job_id else None
+            if job and job.state is JobState.UNKNOWN:
+                self.silent[instance.number] = job.attempts[-1].worker
             if job is None or job.state in FINAL_STATES:
                 self._take_ending(instance, job)
             elif not is_going(job):
                 self.jobs[instance.number] = job
-                self._count(instance.number, job)
+                self._count(instance, job)
 
     def put(self, instance: Instance) -> None:
+        earlier = self.instances.get(instance.number)
+        self._size += bool(instance.version) - bool(earlier and earlier.version)
         self.instances[instance.number] = instance
 
     def wake_at(self, time_ms: int) -> None:
@@ -54,9 +66,18 @@ class Roster:
     def is_up(self, number: int) -> bool:
         return number in self.jobs and up_since(self.jobs[number]) is not None
 
+    def is_in_doubt(self, job: Job) -> bool:
+        """Whether it only seems to run, for want of news from its worker."""
+        return job.state is JobState.RUNNING and job.attempts[-1].worker in self._unheard
+
     def can_spare(self, number: int, minimum: int) -> bool:
-        """One that is not up can always be spared."""
-        if not self.is_up(number) or len(self.serving) - (number in self.serving) >= minimum:
+        """One that is not up always can, but one on a silent worker may well be serving.
+
+        An update that removes instances may leave no more than the minimum: then all others count.
+        """
+        others = len(self.serving) - (number in self.serving)
+        may_serve = self.is_up(number) or (number in self.silent and number in self.jobs)
+        if not may_serve or others >= min(minimum, self._size - 1):
             return True
         self.wake_at(self._settles_ms)
         return False
@@ -66,14 +87,16 @@ class Roster:
             self.serving.discard(number)
             self.stops.append((job, why))
 
-    def _count(self, number: int, job: Job) -> None:
+    def _count(self, instance: Instance, job: Job) -> None:
         if (since_ms := up_since(job)) is None:
             return
         # With no health check, only having stayed up shows that it has even begun to serve.
-        if not job.spec.health and self.service.updates:
-            since_ms += self.service.updates[-1].settings.watch_ms
+        if not job.spec.health and (updates := self.service.updates):
+            since_ms += self._watches_ms.get(instance.job_version, updates[0].settings.watch_ms)
+        if self.is_in_doubt(job):
+            since_ms = max(since_ms, self.now_ms + UNHEARD_LOOK_MS)
         if since_ms <= self.now_ms:
-            self.serving.add(number)
+            self.serving.add(instance.number)
         else:
             self._settles_ms = min(self._settles_ms, since_ms)
 

@@ -9,7 +9,7 @@ from xce.model.commands import PutService
 from xce.model.errors import InvalidInput, Refused, Status
 from xce.model.identity import Identity, Role
 from xce.model.jobs import JobSpec
-from xce.model.service_checks import check_message, check_service
+from xce.model.service_checks import check_message, check_minimum, check_service
 from xce.model.service_messages import ServiceChanged, ServiceDiff
 from xce.model.services import (
     NO_VERSION,
@@ -127,6 +127,8 @@ def put_service(state: State, command: PutService, author: Identity) -> ServiceC
         problem = f"{gap.name} would run more than {limits.VERSIONS} versions: update all instances"
         raise Refused(Status.CONFLICT, problem)
     check_quota_for(state, service, filter(None, after.values()))
+    if settings.only and gap.before and any(not step.after for step in gap.steps):
+        check_minimum(service.rules, sum(map(bool, after.values())))
 
     state.services.last_id = max(state.services.last_id, service.id)
     undo = Undo(service.version, service.rules) if gap.before else None
@@ -154,5 +156,5 @@ def put_service(state: State, command: PutService, author: Identity) -> ServiceC
         service = replace(service, versions=earlier.versions, last_version=earlier.last_version)
     if service == earlier:
         return ServiceChanged(gap.name, changed=False)
-    tend(state, service)
+    tend(state, service, command.unheard)
     return ServiceChanged(gap.name, number)

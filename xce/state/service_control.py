@@ -15,7 +15,7 @@ from xce.state.service_applying import check_no_update, check_quota_for, runs_as
 from xce.state.service_table import name_of
 from xce.state.tables import State
 from xce.state.tending import tend
-from xce.state.updates import ended, turned_back, with_events, with_latest
+from xce.state.updates import ended, given_up, turned_back, with_events, with_latest
 
 _STARTS_NOTHING = (
     ServiceAction.STOP,
@@ -29,7 +29,7 @@ _PULSED = "pulsed"
 def act_on_service(state: State, command: ActOnService, author: Identity) -> ServiceChanged:
     check_message(command.message)
     check_instance_numbers(command.instances)
-    name, action = state.services.resolve(command.name, author.user), command.action
+    name, action = state.services.resolve_for_change(command.name, author.user), command.action
     service = earlier = state.services.rows[name]
     queue = service.numbered(service.version).job.queue
     check_controls(state, author, name, service.owner, queue, runs_as_root(service))
@@ -52,9 +52,11 @@ def act_on_service(state: State, command: ActOnService, author: Identity) -> Ser
             service = replace(service, instances=going, undo=None, is_removed=True)
         case ServiceAction.ROLL_BACK:
             service = _rolled_back(service, event)
+        case ServiceAction.ABORT:
+            service = _aborted(service, event)
         case _:
             service = with_latest(service, _steered(_active_update(service), action, event))
-    tend(state, service)
+    tend(state, service, command.unheard)
     is_on_update = action >= ServiceAction.PAUSE
     number = service.updates[-1].number if is_on_update else 0
     return ServiceChanged(name, number, changed=service != earlier)
@@ -110,8 +112,8 @@ def _restarted(state: State, service: Service, numbers: tuple[int, ...]) -> Serv
 def _stopped(service: Service, numbers: tuple[int, ...], event: UpdateEvent) -> Service:
     if numbers:
         check_no_update(service)
-    elif update := service.active_update:
-        service = with_latest(service, _steered(update, ServiceAction.ABORT, event))
+    elif service.active_update:
+        service = _aborted(service, event)
     chosen = _chosen(service, numbers)
     instances = (
         replace(each, is_stopped=True, problem="") if each.number in chosen else each
@@ -127,12 +129,14 @@ def _active_update(service: Service) -> Update:
     raise Refused(Status.CONFLICT, problem)
 
 
+def _aborted(service: Service, event: UpdateEvent) -> Service:
+    why, event = f"aborted by {event.user}", replace(event, text="aborted")
+    return given_up(service, ended(_active_update(service), UpdateState.ABORTED, why, event))
+
+
 def _steered(update: Update, action: ServiceAction, event: UpdateEvent) -> Update:
     is_paused = update.state is UpdateState.PAUSED
     match action:
-        case ServiceAction.ABORT:
-            event = replace(event, text="aborted")
-            return ended(update, UpdateState.ABORTED, f"aborted by {event.user}", event)
         case ServiceAction.PAUSE if not is_paused:
             reason = update.reason if update.is_backward else f"paused by {event.user}"
             update = replace(update, state=UpdateState.PAUSED, reason=reason)

@@ -4,6 +4,8 @@ The primary works out a `Plan` only to learn whether an entry is due. `apply` wo
 so a service's minimum is judged by the jobs as they are when the stop is committed.
 """
 
+from collections.abc import Container
+
 from msgspec.structs import replace
 
 from xce.model import limits
@@ -45,12 +47,14 @@ def fitted_for_service(
 
 
 class Plan:
-    def __init__(self, state: State, service: Service, now_ms: int) -> None:
+    def __init__(
+        self, state: State, service: Service, now_ms: int, unheard: Container[str]
+    ) -> None:
         self._state, self._before = state, service
-        self.roster = roster = Roster(state, service, now_ms)
+        self.roster = roster = Roster(state, service, now_ms, unheard)
         self.starts: list[tuple[int, JobSpec]] = []
         self._fitted: dict[int, JobSpec | str] = {}  # By version. Text says why it can't be run.
-        roll(roster)
+        roll(roster, self._problem_with)
         self._minimum = self._minimum_for_moves()
         for instance in list(roster.instances.values()):
             if job := roster.jobs.get(instance.number):
@@ -100,9 +104,11 @@ class Plan:
             roster.wake_at(instance.not_before_ms)
         elif isinstance(spec := self._spec_for(instance.version), str):
             roster.put(replace(instance, problem=spec))
-            roster.wake_at(roster.now_ms + RETRY_MS)
         elif len(self.starts) < JOBS_PER_LOOK:
             self.starts.append((instance.number, spec))
+
+    def _problem_with(self, version: int) -> str:
+        return spec if isinstance(spec := self._spec_for(version), str) else ""
 
     def _spec_for(self, number: int) -> JobSpec | str:
         if number not in self._fitted:
@@ -117,6 +123,7 @@ class Plan:
                 self._fitted[number] = spec
             except (InvalidInput, Refused) as error:
                 self._fitted[number] = shortened(str(error), TEXT_BYTES)
+                self.roster.wake_at(self.roster.now_ms + RETRY_MS)
         return self._fitted[number]
 
 
@@ -125,15 +132,16 @@ def _author(service: Service, version: Version) -> Identity:
 
 
 def tend_services(state: State, command: TendServices, author: Identity) -> Done:
+    unheard = frozenset(command.unheard)
     for service_id in command.service_ids:
         if service := state.services.by_id.get(service_id):
-            tend(state, service)
+            tend(state, service, unheard)
     return Done()
 
 
-def tend(state: State, service: Service) -> None:
+def tend(state: State, service: Service, unheard: Container[str]) -> None:
     """Store the service, which the caller may have changed, and act on its jobs."""
-    plan = Plan(state, service, state.now_ms)
+    plan = Plan(state, service, state.now_ms, unheard)
     for job, why in plan.roster.stops:
         if job.state in PLACED_STATES:
             stop(state, job, Stopping(JobState.CANCELLED, why, limits.KILL_GRACE_MS), "", why)

@@ -35,6 +35,13 @@ def with_latest(service: Service, update: Update) -> Service:
     return replace(service, updates=tuple(reversed(kept)))
 
 
+def given_up(service: Service, update: Update) -> Service:
+    """Its version must not spread to instances that are added later, nor its rules hold on."""
+    if undo := service.undo:
+        service = replace(service, version=undo.version, rules=undo.rules)
+    return with_latest(service, update)
+
+
 def turned_back(
     service: Service, update: Update, instances: Iterable[Instance], why: str, event: UpdateEvent
 ) -> Service:

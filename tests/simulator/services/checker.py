@@ -66,7 +66,7 @@ class ServiceChecker(Checker):
             getattr(command, "action", None) not in OUTRIGHT
         ):
             for service in services.values():
-                least = min(before[service.id], service.rules.minimum)
+                least = min(before[service.id], service.rules.minimum, service.size - 1)
                 assert self._serving[service.id] >= least, "it was taken below its minimum"
                 self.seen["held at the minimum"] += self._serving[service.id] == least > 0
 

@@ -11,7 +11,7 @@ update: PAUSED, update: ROLLED_BACK, update: ROLLED_FORWARD
 
 
 def test_services_updates_and_cron_keep_every_promise():
-    checkers = [run(seed)[0].checker for seed in range(12)]
+    checkers = [run(seed)[0].checker for seed in range(16)]
     seen = sum((checker.seen for checker in checkers), Counter())
     assert [each for each in map(str.strip, FEATURES.split(",")) if not seen[each]] == []
     assert sum(len(checker.leaders) for checker in checkers) > 18, "too few failovers to mean much"

@@ -62,4 +62,4 @@ def _moment(moment: Moment | None, what: str, after_ms: int = 0) -> int:
         return 0
     if not isinstance(moment, Moment):
         raise InvalidInput(f"{what}= takes text such as '18:00', a datetime or a timedelta.")
-    return parse_local_moment(moment, future=True, now_ms=after_ms)
+    return max(1, parse_local_moment(moment, future=True, now_ms=after_ms))  # Zero means none.

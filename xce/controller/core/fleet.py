@@ -69,6 +69,12 @@ class Fleet:
     def outlook(self) -> Outlook:
         return Outlook(self._consensus.time_ms, self.reachable, self.readings, self._departed)
 
+    def is_heard(self, name: str) -> bool:
+        """Whether we would know by now if one of the worker's jobs had ended."""
+        session = self.reachable.get(name)
+        since = self.now - 2 * heartbeat_interval_ms(self._state)
+        return bool(session and not session.results_owed and self.liveness.heard_since(name, since))
+
     def join(self, call: Call, join: Join) -> None:
         try:
             check_worker(call.caller.name, join.journal, join.facts)
@@ -108,6 +114,7 @@ class Fleet:
                     self.succeeding.pop(attempt, None)
                 for result in () if isinstance(outcome, Refusal) else report.results:
                     session.on_result_committed(result.attempt)
+                    session.results_owed = max(0, session.results_owed - 1)
                 call.answer(outcome)
 
             results = tuple(map(session.for_the_log, report.results))
@@ -144,15 +151,16 @@ class Fleet:
                 started += [task] if task and told.usage is None else []
                 told.usage = replace(live.usage, pids=live.usage.pids[: limits.PIDS_KEPT])
                 if self._needs_rates and not (task and task.result):
-                    self._meter(session.name, attempt, live.usage.cpu_ms)
+                    at_ms = live.measured_ms or self.now
+                    self._meter(session.name, attempt, live.usage.cpu_ms, at_ms)
         call.answer(Done() if session else _NOT_JOINED)
         return started
 
-    def _meter(self, worker: str, attempt: AttemptId, cpu_ms: int) -> None:
+    def _meter(self, worker: str, attempt: AttemptId, cpu_ms: int, at_ms: int) -> None:
         job = current(self._state, attempt)
         if job and any(host.worker == worker for host in job.attempts[-1].hosts):
             shortest_ms = heartbeat_interval_ms(self._state) // 2
-            self.readings.cpu_use.on_usage(worker, job, attempt, cpu_ms, self.now, shortest_ms)
+            self.readings.cpu_use.on_usage(worker, job, attempt, cpu_ms, at_ms, shortest_ms)
             self.metered[worker] = None
 
     def report_checkpoint(self, call: Call, report: ReportCheckpoint) -> None:

@@ -247,7 +247,7 @@ class Primary:
         if self._scheduler is None:
             self._scheduler = Scheduler(state, self.consensus, fleet, fleet.now)
         if self._steward is None or self._restores != state.lineage.restores:
-            self._steward = Steward(state, self.consensus)
+            self._steward = Steward(state, self.consensus, fleet.is_heard)
         if self._restores != state.lineage.restores:
             # Every job was replaced at once, so whoever holds an old view must ask again.
             self._restores = state.lineage.restores

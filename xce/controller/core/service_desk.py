@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from xce.controller.core import owner_queries, service_queries
 from xce.controller.core.backlog import Backlog
 from xce.controller.core.callers import Call
@@ -30,6 +32,8 @@ from xce.model.service_messages import (
 )
 from xce.model.site_messages import ChangeQuota, EndMaintenance, ListOwners, ScheduleMaintenance
 from xce.model.tiers import Quota
+from xce.policy.tending import unheard_of
+from xce.state.named_table import full_name
 from xce.state.service_applying import diff_service
 from xce.state.tables import State
 
@@ -59,7 +63,8 @@ class ServiceDesk:
                 size = len(getattr(request, field, ""))
                 check_size(f"the request's {field}", size, limits.REASON_CHARACTERS, "characters")
             if isinstance(request, _Write):
-                self._consensus.write_for(call, _command_for(request), request.request)
+                command = self._with_unheard(_command_for(request), call.caller.identity.user)
+                self._consensus.write_for(call, command, request.request)
             else:
                 self._consensus.read(call, lambda: self._on_read(call, request))
         except InvalidInput as error:
@@ -68,6 +73,20 @@ class ServiceDesk:
     def on_applied(self) -> None:
         for service_id in self._state.changed_services:
             self._polls.wake(_poll_key(service_id))
+
+    def _with_unheard(self, command: commands.Command, user: str) -> commands.Command:
+        services = self._state.services
+        if isinstance(command, commands.PutService):
+            name = full_name(user, command.definition.environment, command.definition.name)
+        elif isinstance(command, commands.ActOnService):
+            name = command.name
+        else:
+            return command
+        try:
+            service = services.rows[services.resolve_for_change(name, user)]
+        except Refused:  # It is new, or `apply` will say what is wrong.
+            return command
+        return replace(command, unheard=unheard_of(self._state, service.id, self._fleet.is_heard))
 
     def _on_read(self, call: Call, request: _Read) -> None:
         def answer() -> None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from xce.model import limits
 from xce.model.errors import Refused, Status
-from xce.model.jobs import FINAL_STATES, PLACED_STATES, Job, JobState
+from xce.model.jobs import FINAL_STATES, PLACED_STATES, Job, JobState, OnPartition
 from xce.model.page_sizes import service_bytes
 from xce.model.placeholders import filled, values_for
 from xce.model.service_messages import (
@@ -143,7 +143,10 @@ def _with_job(state: State, instance: Instance, job: Job, why: Why | None) -> In
     shown, reason = _AS_ITS_JOB.get(job.state, InstanceState.RUNNING), job.reason
     if job.state is JobState.PENDING:
         reason = why(job) if why else ""
-    elif job.state is not JobState.UNKNOWN and is_ending(job):
+    elif job.state is JobState.UNKNOWN:
+        if job.spec.on_partition is OnPartition.WAIT:
+            reason += f"; if that host is gone for good, `xce kill {job.id}` replaces the instance"
+    elif is_ending(job):
         shown = InstanceState.STOPPING
     elif shown is InstanceState.RUNNING and up_since(job) is None:
         shown, reason = InstanceState.STARTING, "it has yet to pass its health check"

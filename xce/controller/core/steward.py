@@ -1,28 +1,34 @@
 """Running the policies of services, cron and maintenance, each with one proposal in flight."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from xce.controller.core.consensus import Consensus
 from xce.model.commands import Command
 from xce.model.jobs import Job
-from xce.policy.tending import Agenda, for_cron, for_maintenance, for_services
+from xce.policy.tending import Agenda, IsHeard, for_cron, for_maintenance, for_services
 from xce.raft.timing import NEVER
 from xce.state.roster import NEVER_MS
 from xce.state.tables import State
 
 Policy = Callable[[State, Agenda[Any], int], Command | None]
+# How long a new primary holds a tick back, to learn whether the run before has ended.
+CRON_PATIENCE_MS = 30_000
 
 
 class Steward:
-    def __init__(self, state: State, consensus: Consensus) -> None:
+    def __init__(self, state: State, consensus: Consensus, is_heard: IsHeard) -> None:
         self._state, self._consensus = state, consensus
         self._services = Agenda(state.services.by_id)
         self._cron = Agenda(state.cron.rows)
         self._hosts = Agenda(state.in_maintenance)
+        patience_ms = consensus.time_ms + CRON_PATIENCE_MS
         self._policies: dict[Agenda[Any], Policy] = {
-            self._services: for_services,
-            self._cron: for_cron,
+            self._services: partial(for_services, is_heard=is_heard),
+            self._cron: partial(
+                for_cron, is_heard=lambda name: consensus.time_ms > patience_ms or is_heard(name)
+            ),
             self._hosts: for_maintenance,
         }
         self._in_flight: set[Agenda[Any]] = set()

@@ -62,6 +62,7 @@ class WorkerSession:
         self.journal, self.facts = fingerprint(join.journal), join.facts
         self._journal_id = join.journal
         self.is_joined = False
+        self.results_owed = join.ended  # From before this connection. They come first.
         self._term = term
         self._held: dict[int, dict[AttemptId, Told]] = {}  # By job.
         for attempt in join.attempts:

@@ -135,9 +135,9 @@ class AgentCore:
     def on_connected(self, link_id: int, now_ms: int) -> list[AgentEffect]:
         if (link := self._current(link_id)) is None:
             return []
-        join = Join(
-            self.facts, self._held.journal, tuple(sorted(self._held.attempts)), self._founding
-        )
+        attempts = tuple(sorted(self._held.attempts))
+        ended = len(attempts) - sum(map(self._held.runs, attempts))
+        join = Join(self.facts, self._held.journal, attempts, self._founding, ended)
         patience_ms = self._finder.patience_with(link.address)
         if len(join.attempts) <= ATTEMPTS_IN_A_FIRST_FRAME:
             return [link.ask_for_contact(join, now_ms, patience_ms, self._credentials)]

@@ -127,7 +127,7 @@ class KeeperCore:
         self._record(process, now_ms)
         if not process.attempt.task:
             return []
-        return [ToAgent(Usages((LiveUsage(process.attempt, Usage(pids=(process.pid,))),)))]
+        return [ToAgent(Usages((LiveUsage(process.attempt, Usage(pids=(process.pid,)), now_ms),)))]
 
     def on_not_started(
         self,

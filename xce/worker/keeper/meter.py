@@ -37,6 +37,7 @@ class Excess(NamedTuple):
 @dataclass(slots=True, eq=False)
 class _Group:
     limit_bytes: int
+    measured_ms: int
     usages: dict[AttemptId, Usage] = field(default_factory=dict)
     fingerprint: int = 0  # Of the processes, when their memory was last read.
     processes: int = 0
@@ -57,7 +58,7 @@ class Meter:
     def add(self, attempt: AttemptId, pid: int, limit_bytes: int, now_ms: int) -> None:
         group = self._groups.get((attempt.job_id, attempt.number))
         if group is None:
-            group = self._groups[attempt.job_id, attempt.number] = _Group(limit_bytes)
+            group = self._groups[attempt.job_id, attempt.number] = _Group(limit_bytes, now_ms)
             heapq.heappush(self._queue, (now_ms + FIRST_LOOK_MS, next(self._order), group))
         group.usages[attempt] = Usage(pids=(pid,))
 
@@ -90,8 +91,11 @@ class Meter:
             group.usages[attempt] = replace(usage, peak_memory_bytes=peak_bytes)
 
     def usages(self) -> tuple[LiveUsage, ...]:
-        groups = self._groups.values()
-        return tuple(LiveUsage(*each) for group in groups for each in group.usages.items())
+        return tuple(
+            LiveUsage(attempt, usage, group.measured_ms)
+            for group in self._groups.values()
+            for attempt, usage in group.usages.items()
+        )
 
     def look(self, now_ms: int) -> list[Excess]:
         if now_ms < self.next_look_ms:
@@ -102,6 +106,7 @@ class Meter:
         while self._queue and self._queue[0][0] <= now_ms + FIRST_LOOK_MS // 2:
             group = heapq.heappop(self._queue)[2]
             if group.usages:
+                group.measured_ms = now_ms
                 excesses += self._check(group)
                 due_ms = now_ms + (LIMITED_LOOK_MS if group.limit_bytes else LOOK_MS)
                 heapq.heappush(self._queue, (due_ms, next(self._order), group))
