@@ -70,7 +70,7 @@ def test_a_service_from_start_to_end(site, admin, owner):
         == owner.get("/v1/services/nobody%2Fprod%2fweb")
     )
     assert "%2F" in owner.problem(404, "GET", "/v1/services/nobody/prod/web")["detail"]
-    admin.as_user("bob").problem(403, "POST", f"{path}/stop")
+    admin.as_user("bob").problem(403, "POST", "/v1/services/nobody%2Fprod%2Fweb/stop")
 
     canary = web | {"env": {"DEBUG": 1}, "update": {"watch": "0s", "only": [1]}}
     assert owner.post("/v1/service-diff", canary)["keys"] == [
@@ -146,7 +146,10 @@ def test_a_key_makes_a_change_act_once_from_any_connection(admin, owner):
     owner.post("/v1/cron", YEARLY | {"name": "once", "on_collision": "kill"})
     first = owner.post("/v1/cron/once/run", None, key("a"))
     assert owner.post("/v1/cron/once/run", None, key('"a"')) == first
-    others = [admin.post("/v1/cron/once/run", None, key("a")), owner.post("/v1/cron/once/run")]
+    others = [
+        admin.post("/v1/cron/nobody%2Fprod%2Fonce/run", None, key("a")),
+        owner.post("/v1/cron/once/run"),
+    ]
     runs = owner.get("/v1/cron/once")["runs"]
     assert [each["job_id"] for each in runs] == [each["job_id"] for each in (first, *others)]
     assert (

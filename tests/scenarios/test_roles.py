@@ -168,8 +168,8 @@ def test_anyone_sees_a_service_without_its_secrets_and_few_control_it(asker, may
         asker == "user"
     )
     for body in (
-        *(ControlService(action, "web") for action in ServiceAction),
-        *(ControlCron(action, "web") for action in CronAction),
+        *(ControlService(action, "user/prod/web") for action in ServiceAction),
+        *(ControlCron(action, "user/prod/web") for action in CronAction),
     ):
         assert (getattr(line.ask(body), "status", None) is not Status.FORBIDDEN) == may, body
 

@@ -98,7 +98,7 @@ def start(term=5, journal="j", job_id=9):
 def test_it_joins_with_the_whole_inventory_and_then_reports():
     host = Host((RESULT,))
     host.join()
-    assert host.sent[0] == Request(1, Join(FACTS, "j", (A, B)), CREDENTIALS)
+    assert host.sent[0] == Request(1, Join(FACTS, "j", (A, B), ended=1), CREDENTIALS)
     assert host.last(Report).body == Report((RESULT,))
     assert host.answer(Report, Done()) == [RetainOutput((B,), 60_000), ToKeeper(Forget((B,)))]
     assert not host.core.holds(B) and host.core.runs(A)
