@@ -1,6 +1,19 @@
+import gc
+import signal
+
 import pytest
 
 from tests.processes import forking
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each of the simulator's many collections would visit every test and module.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell's background job ignores SIGINT, and the commands under test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

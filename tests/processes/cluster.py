@@ -7,17 +7,13 @@ import os
 import random
 import signal
 import socket
-import subprocess
-import sys
 import time
 import tomllib
 from pathlib import Path
 
-from tests.processes.forking import run_xce
+from tests.processes.forking import XCE, run_xce, start_daemon
 from xce import Client
 from xce.worker.agent import end_jobs
-
-XCE = [sys.executable, "-m", "xce"]
 
 # Below the ephemeral range, so that no outgoing connection takes a stopped controller's port,
 # and apart for each test process.
@@ -94,18 +90,12 @@ class Cluster:
     def log(self, name):
         return (self.directory / f"{name}.log").read_text()
 
-    def spawn(self, name, *arguments, prefix=(), **options):
+    def spawn(self, name, *arguments, **options):
         assert name not in self.processes, f"{name} is already running"
         # Outside pytest too, no worker may vouch for the real host's users.
         options.setdefault("env", {"XCE_RUN_DIR": str(self.directory / "run")} | os.environ)
         with (self.directory / f"{name}.log").open("ab") as log:
-            self.processes[name] = subprocess.Popen(
-                [*map(str, prefix), *XCE, *map(str, arguments)],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                **options,
-            )
+            self.processes[name] = start_daemon(name, list(map(str, arguments)), log, **options)
 
     def start_controller(self, name, *extra, **options):
         config = self.config.with_name("controller.toml")

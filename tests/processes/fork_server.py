@@ -1,6 +1,6 @@
-"""Imports the command line once, and runs each command in a forked child. See forking.py.
+"""Imports some modules once, and runs each command in a forked child. See forking.py.
 
-Usage: fork_server.py DESCRIPTOR. It ends when the other end of that socket is closed.
+Usage: fork_server.py DESCRIPTOR MODULE... It ends when the other end of that socket is closed.
 """
 
 import gc
@@ -10,15 +10,14 @@ import runpy
 import select
 import signal
 import socket
+import struct
 import sys
+from contextlib import suppress
 from importlib import import_module
-
-# Not the commands' own modules: each must still import what it needs by itself.
-PRELOADED = ("wal", "xce.cli.main", "xce.client.blocking", "xce.net.certificates")
 
 
 def fork_for_each_request(requests):
-    """Returns only in a child, with the descriptors that fork_proxy.py sent."""
+    """Returns only in a child, with the descriptors that its proxy sent."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while descriptors := socket.recv_fds(requests, 1, 5)[1]:
         if not os.fork():
@@ -31,11 +30,13 @@ def fork_for_each_request(requests):
 
 
 def supervise(child, proxy):
-    """Tell the proxy how the command ended, or end the command if the proxy is killed."""
+    """Tell the proxy the command's pid and how it ended, or end it if the proxy is killed."""
     try:
+        with suppress(OSError):
+            os.write(proxy, struct.pack("i", child))
         if proxy in select.select([proxy, os.pidfd_open(child)], [], [])[0]:
             os.kill(child, signal.SIGKILL)
-        os.write(proxy, b"%d" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        os.write(proxy, struct.pack("i", os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])))
     finally:
         os._exit(0)
 
@@ -59,7 +60,7 @@ def take_the_place_of(proxy, directory, *streams):
 
 
 if __name__ == "__main__":
-    for name in PRELOADED:
+    for name in sys.argv[2:]:
         import_module(name)
     gc.freeze()  # A collection in a child would copy every page.
     print("ready", flush=True)

@@ -1,4 +1,4 @@
-"""Runs a short `xce` command without paying for its imports again.
+"""Runs an `xce` command or daemon without paying for its imports again.
 
 The command still has a process, pipes, a directory, an environment and an exit code of its own.
 Whatever depends on how an interpreter starts gets a new interpreter, as does all outside pytest.
@@ -12,12 +12,22 @@ import threading
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from tests.processes.forked_daemon import ForkedDaemon
+
 HERE = Path(__file__).parent
+XCE = [sys.executable, "-m", "xce"]
 STARTS_DAEMONS = {"controller", "worker", "submit-host", "api", "up", "demo"}
 OPTIONS_PASSED_ON = {"capture_output", "cwd", "env", "input", "text", "timeout", "umask"}
+# Not the commands' own modules: each must still import what it needs by itself.
+FOR_COMMANDS = ("wal", "xce.cli.main", "xce.client.blocking", "xce.net.certificates")
+FOR_DAEMONS = {
+    "controller": ("xce.cli.main", "xce.cli.daemons", "xce.controller.daemon"),
+    "worker": ("xce.cli.main", "xce.cli.daemons", "xce.worker.agent"),
+    "api": ("xce.cli.main", "xce.cli.api", "xce.api.server"),
+}
 READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "LD_", "SSL", "OPENSSL")
 
-_server = None
+_servers = None
 
 
 def _read_at_start(environment):
@@ -25,21 +35,25 @@ def _read_at_start(environment):
     return {name: value for name, value in decoded.items() if name.startswith(READ_AT_START)}
 
 
-class _Server:
+class _Servers:
     def __init__(self, stack):
         self.environment = dict(os.environ)
-        self._stack, self._lock, self._requests = stack, threading.Lock(), None
+        self._stack, self._lock, self._started = stack, threading.Lock(), {}
 
-    def descriptor(self):
+    def suit(self, environment):
+        return _read_at_start(environment) == _read_at_start(self.environment)
+
+    def socket_of(self, modules, name=""):
         with self._lock:
-            self._requests = self._requests or self._start()
-        return self._requests.fileno()
+            if (modules, name) not in self._started:
+                self._started[modules, name] = self._start(modules)
+        return self._started[modules, name]
 
-    def _start(self):
+    def _start(self, modules):
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-P", HERE / "fork_server.py", str(theirs.fileno())],
+                [sys.executable, "-P", HERE / "fork_server.py", str(theirs.fileno()), *modules],
                 env=self.environment,
                 cwd="/",
                 pass_fds=[theirs.fileno()],
@@ -56,26 +70,38 @@ class _Server:
 
 @contextmanager
 def allowed():
-    """The server starts with the first command, and ends with this block."""
-    global _server  # noqa: PLW0603
+    """Each server starts when it is first needed, and ends with this block."""
+    global _servers  # noqa: PLW0603
     with ExitStack() as stack:
-        _server = _Server(stack)
+        _servers = _Servers(stack)
         try:
             yield
         finally:
-            _server = None
+            _servers = None
 
 
 def run_xce(program, arguments, **options):
     """As `subprocess.run` with captured output. `program` starts `xce` in a new interpreter."""
     options["capture_output"] = True
     if (
-        _server
+        _servers
         and STARTS_DAEMONS.isdisjoint(map(os.fsdecode, arguments))
         and options.keys() <= OPTIONS_PASSED_ON
-        and _read_at_start(options["env"]) == _read_at_start(_server.environment)
+        and _servers.suit(options["env"])
     ):
-        descriptor = _server.descriptor()
+        descriptor = _servers.socket_of(FOR_COMMANDS).fileno()
         program = (sys.executable, "-I", "-S", HERE / "fork_proxy.py", str(descriptor))
         options["pass_fds"] = [descriptor]
     return subprocess.run([*program, *arguments], check=False, **options)
+
+
+def start_daemon(name, arguments, log, prefix=(), **options):
+    """As `subprocess.Popen`, with no input and all output in `log`."""
+    modules = FOR_DAEMONS.get(arguments[0])
+    is_plain = not prefix and options.keys() == {"env"}
+    if _servers and modules and is_plain and _servers.suit(options["env"]):
+        # A cluster's controllers must agree although each hashes strings in its own way.
+        server = _servers.socket_of(modules, name if arguments[0] == "controller" else "")
+        return ForkedDaemon(server, arguments, options["env"], log)
+    streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+    return subprocess.Popen([*map(str, prefix), *XCE, *arguments], **streams, **options)

@@ -1,11 +1,13 @@
 """A forked command must pass for one that has an interpreter of its own."""
 
 import os
+import signal
 import subprocess
 
 import pytest
 
 from tests.processes.cluster import wait_for
+from tests.processes.forked_daemon import ForkedDaemon
 from tests.processes.sandbox import XCE, Sandbox
 
 
@@ -50,3 +52,15 @@ def test_a_command_that_takes_too_long_is_ended(box):
     with pytest.raises(subprocess.TimeoutExpired):
         box.attempt("config", "check", "never", timeout=0.5)
     wait_for(lambda: not box.processes(), "the command to end")
+
+
+def test_a_daemon_is_forked_unless_something_must_run_before_it(new_cluster):
+    cluster = new_cluster(2)
+    cluster.start_controller("c1")
+    cluster.start_controller("c2", prefix=["env"])
+    cluster.wait_until_healthy()
+    forked, fresh = cluster.processes.values()
+    assert isinstance(forked, ForkedDaemon) and isinstance(fresh, subprocess.Popen)
+    assert forked.poll() is None and cluster.kill("c1", signal.SIGTERM) == 0
+    cluster.start_controller("c1")
+    assert cluster.kill("c1") == cluster.kill("c2") == -signal.SIGKILL

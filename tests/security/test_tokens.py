@@ -6,7 +6,6 @@ import signal
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 
 from tests.processes.cluster import wait_for
@@ -41,7 +40,7 @@ def test_a_tokens_life_and_that_no_secret_is_stored_or_shown(cluster):
     worker = load_worker_settings(cluster.config.with_name("worker.toml"))
     shown = [cluster.xce("wal", "dump", cluster.data("c1")).stdout, str(admin.jobs(all=True))]
     shown += [cluster.xce("token", "list", "--all").stdout, *map(cluster.log, cluster.processes)]
-    shown += [str(psutil.Process(each.pid).cmdline()) for each in cluster.processes.values()]
+    shown += [str(each.args) for each in cluster.processes.values()]
     files = (path for name in cluster.processes for path in cluster.data(name).rglob("*"))
     stored = b"".join(path.read_bytes() for path in files if path.is_file())
     for each in (secret, worker.token, worker.host_token, admin._credentials.token):
