@@ -44,6 +44,7 @@ class Tab:
     def reset(self):
         """Leave it signed out for the next test, and return this one's faults."""
         self.page.unroute_all(behavior="ignoreErrors")
+        self.page.mouse.move(0, 0)
         self.page.evaluate("""() => {
             document.querySelector("[aria-label='Sign out']")?.click();
             location.hash = "/";

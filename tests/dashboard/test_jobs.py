@@ -140,9 +140,13 @@ def test_an_array_of_a_million_is_a_grid(cluster, client, tab, page):
     counts = ["All", "2 succeeded", "1 failed", "999,997 held"]
     expect(page.get_by_role("group", name="State").get_by_role("button")).to_have_text(counts)
     grid, readout = page.get_by_role("application", name="Elements"), page.locator(".readout")
+    grid.hover(position={"x": 5, "y": 5})
     grid.focus()
     page.keyboard.press("ArrowRight")
     expect(readout).to_contain_text(f"{array}.2 · failed · w1")
+    page.mouse.move(0, 0)  # As when the page shifts under a resting pointer.
+    page.keyboard.press("ArrowRight")
+    expect(readout).to_contain_text(f"{array}.3 · succeeded · w1")
 
     page.get_by_role("link", name="Next").click()
     expect(tab.card("Elements")).to_contain_text("Indexes 1,001 to 2,000")

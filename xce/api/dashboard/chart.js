@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { clock, NONE } from "./format.js";
-import { redraw, ruler } from "./screen.js";
+import { isSteeredByKeys, redraw, ruler } from "./screen.js";
 
 const HEIGHT = 190;
 const MARGIN = { left: 46, right: 8, top: 8, bottom: 22 };
@@ -177,7 +177,7 @@ export function chart(title, signal, { axis, tick, least }) {
           after: measure.after,
           onkeydown,
           onpointermove,
-          onpointerleave: () => choose(null),
+          onpointerleave: (event) => isSteeredByKeys(event.currentTarget) || choose(null),
           onblur: () => choose(null),
         },
         picture,

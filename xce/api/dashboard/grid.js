@@ -2,7 +2,7 @@
 // are one path, so the page stays light. The pointer or the arrow keys choose one, to read or open.
 
 import { h } from "./dom.js";
-import { redraw, ruler } from "./screen.js";
+import { isSteeredByKeys, redraw, ruler } from "./screen.js";
 
 const PITCH = { least: 9, most: 30 };
 const GAP = 2;
@@ -125,7 +125,7 @@ export function grid(name, signal, { height, describe, hrefOf }) {
           onfocus: () => choose(chosen ?? 0),
           onblur: () => choose(null),
           onpointermove: (event) => choose(placeAt(event)),
-          onpointerleave: () => choose(null),
+          onpointerleave: (event) => isSteeredByKeys(event.currentTarget) || choose(null),
           onclick: (event) => open(placeAt(event)),
         },
         h(

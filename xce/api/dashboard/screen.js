@@ -45,3 +45,6 @@ export function ruler(signal) {
   };
   return measure;
 }
+
+/** A pointer also leaves an element when the page shifts, and that must not undo what keys chose. */
+export const isSteeredByKeys = (element) => element.matches(":focus-visible");
