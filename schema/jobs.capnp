@@ -71,6 +71,16 @@ struct JobExtras {
   health @25 :Health.HealthCheck;
   fetch @26 :List(Launching.Fetch);
   container @27 :Launching.Container;
+  reservation @28 :UInt64;             # It runs inside that one.
+  remote @29 :Remote;
+}
+
+struct Remote {
+  # What a job tells the executor that leases it. XCE gives none of it a meaning.
+  namespace @0 :Text;
+  annotations @1 :List(Values.Label);
+  expose @2 :List(UInt32);  # Ports.
+  spec @3 :Data;            # With it, a job needs no command, and then only an executor takes it.
 }
 
 struct IndexRange {

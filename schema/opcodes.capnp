@@ -101,4 +101,28 @@ enum Opcode {
   scheduleMaintenance @95;
   endMaintenance @96;
   checkHealth @97;
+  openSession @98;
+  controlSession @99;
+  pollSession @100;
+  sendMessage @101;
+  listSessions @102;
+  reserve @103;
+  renewReservation @104;
+  releaseReservations @105;
+  emptyCache @106;
+  listReservations @107;
+  answerOffers @108;
+  changeRole @109;
+  actForRole @110;
+  listRoles @111;
+  listLoans @112;
+  describeSite @113;
+  leaseJobs @114;
+  renewLeases @115;
+  endLeases @116;
+  dispatchJobs @117;
+  setReasons @118;
+  describeSupply @119;
+  reportHost @120;
+  listProviders @121;
 }

@@ -7,15 +7,21 @@ using Admin = import "admin.capnp";
 using Cluster = import "cluster.capnp";
 using Control = import "control.capnp";
 using Cron = import "cron.capnp";
+using Dispatching = import "dispatching.capnp";
 using Events = import "events.capnp";
 using Files = import "files.capnp";
 using History = import "history.capnp";
 using Jobs = import "jobs.capnp";
+using Leases = import "leases.capnp";
 using Monitor = import "monitor.capnp";
+using Offers = import "offers.capnp";
 using Opcodes = import "opcodes.capnp";
+using Providers = import "providers.capnp";
 using Queries = import "queries.capnp";
 using Quotas = import "quotas.capnp";
+using Reservations = import "reservations.capnp";
 using Services = import "services.capnp";
+using Sessions = import "sessions.capnp";
 using Site = import "site.capnp";
 using Tasks = import "tasks.capnp";
 using Workers = import "workers.capnp";
@@ -83,6 +89,20 @@ struct Reply {
     cronChanged @51 :Cron.CronChanged;
     cronPage @52 :Cron.CronPage;
     ownerPage @53 :Quotas.OwnerPage;
+    sessionId @54 :Sessions.SessionId;
+    sessionNotices @55 :Sessions.SessionNotices;
+    sessionPage @56 :Sessions.SessionPage;
+    reserved @57 :Reservations.Reserved;
+    released @58 :Reservations.Released;
+    reservationPage @59 :Reservations.ReservationPage;
+    offerResults @60 :Offers.OfferResults;
+    roleList @61 :Offers.RoleList;
+    loanPage @62 :Offers.LoanPage;
+    leaseList @63 :Leases.LeaseList;
+    renewal @64 :Leases.Renewal;
+    leasesEnded @65 :Leases.LeasesEnded;
+    dispatched @66 :Dispatching.Dispatched;
+    providerPage @67 :Providers.ProviderPage;
   }
 
   warning @28 :Text;  # Beside `jobId`: why no known host could ever run the job.

@@ -33,7 +33,12 @@ struct Notice {
     report @19 :Report;
     reportCheckpoint @20 :ReportCheckpoint;
     reportHealth @21 :Health.ReportHealth;
+    reportVolumes @22 :ReportVolumes;
   }
+}
+
+struct ReportVolumes {
+  deleted @0 :List(UInt64);  # Persistent volumes that are no longer on the worker's disk.
 }
 
 struct Report {

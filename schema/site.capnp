@@ -56,6 +56,14 @@ struct Maintenance {
   hasBegun @5 :Bool;
   earlierGate @6 :UInt32;  # 0 open, 1 closed, 2 draining.
   earlierReason @7 :Text;
+  inverseOffers @8 :List(InverseOffer);
+}
+
+struct InverseOffer {
+  # A session was asked to give back what it has on the host.
+  session @0 :UInt64;
+  name @1 :Text;
+  consent @2 :UInt32;  # 0 unanswered, 1 accepted, 2 declined.
 }
 
 struct ScheduleMaintenance {

@@ -32,6 +32,8 @@ struct JobView {
   events @20 :List(Event);
   checkpointRequest @21 :Attempts.Checkpoint;
   checkpoint @22 :Attempts.Checkpoint;   # The latest good one.
+  session @23 :UInt64;                   # Of its framework or its holder.
+  holdsFor @24 :UInt64;                  # The reservation whose placeholder it is.
 }
 
 struct Placement {
@@ -108,4 +110,5 @@ struct WorkerView {
   problems @21 :List(Values.Label);            # Why a resource's script gives no value.
   maintenance @22 :Site.Maintenance;
   dedicated @23 :Text;                         # The owner whose dedicated jobs alone it runs.
+  executor @24 :UInt64;                        # The session whose node it is.
 }

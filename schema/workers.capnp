@@ -71,6 +71,7 @@ struct Contact {
   history @4 :UInt64;         # Drawn when the cluster was founded.
   sensors @5 :List(Sensor);   # All that this worker should run from now on.
   spreadMs @6 :UInt64;        # See "Large fleets" in docs/workers.md.
+  doomedVolumes @7 :List(UInt64);  # To delete, and then to name in `reportVolumes`.
 }
 
 struct Sensor {
@@ -105,6 +106,13 @@ struct StartAttempt {
   limitCpus @19 :Bool;
   fetchLimits @20 :Launching.FetchLimits;  # For a job that fetches.
   launcher @21 :Launching.Launcher;    # For a container, unless the site no longer allows that.
+  volumes @22 :List(VolumeUse);
+}
+
+struct VolumeUse {
+  # A persistent volume, which the worker makes if it is not there.
+  id @0 :UInt64;
+  name @1 :Text;
 }
 
 struct StopAttempt {

@@ -17,8 +17,12 @@ if TYPE_CHECKING:
     from xce.client.cron_results import CronChange, CronEntry, CronRun
     from xce.client.errors import CheckpointFailed, EventsMissed, WaitTimeout
     from xce.client.history_results import History, UsageReport, UsageRow
+    from xce.client.lease_results import Lease, Renewal
     from xce.client.monitor_results import Caller, ClusterEvent, Sample
+    from xce.client.offer_results import Loan, Role, StepResult
+    from xce.client.provider_results import ProvidedHost, Provider
     from xce.client.quota_results import Owner, Quota, TierUse
+    from xce.client.reservation_results import Reservation, ReservedResource
     from xce.client.results import (
         Allocation,
         Attempt,
@@ -31,10 +35,12 @@ if TYPE_CHECKING:
         Volume,
     )
     from xce.client.service_results import Instance, KeyChange, Service, ServiceChange, ServiceDiff
+    from xce.client.session_results import Amounts, Notice, Session
     from xce.client.set_results import JobSet, SetSummary
     from xce.client.site_results import (
         Explanation,
         HostReason,
+        InverseOffer,
         Limit,
         Load,
         Maintenance,
@@ -49,6 +55,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Allocation",
+    "Amounts",
     "AppliedConfig",
     "AsyncClient",
     "Attempt",
@@ -75,28 +82,40 @@ __all__ = [
     "HostReason",
     "Instance",
     "InvalidInput",
+    "InverseOffer",
     "Job",
     "JobSet",
     "KeyChange",
+    "Lease",
     "Limit",
     "Load",
+    "Loan",
     "Maintenance",
     "NewToken",
     "NoPrimary",
+    "Notice",
     "Owner",
+    "ProvidedHost",
+    "Provider",
     "Queue",
     "Quota",
     "Refused",
+    "Renewal",
+    "Reservation",
+    "ReservedResource",
     "Resource",
     "Restore",
+    "Role",
     "Sample",
     "Service",
     "ServiceChange",
     "ServiceDiff",
+    "Session",
     "SetSummary",
     "Share",
     "Snapshot",
     "Status",
+    "StepResult",
     "Task",
     "TierUse",
     "Token",
@@ -125,13 +144,18 @@ _MODULES = {
     "xce.client.cron_results": "CronChange CronEntry CronRun",
     "xce.client.errors": "CheckpointFailed EventsMissed WaitTimeout",
     "xce.client.history_results": "History UsageReport UsageRow",
+    "xce.client.lease_results": "Lease Renewal",
     "xce.client.monitor_results": "Caller ClusterEvent Sample",
+    "xce.client.offer_results": "Loan Role StepResult",
+    "xce.client.provider_results": "ProvidedHost Provider",
     "xce.client.quota_results": "Owner Quota TierUse",
+    "xce.client.reservation_results": "Reservation ReservedResource",
     "xce.client.results": "Allocation Attempt Checkpoint Event Fetch File Job Usage Volume",
     "xce.client.service_results": "Instance KeyChange Service ServiceChange ServiceDiff",
+    "xce.client.session_results": "Amounts Notice Session",
     "xce.client.set_results": "JobSet SetSummary",
     "xce.client.site_results": (
-        "Explanation HostReason Limit Load Maintenance Queue Resource Share Worker"
+        "Explanation HostReason InverseOffer Limit Load Maintenance Queue Resource Share Worker"
     ),
     "xce.client.task_results": "Task",
     "xce.client.update_results": "Update UpdateEvent UpdateSettings UpdateStep",

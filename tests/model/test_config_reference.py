@@ -38,6 +38,7 @@ DEFAULTS = {
     "workers": Settings().workers,
     "persist": Settings().persist,
     "each_user": Settings().each_user,
+    "sessions": Settings().sessions,
     "queues.NAME": Queue("any"),
     "hosts.NAME": HostRule("any"),
     "resources.NAME": Resource("any"),

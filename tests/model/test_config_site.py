@@ -74,6 +74,8 @@ def test_every_table_is_read():
         when_preempted=WhenPreempted.REQUEUE,
         hold_place=False,
         operators=("verify",),
+        scheduler="packer",
+        cache_ms=30_000,
     )
     assert site.hosts == (
         HostRule(

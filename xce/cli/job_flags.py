@@ -62,6 +62,11 @@ _HELP = {
         "",
     ),
     "launcher_options": ("K=V", "An option for the runtime, of those that the site allows.", ""),
+    "reservation": ("RESERVATION", "Run it on what `xce reserve` has got you.", ""),
+    "namespace": ("TEXT", "For an executor that leases it.", ""),
+    "annotations": ("K=V", "A note for that executor.", ""),
+    "expose": ("PORT", "A port for that executor to expose.", ""),
+    "executor_spec": ("TEXT", "Passed to that executor as it is. Then no command is needed.", ""),
 }
 _SWITCHES = {
     "hold": "Wait for `xce release`.",

@@ -16,17 +16,24 @@ from xce.client.operations import (
     cluster,
     control,
     cron,
+    dispatching,
     events,
     files,
     history,
     input,
     job_sets,
     jobs,
+    leases,
     maintenance,
     monitoring,
+    offers,
     output,
+    providers,
     quotas,
+    reservations,
+    roles,
     services,
+    sessions,
     site,
     submission,
     tasks,
@@ -35,6 +42,7 @@ from xce.client.operations import (
 )
 from xce.client.operations.steps import Operation
 from xce.client.results import Job
+from xce.client.session_results import Notice
 
 Parameters = ParamSpec("Parameters")
 Value = TypeVar("Value")
@@ -138,6 +146,55 @@ class Client(BlockingBase):
     schedule_maintenance = _method(maintenance.schedule_maintenance)
     end_maintenance = _method(maintenance.end_maintenance)
     maintenance = _method(maintenance.maintenance)
+
+    register = _method(sessions.register)
+    unregister = _method(sessions.unregister)
+    poll = _method(sessions.poll)
+    notices = _stream(sessions.notices, Notice)
+    answer_maintenance = _method(sessions.answer_maintenance)
+    sessions = _method(sessions.sessions)
+
+    reserve = _method(reservations.reserve)
+    expand_reservation = _method(reservations.expand_reservation)
+    renew_reservation = _method(reservations.renew_reservation)
+    release_reservation = _method(reservations.release_reservation)
+    release_reservations = _method(reservations.release_reservations)
+    empty_cache = _method(reservations.empty_cache)
+    reservation = _method(reservations.reservation)
+    wait_reservation = _method(reservations.wait_reservation)
+    reservations = _method(reservations.reservations)
+
+    accept_offers = _method(offers.accept_offers)
+    decline_offers = _method(offers.decline_offers)
+    suppress_offers = _method(offers.suppress_offers)
+    revive_offers = _method(offers.revive_offers)
+    reconcile_tasks = _method(offers.reconcile_tasks)
+    kill_tasks = _method(offers.kill_tasks)
+    send_to_task = _method(offers.send_to_task)
+    send_to_framework = _method(offers.send_to_framework)
+    task_messages = _method(offers.task_messages)
+
+    set_role = _method(roles.set_role)
+    remove_role = _method(roles.remove_role)
+    reserve_for_role = _method(roles.reserve_for_role)
+    unreserve_for_role = _method(roles.unreserve_for_role)
+    create_volume = _method(roles.create_volume)
+    destroy_volume = _method(roles.destroy_volume)
+    loans = _method(roles.loans)
+    roles = _method(roles.roles)
+
+    report_site = _method(leases.report_site)
+    lease_jobs = _method(leases.lease_jobs)
+    renew_leases = _method(leases.renew_leases)
+    finish_lease = _method(leases.finish_lease)
+    return_lease = _method(leases.return_lease)
+
+    dispatch = _method(dispatching.dispatch)
+    set_pending_reasons = _method(dispatching.set_pending_reasons)
+
+    describe_supply = _method(providers.describe_supply)
+    report_host = _method(providers.report_host)
+    providers = _method(providers.providers)
     config = _method(cluster.config)
     apply_config = _method(cluster.apply_config)
     status = _method(cluster.status)

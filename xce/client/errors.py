@@ -4,7 +4,7 @@ from xce.model.errors import Refused, XceError
 
 
 class WaitTimeout(XceError, TimeoutError):
-    """The jobs had not all finished when the time was up. They go on."""
+    """The time was up before the jobs had finished, or a reservation was granted. They go on."""
 
 
 class EventsMissed(Refused):

@@ -18,7 +18,7 @@ from xce.client.values import (
 )
 from xce.model import limits
 from xce.model.errors import InvalidInput
-from xce.model.jobs import JobSpec, OnPartition
+from xce.model.jobs import JobSpec, OnPartition, Remote
 from xce.model.launch import Container
 from xce.model.text import quoted
 from xce.model.tiers import Tier
@@ -27,9 +27,7 @@ from xce.model.validation import check_spec
 
 
 class Option(NamedTuple):
-    fields: (
-        str  # Of `JobSpec` or `Container`, apart by spaces. For several, `parse` returns a tuple.
-    )
+    fields: str  # Of `JobSpec` or its parts, apart by spaces. For several, `parse` returns a tuple.
     parse: Callable[[Any], Any]
 
 
@@ -93,6 +91,11 @@ OPTIONS = {
     "launcher": Option("launcher", lambda name: check_text(name, "The launcher").strip()),
     "volumes": Option("volumes", partial(launch_values.parse_volumes, resolve=_resolve)),
     "launcher_options": Option("parameters", launch_values.parse_launcher_options),
+    "reservation": Option("reservation", option_values.parse_reservation),
+    "namespace": _text("namespace", "The namespace"),
+    "annotations": Option("annotations", option_values.parse_labels),
+    "expose": Option("expose", option_values.parse_exposed),
+    "executor_spec": Option("spec", partial(to_bytes, what="The executor's spec")),
 }
 # Those that may be given several times, with the word of each one's flag.
 REPEATABLE = {
@@ -105,6 +108,8 @@ REPEATABLE = {
     "fetch": "fetch",
     "volumes": "volume",
     "launcher_options": "launcher_option",
+    "annotations": "annotation",
+    "expose": "expose",
 }
 # What `modify` takes. The controller decides which of them suit a job's state.
 MODIFIABLE = {
@@ -119,6 +124,8 @@ _KNOWN = OPTIONS | MODIFIABLE
 
 
 def flag_of(keyword: str) -> str:
+    if keyword == "reservation":  # In Python, `in` can't be a keyword.
+        return "--in"
     return "--" + REPEATABLE.get(keyword, keyword).replace("_", "-")
 
 
@@ -133,6 +140,9 @@ def parse_options(
             fields.update(zip(names.split(), parse(value), strict=True))
         else:
             fields[names] = parse(value)
+    remote = {name: fields.pop(name) for name in Remote.__struct_fields__ if name in fields}
+    if any(remote.values()):
+        fields["remote"] = Remote(**remote)
     inner = {name: fields.pop(name) for name in Container.__struct_fields__ if name in fields}
     if inner.get("image"):
         fields["container"] = Container(**inner)

@@ -163,3 +163,19 @@ def parse_growth(factor: float | str) -> int:
             f"{limits.RETRY_MEMORY_PERCENT // 100}, such as 1.5 or 2."
         )
     return 0 if percent == 100 else percent
+
+
+def parse_reservation(reservation: str) -> int:
+    """Empty text gives zero."""
+    match = re.fullmatch(r"(?i)(?:r?0*([1-9][0-9]{0,17}))?", str(reservation).strip())
+    if not match:
+        raise InvalidInput(
+            f"{shown(reservation)} is not a reservation. Give the id that `xce reserve` printed, "
+            "such as r12: `xce reservation list` lists them."
+        )
+    return int(match[1] or 0)
+
+
+def parse_exposed(ports: int | str | Iterable[int | str]) -> tuple[int, ...]:
+    texts = (text for each in several(ports) for text in str(each).replace(",", " ").split())
+    return tuple(sorted({parse_whole(text, "A port to expose", 1, 65_535) for text in texts}))

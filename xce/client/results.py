@@ -10,11 +10,13 @@ import msgspec
 from xce.client.timeline import timeline_of
 from xce.model import attempts, jobs, launch
 from xce.model.job_ids import array_of, format_job_id, index_of, is_element
+from xce.model.session_ids import format_reservation, format_session
 from xce.model.values import Label
 from xce.model.views import JobView
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _NO_CONTAINER = launch.Container("")
+_NOT_REMOTE = jobs.Remote()
 
 
 @dataclass_transform(frozen_default=True)  # Type checkers miss that subclasses inherit `frozen`.
@@ -31,6 +33,8 @@ def _plain(value: object) -> object:
         return [_plain(item) for item in value]
     if isinstance(value, dict):
         return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, bytes):
+        return os.fsdecode(value)
     if isinstance(value, datetime):
         return value.isoformat(timespec="milliseconds").replace("+00:00", "Z")
     return value
@@ -171,6 +175,13 @@ class Job(Result):
     volumes: tuple[Volume, ...]
     launcher_options: tuple[str, ...]
     key: str | None
+    reservation: str | None  # That it runs inside,
+    holds_for: str | None  # or whose placeholder it is.
+    session: str | None  # Of its framework or its holder.
+    namespace: str | None
+    annotations: dict[str, str]
+    expose: tuple[int, ...]
+    executor_spec: bytes | None
     usage: Usage | None
     attempts: tuple[Attempt, ...]
     timeline: tuple[Event, ...]
@@ -258,7 +269,7 @@ def job_result(view: JobView) -> Job:
     waiting = view.state in (jobs.JobState.PENDING, jobs.JobState.HELD)
     current = runs[-1] if runs and not waiting else None
     numbers = view.attempts[-1].hosts[0].ports if current else ()
-    container = spec.container or _NO_CONTAINER
+    container, remote = spec.container or _NO_CONTAINER, spec.remote or _NOT_REMOTE
     return Job(
         id=format_job_id(view.id),
         name=spec.name,
@@ -321,6 +332,13 @@ def job_result(view: JobView) -> Job:
         volumes=tuple(map(_volume_result, container.volumes)),
         launcher_options=label_texts(container.parameters),
         key=spec.key or None,
+        reservation=format_reservation(spec.reservation) if spec.reservation else None,
+        holds_for=format_reservation(view.holds_for) if view.holds_for else None,
+        session=format_session(view.session) if view.session else None,
+        namespace=remote.namespace or None,
+        annotations={label.name: label.value for label in remote.annotations},
+        expose=remote.expose,
+        executor_spec=remote.spec or None,
         usage=current.usage if current else None,
         attempts=runs,
         timeline=tuple(

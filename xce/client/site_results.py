@@ -6,6 +6,7 @@ from datetime import datetime
 from xce.client.results import Result, label_texts, optional_time, to_cpus, to_time
 from xce.model import claims, reasons, views
 from xce.model.job_ids import format_job_id
+from xce.model.session_ids import format_session
 from xce.model.values import SIZE_NAMES, Reading
 
 _MIB = 2**20
@@ -24,6 +25,14 @@ class Resource(Result):
     value: float | str | None = None
 
 
+class InverseOffer(Result):
+    """A session that was asked to give back what it has on a host."""
+
+    session: str
+    name: str
+    answer: str  # `unanswered`, `accepted` or `declined`.
+
+
 class Maintenance(Result):
     worker: str
     state: str  # `scheduled`, `draining` or `drained`.
@@ -33,6 +42,7 @@ class Maintenance(Result):
     reason: str
     requeue: bool
     jobs: int  # That are still on the worker.
+    inverse_offers: tuple[InverseOffer, ...] = ()
 
 
 class Worker(Result):
@@ -63,6 +73,7 @@ class Worker(Result):
     ports: str | None = None  # Those that it gives to jobs, such as "20000-29999".
     dedicated: str | None = None  # The owner whose dedicated jobs alone it runs.
     maintenance: Maintenance | None = None
+    executor: str | None = None  # The session whose node it is.
 
     def __hash__(self) -> int:
         return hash((self.name, self.state))  # Its dict can't be hashed.
@@ -157,6 +168,10 @@ def maintenance_result(view: views.WorkerView) -> Maintenance | None:
         reason=window.reason,
         requeue=window.requeue,
         jobs=view.jobs,
+        inverse_offers=tuple(
+            InverseOffer(format_session(each.session), each.name, each.consent.name.lower())
+            for each in window.inverse_offers
+        ),
     )
 
 
@@ -190,6 +205,7 @@ def worker_result(view: views.WorkerView) -> Worker:
         ports=f"{first_port}-{first_port + port_count - 1}" if port_count else None,
         dedicated=view.dedicated or None,
         maintenance=maintenance_result(view),
+        executor=format_session(view.executor) if view.executor else None,
     )
 
 

@@ -79,6 +79,7 @@ def job_row(lsn: int, job: Job) -> JobRow:
 def attempt_row(lsn: int, job: Job, attempt: Attempt) -> AttemptRow:
     run_ms = max(0, attempt.finished_ms - attempt.started_ms - attempt.suspended_ms)
     ready_ms = max(job.submitted_ms, job.spec.begin_ms)
+    held_ms = 0 if job.spec.reservation else run_ms  # The reservation's placeholders are charged.
     return AttemptRow(
         lsn,
         array_of(job.id),
@@ -90,9 +91,9 @@ def attempt_row(lsn: int, job: Job, attempt: Attempt) -> AttemptRow:
         job.spec.queue,
         run_ms,
         max(0, attempt.started_ms - ready_ms) if attempt is job.attempts[0] else 0,
-        min(LARGEST, run_ms * attempt.millicpus // 1000),
+        min(LARGEST, held_ms * attempt.millicpus // 1000),
         min(LARGEST, attempt.usage.cpu_ms),
-        min(LARGEST, run_ms * sum(len(host.gpus) for host in attempt.hosts)),
+        min(LARGEST, held_ms * sum(len(host.gpus) for host in attempt.hosts)),
         min(LARGEST, attempt.usage.peak_memory_bytes),
     )
 

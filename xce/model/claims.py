@@ -9,6 +9,7 @@ GPU = "gpu"
 SLOTS = "slots"  # Each task takes one.
 PORTS = "ports"
 PORT_PREFIX = "port:"
+VOLUME_PREFIX = "volume:"
 # What a revocable job claims in place of CPUs. Only readings tell how much of it there is.
 IDLE_CPU = "idle_cpu"
 JOBS = "jobs"  # Only limits count these.
@@ -32,6 +33,7 @@ class Account(Record):
     project: str
     tier: Tier = Tier.PREEMPTIBLE
     dedicated: bool = False
+    inside: str = ""  # The reservation, or the role's, that its CPUs, memory and GPUs come from.
 
 
 class Claim(Record):
@@ -41,6 +43,8 @@ class Claim(Record):
     account: Account
     shares: tuple[Share, ...]
     host: str = ""  # Where limits count its shared resources.
+    session: int = 0
+    lends_to: str = ""  # Its shares on `host` are the capacity of that `inner_pool`.
 
 
 class PastUse(Record):
@@ -53,6 +57,35 @@ class PastUse(Record):
 
 def job_owner(job_id: int) -> Owner:
     return ("job", job_id)
+
+
+def loan_owner(loan_id: int) -> Owner:
+    return ("loan", loan_id)
+
+
+def is_job(owner: Owner) -> bool:
+    return owner[0] == "job"
+
+
+def inside_role(role: str) -> str:
+    return f"role {role}"
+
+
+def inner_pool(inside: str, host: str) -> str:
+    return f"/{inside}/{host}"  # No worker's name has a slash.
+
+
+def is_inner(pool: str) -> bool:
+    return pool.startswith("/")
+
+
+def is_lent(resource: str) -> bool:
+    """Whether a job inside a reservation gets it from there, and not from its host."""
+    return resource in (CPU, MEMORY, GPU, SLOTS) or resource.startswith("gpu:")
+
+
+def pool_for(inside: str, pool: str, resource: str) -> str:
+    return inner_pool(inside, pool) if inside and is_lent(resource) else pool
 
 
 def shared_pool(resource: str, instance: str) -> str:
@@ -71,3 +104,8 @@ def gpu_device(position: int) -> str:
 def port_number(number: int) -> str:
     """Likewise each port."""
     return f"{PORT_PREFIX}{number}"
+
+
+def volume_use(loan_id: int) -> str:
+    """And the use of each persistent volume."""
+    return f"{VOLUME_PREFIX}{loan_id}"

@@ -4,6 +4,7 @@ from enum import IntEnum
 
 import msgspec
 
+from xce.model import leases, offers, providers, reservations, sessions
 from xce.model.access_messages import TokenChanged
 from xce.model.admin_messages import RestoreState
 from xce.model.attempts import AttemptId, AttemptResult
@@ -19,10 +20,12 @@ from xce.model.messages import ConfigApplied, Controlled, Done, Submitted, Submi
 from xce.model.record import Record
 from xce.model.service_messages import ServiceAction, ServiceChanged
 from xce.model.services import ServiceDefinition
+from xce.model.sessions import SessionId
 from xce.model.site_messages import HostsControlled, QueueAction
 from xce.model.task_messages import TaskGroup, TasksStarted
 from xce.model.tiers import Quota
 from xce.model.tokens import Token
+from xce.model.values import Amount, Label
 from xce.model.workers import Gate, HostFacts
 
 
@@ -87,11 +90,21 @@ class Eviction(Record):
     for_job: int  # Zero for a revocable victim whose CPUs are no longer idle.
 
 
+class NewOffer(Record):
+    session: SessionId
+    worker: WorkerId
+    amounts: tuple[Amount, ...]
+    is_reserved: bool = False
+    is_firm: bool = False
+
+
 class PlaceJobs(Record, tag=6):
     placements: tuple[Placement, ...]
     evictions: tuple[Eviction, ...] = ()
     measured: tuple[Share, ...] = ()  # The capacity of what only readings give one for.
     config_version: int | None = None  # If given, the plan holds only under that one.
+    rescinded: tuple[int, ...] = ()  # Offers. They go first,
+    offers: tuple[NewOffer, ...] = ()  # and these last.
 
 
 class FinishAttempts(Record, tag=7):
@@ -304,6 +317,44 @@ class TendMaintenance(Record, tag=35):
     hosts: tuple[str, ...]
 
 
+# Tags 36 to 49 are those of the sessions' requests, which are logged as they come.
+class Acknowledge(Record, tag=50):
+    session: SessionId
+    job_id: int
+    number: int
+
+
+class ExpireSessions(Record, tag=51):
+    sessions: tuple[SessionId, ...]
+
+
+class TendLoans(Record, tag=52):
+    """End a slice of the offers, placeholders and tasks whose time or whose session is over."""
+
+
+class ExpireLeases(Record, tag=53):
+    """Fence those that run, and requeue those that were told to stop."""
+
+    fenced: tuple[AttemptId, ...]
+    ended: tuple[AttemptId, ...]
+
+
+class PlaceForScheduler(Record, tag=54):
+    session: SessionId
+    plan: PlaceJobs
+
+
+class TendProviders(Record, tag=55):
+    wanted: tuple[Label, ...] = ()  # Each a provider, with a template as its value.
+    idle: tuple[str, ...] = ()  # Hosts to return, if they still have nothing.
+    late: tuple[str, ...] = ()  # Hosts that did not join in time.
+
+
+class ForgetVolumes(Record, tag=56):
+    worker: str
+    ids: tuple[int, ...]
+
+
 Command = (
     SetConfig
     | SubmitJob
@@ -340,6 +391,27 @@ Command = (
     | PlanMaintenance
     | CallOffMaintenance
     | TendMaintenance
+    | sessions.OpenSession
+    | sessions.ControlSession
+    | sessions.SendMessage
+    | reservations.Reserve
+    | reservations.RenewReservation
+    | reservations.ReleaseReservations
+    | reservations.EmptyCache
+    | offers.AnswerOffers
+    | offers.ChangeRole
+    | offers.ActForRole
+    | leases.DescribeSite
+    | leases.EndLeases
+    | providers.DescribeSupply
+    | providers.ReportHost
+    | Acknowledge
+    | ExpireSessions
+    | TendLoans
+    | ExpireLeases
+    | PlaceForScheduler
+    | TendProviders
+    | ForgetVolumes
 )
 # A command that the first version lacks goes here, with the version that brings it. No primary
 # proposes it until the cluster has been raised to that version.
@@ -359,6 +431,11 @@ Outcome = (
     | TokenChanged
     | ServiceChanged
     | CronChanged
+    | SessionId
+    | reservations.Reserved
+    | reservations.Released
+    | offers.OfferResults
+    | leases.LeasesEnded
 )
 
 THE_CLUSTER = Identity("", Role.ADMIN)  # The author of what policies decide.

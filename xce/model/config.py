@@ -11,6 +11,7 @@ from xce.model.site import (
     Limit,
     Queue,
     Resource,
+    Weight,
 )
 
 
@@ -49,6 +50,14 @@ class UserSettings(Record):
     requests_per_second: int = 5000
 
 
+class SessionSettings(Record):
+    offer_timeout_ms: int = 10_000
+    max_failover_ms: int = 7 * 24 * 3_600_000
+    scheduler_timeout_ms: int = 10_000  # For a scheduler that names no failover timeout.
+    calls_per_second: int = 500  # Of each user's sessions together, heartbeats apart.
+    rates: tuple[Weight, ...] = ()  # In its place, by user or group. The first match holds.
+
+
 class Settings(Record):
     workers: WorkerSettings = WorkerSettings()
     persist: PersistSettings = PersistSettings()
@@ -63,6 +72,7 @@ class Settings(Record):
     each_user: UserSettings = UserSettings()
     fetch: FetchLimits = FetchLimits()
     launchers: tuple[Launcher, ...] = ()  # `apptainer` and `podman` exist without being listed.
+    sessions: SessionSettings = SessionSettings()
 
     @property
     def lease_ms(self) -> int:

@@ -112,6 +112,13 @@ SECTIONS = {
         "max_connections": Key("max_connections", INTEGER, 8, limits.CONNECTIONS),
         "requests_per_second": Key("requests_per_second", INTEGER, 10, 1_000_000),
     },
+    "sessions": {
+        "offer_timeout": Key("offer_timeout_ms", DURATION, "100ms", "1h"),
+        "max_failover": Key("max_failover_ms", DURATION, "1m", "3650d"),
+        "scheduler_timeout": Key("scheduler_timeout_ms", DURATION, "200ms", "1m"),
+        "calls_per_second": Key("calls_per_second", INTEGER, 1, 1_000_000),
+        "rates": Key("rates", entries.NAMED_WEIGHTS),
+    },
 }
 
 QUEUE_KEYS = {
@@ -143,6 +150,8 @@ QUEUE_KEYS = {
     ),
     "hold_place": Key("hold_place", BOOLEAN),
     "operators": Key("operators", MEMBERS),
+    "scheduler": Key("scheduler", kinds.LINE),
+    "cache": Key("cache_ms", DURATION, "0s", "10m"),
 }
 
 HOST_KEYS = {

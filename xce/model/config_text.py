@@ -4,7 +4,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from xce.model import config_tables, limits
-from xce.model.config import PersistSettings, Settings, UserSettings, WorkerSettings
+from xce.model.config import (
+    PersistSettings,
+    SessionSettings,
+    Settings,
+    UserSettings,
+    WorkerSettings,
+)
 from xce.model.config_checks import check_references
 from xce.model.config_entries import write_key
 from xce.model.config_expressions import Expressions
@@ -53,6 +59,13 @@ max_pending = 2000000           # An array counts as one.
 max_stored = "4G"               # The controllers' memory for their jobs.
 max_connections = 2000
 requests_per_second = 5000
+
+[sessions]                      # Of other schedulers: frameworks, executors and the like.
+offer_timeout = "10s"
+max_failover = "7d"             # The longest that one may ask to be waited for.
+scheduler_timeout = "10s"       # A silent external scheduler then loses its queues.
+calls_per_second = 500          # For each user,
+rates = {}                      # or for some, as in { analytics = 50 }.
 
 # One table for each queue. Jobs of a queue with a higher priority are placed first.
 [queues.normal]
@@ -146,6 +159,7 @@ def parse_settings(text: str) -> Settings:
         each_user=UserSettings(**_fields(document, "each_user")),
         fetch=FetchLimits(**_fields(document, "fetch")),
         launchers=read_launchers(document.table("launchers")),
+        sessions=SessionSettings(**_fields(document, "sessions")),
     )
     check_references(settings, document)
     return settings
@@ -171,7 +185,7 @@ def _fields(document: Table, header: str) -> dict[str, Any]:
 
 
 def _values(settings: Settings) -> Iterator[tuple[str, _Value]]:
-    for header in ("workers", "persist", "each_user", "fair_share", "fetch"):
+    for header in ("workers", "persist", "each_user", "sessions", "fair_share", "fetch"):
         record = getattr(settings, header)
         yield from _values_of(header, header, record, type(record)())
     for header in ("user_groups", "host_groups"):

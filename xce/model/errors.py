@@ -1,8 +1,12 @@
 """Why a request can fail: as a value on the wire and in the state, and as an exception."""
 
+from collections.abc import Callable
 from enum import IntEnum
+from typing import TypeVar
 
 from xce.model.record import Record
+
+Value = TypeVar("Value")
 
 
 class Status(IntEnum):
@@ -63,3 +67,10 @@ class NoPrimary(XceError):
 
 def refusal_for(error: InvalidInput | Refused) -> Refusal:
     return Refusal(error.status if isinstance(error, Refused) else Status.INVALID, str(error))
+
+
+def or_refusal(build: Callable[[], Value]) -> Value | Refusal:
+    try:
+        return build()
+    except (InvalidInput, Refused) as error:
+        return refusal_for(error)

@@ -7,6 +7,7 @@ from xce.model.conditions import Condition
 from xce.model.health import HealthCheck
 from xce.model.launch import Container, Fetch
 from xce.model.record import Record
+from xce.model.sessions import NoticeKind
 from xce.model.tiers import Tier
 from xce.model.values import Amount, Label
 
@@ -61,6 +62,15 @@ class Constraint(Record, order=True):
 HOST_LABEL = "host"
 
 
+class Remote(Record):
+    """What a job tells the executor that leases it. XCE gives none of it a meaning."""
+
+    namespace: str = ""
+    annotations: tuple[Label, ...] = ()
+    expose: tuple[int, ...] = ()  # Ports.
+    spec: bytes = b""  # A job that has this needs no command, and then only an executor takes it.
+
+
 class JobSpec(Record):
     """What to run and what it needs: a script, or else a program."""
 
@@ -111,6 +121,8 @@ class JobSpec(Record):
     health: HealthCheck | None = None
     fetch: tuple[Fetch, ...] = ()
     container: Container | None = None
+    reservation: int = 0  # It runs inside that one.
+    remote: Remote | None = None
 
 
 class Variant(Record):
@@ -178,6 +190,24 @@ class ArrayProgress(Record):
         return sum(self.counts[state - 1] for state in states)
 
 
+class Tie(Record):
+    """Binds a job to a session: it is a reservation's placeholder, or else a framework's task."""
+
+    session: int = 0
+    reservation: int = 0
+    gang: int = 0  # The first of the placeholders that start together. Their ids follow on.
+    gang_size: int = 0
+    prefer: str = ""  # A host.
+    is_booked: bool = False  # Its place is kept until its begin time.
+    patience_ms: int = 0  # When it is rejected, if it still waits.
+    ending: NoticeKind = NoticeKind.NONE  # Why a placeholder is on its way out.
+    caches: bool = False
+    told: int = 0  # The session's latest word of it: a `NoticeKind`, or a task's `JobState`.
+    task: str = ""
+    inside: str = ""  # As in `Account`.
+    volumes: tuple[int, ...] = ()
+
+
 class Job(Record):
     id: int
     user: str
@@ -194,7 +224,7 @@ class Job(Record):
     setbacks: int = 0  # Requeues that nobody asked for: pre-exec, exit codes and host faults.
     condition: Condition | None = None  # With names bound to ids. It is dropped once it holds.
     not_before_ms: int = 0  # Zeroed once that time has come.
-    avoids: tuple[str, ...] = ()  # Workers that it is not sent to again.
+    avoids: tuple[str, ...] = ()  # Workers that it is not sent to again, and `LABEL=VALUE`s.
     array: ArrayProgress | None = None
     events: tuple[Event, ...] = ()  # The latest of those that attempts don't tell.
     checkpoint_request: Checkpoint | None = None  # It stays, answered, for whoever waits for it.
@@ -204,6 +234,11 @@ class Job(Record):
     may_be_root: bool = False  # An admin named root submitted it.
     service: int = 0  # The id of the service that made it,
     instance: int = 0  # and for which instance.
+    tie: Tie | None = None
+
+
+def is_placeholder(job: Job) -> bool:
+    return job.tie is not None and job.tie.reservation != 0
 
 
 class Standing(Record):

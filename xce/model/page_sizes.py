@@ -8,6 +8,7 @@ import msgspec
 
 from xce.model.cron import CronView
 from xce.model.jobs import JobSpec
+from xce.model.leases import Lease
 from xce.model.service_messages import ServiceView
 from xce.model.views import JobView, WorkerView
 from xce.model.worker_messages import StartAttempt
@@ -15,7 +16,7 @@ from xce.model.worker_messages import StartAttempt
 _pack = msgspec.msgpack.Encoder().encode
 
 _JOB = 3072  # With its command line for display.
-_WORKER = 256
+_WORKER = 272
 _START = 4096  # This also stands for the time to encode it.
 _ARGUMENT = 24
 _RANGE = 16
@@ -41,6 +42,7 @@ def job_bytes(job: JobView) -> int:
 def worker_bytes(worker: WorkerView) -> int:
     facts = worker.facts
     items = sum(map(len, (facts.labels, facts.taints, facts.resources, worker.pools)))
+    items += len(worker.maintenance.inverse_offers) if worker.maintenance else 0
     values = sum(map(len, (worker.resources, worker.values, worker.load, worker.problems)))
     return _WORKER + 2 * len(_pack(worker)) + _ITEM * items + _VALUE * values
 
@@ -62,10 +64,15 @@ def start_bytes(start: StartAttempt) -> int:
     return _START + len(_pack(start)) + _list_bytes(start.spec) + hosts
 
 
+def lease_bytes(lease: Lease) -> int:
+    return _START + len(_pack(lease)) + _list_bytes(lease.spec)
+
+
 def _list_bytes(spec: JobSpec) -> int:
     items = len(spec.resources) + len(spec.tolerations) + len(spec.labels)
     items += len(spec.ports) + 2 * len(spec.fetch)
     items += sum(1 + len(each.values) for each in spec.constraints)
     items += len(spec.health.command) if spec.health else 0
     items += len(spec.container.volumes) + len(spec.container.parameters) if spec.container else 0
+    items += len(spec.remote.annotations) + len(spec.remote.expose) if spec.remote else 0
     return _ARGUMENT * len(spec.arguments) + _ITEM * items + _RANGE * len(spec.array)

@@ -35,6 +35,9 @@ class Cause(IntEnum):
     CONSTRAINT = 23
     DEDICATED = 24
     MAINTENANCE = 25
+    SCHEDULER = 26  # An external one has its queue.
+    RESERVATION = 27  # Its own has no room for it.
+    GANG = 28  # It would fit, but not with the rest of its gang.
 
 
 class HostReason(Record):

@@ -23,6 +23,7 @@ _FOR_NEITHER = {
     "key": "key",
     "begin_ms": "begin",
     "input": "input",
+    "reservation": "reservation",
 }
 _FOR_NO_SERVICE = _FOR_NEITHER | {
     "array": "array",

@@ -73,6 +73,8 @@ class Queue(Record):
     when_preempted: WhenPreempted = WhenPreempted.SUSPEND
     hold_place: bool = True
     operators: Members = ()  # Of this queue and its jobs. Empty means none.
+    scheduler: str = ""  # The external one that places its jobs, while it has a session.
+    cache_ms: int = 0  # How long the resources of released reservations are kept for the next.
 
 
 class QueueSwitch(Record):

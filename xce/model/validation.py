@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from xce.model import limits
 from xce.model.bounds import check_range, check_size
 from xce.model.errors import InvalidInput
-from xce.model.jobs import JobFilter, JobSpec, Variant
+from xce.model.jobs import JobFilter, JobSpec, Remote, Variant
 from xce.model.launch_checks import check_launch
 from xce.model.serving_checks import check_address, check_serving
 from xce.model.text import quoted
@@ -75,7 +75,8 @@ def _names_each_variable(environment: bytes) -> bool:
 
 def _check_each_field(spec: JobSpec) -> None:
     arguments = b"".join(spec.arguments)
-    if not spec.script and not (spec.arguments and spec.arguments[0]):
+    is_opaque = spec.remote and spec.remote.spec and not spec.arguments
+    if not (spec.script or is_opaque or (spec.arguments and spec.arguments[0])):
         raise InvalidInput("the job has nothing to run: give a program, a shell line or a script")
     if b"\0" in arguments:
         raise InvalidInput("an argument holds a NUL byte, which no program can receive: remove it")
@@ -116,6 +117,23 @@ def _check_each_field(spec: JobSpec) -> None:
     _check_extras(spec)
     check_serving(spec)
     check_launch(spec.fetch, spec.container)
+    if spec.remote:
+        _check_remote(spec.remote)
+    if spec.reservation and (spec.tier or spec.dedicated):
+        raise InvalidInput(
+            "a job inside a reservation has that one's tier and hosts: leave them out"
+        )
+
+
+def _check_remote(remote: Remote) -> None:
+    check_size("the namespace", len(remote.namespace), limits.HOST_NAME_CHARACTERS, "characters")
+    check_size("the executor's spec", len(remote.spec), limits.EXECUTOR_SPEC_BYTES, "bytes")
+    check_labels("the job", "annotations", tuple(Label(each.name) for each in remote.annotations))
+    size = sum(len(each.value) for each in remote.annotations)
+    check_size("the job", size, limits.ANNOTATION_CHARACTERS, "characters of annotations")
+    check_size("the job", len(remote.expose), limits.PORTS, "ports to expose", "use fewer")
+    for port in remote.expose:
+        check_range("a port to expose", port, 1, 65_535)
 
 
 def spec_of(template: JobSpec, variant: Variant) -> JobSpec:

@@ -25,6 +25,8 @@ class JobView(Record):
     events: tuple[Event, ...] = ()  # Without its submit, and its attempts' starts and ends.
     checkpoint_request: Checkpoint | None = None  # Answered once it has `finished_ms`.
     checkpoint: Checkpoint | None = None
+    session: int = 0  # Of its framework or its holder.
+    holds_for: int = 0  # The reservation whose placeholder it is.
 
 
 class TaskView(Record):
@@ -63,6 +65,7 @@ class WorkerView(Record):
     problems: tuple[Label, ...] = ()  # Why a resource's script gives no value.
     maintenance: Maintenance | None = None
     dedicated: str = ""  # The owner whose dedicated jobs alone it runs.
+    executor: int = 0  # The session whose node it is.
 
 
 class QueueView(Record):

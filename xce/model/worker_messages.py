@@ -52,6 +52,20 @@ class Contact(Record):
     # In a large fleet: load and usage are reported at most this often, and a worker that has lost
     # the primary waits a random part of it, so that no controller gets every handshake at once.
     spread_ms: int = 0
+    doomed_volumes: tuple[int, ...] = ()  # To delete, and then to name in a `ReportVolumes`.
+
+
+class ReportVolumes(Record):
+    """Answered by `Done`. These persistent volumes are no longer on the worker's disk."""
+
+    deleted: tuple[int, ...]
+
+
+class VolumeUse(Record):
+    """A persistent volume, which the worker makes if it is not there."""
+
+    id: int
+    name: str
 
 
 class StartAttempt(Record):
@@ -77,6 +91,7 @@ class StartAttempt(Record):
     limit_cpus: bool = False
     fetch_limits: FetchLimits | None = None  # For a job that fetches.
     launcher: Launcher | None = None  # For a container, unless the site no longer allows that.
+    volumes: tuple[VolumeUse, ...] = ()
 
 
 class StopAttempt(Record):

@@ -43,6 +43,29 @@ class HostFacts(Record):
     port_count: int = 0
 
 
+class Consent(IntEnum):
+    UNANSWERED = 0
+    ACCEPTED = 1
+    DECLINED = 2
+
+
+class InverseOffer(Record):
+    """A session was asked to give back what it has on a host, for its maintenance."""
+
+    session: int
+    name: str
+    consent: Consent = Consent.UNANSWERED
+
+
+class Lender(Record):
+    """The executor whose node a host is."""
+
+    session: int
+    pool: str
+    lease_ms: int
+    smallest: tuple[Amount, ...] = ()
+
+
 class Maintenance(Record):
     start_ms: int
     end_ms: int  # Zero means until an operator ends it.
@@ -52,6 +75,7 @@ class Maintenance(Record):
     has_begun: bool = False
     earlier_gate: Gate = Gate.OPEN  # What the host goes back to,
     earlier_reason: str = ""
+    inverse_offers: tuple[InverseOffer, ...] = ()
 
 
 class Worker(Record):
@@ -65,6 +89,7 @@ class Worker(Record):
     gate_reason: str = ""
     launch_failures: int = 0  # In a row.
     maintenance: Maintenance | None = None
+    lender: Lender | None = None
 
 
 def fingerprint(journal: str) -> str:

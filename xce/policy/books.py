@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from xce.model.attempts import AttemptId
-from xce.model.claims import CPU, IDLE_CPU, Claim, Owner, Share, is_shared
+from xce.model.claims import CPU, IDLE_CPU, Claim, Owner, Share, is_job, is_shared, loan_owner
 from xce.model.job_ids import array_of
-from xce.model.jobs import JobState, Suspension
+from xce.model.jobs import JobState, Suspension, is_placeholder
 from xce.model.tiers import Tier
 from xce.model.values import Value
 from xce.policy.outlook import Outlook, sensor_name
@@ -16,14 +18,17 @@ from xce.policy.run_times import UNKNOWN_END, RunTimes
 from xce.policy.spread import Spread
 from xce.policy.wants import Wants
 from xce.state.ledger import Stock, amounts_of
+from xce.state.lookup import is_on_a_node
 from xce.state.orders import is_ending, orders_of
 from xce.state.quotas import Bucket
 from xce.state.tables import State
 
+NO_ATTEMPT = AttemptId(0, 0)
+
 
 @dataclass(slots=True, eq=False)
 class Booking:
-    """The part of a job's claim that ends at one time."""
+    """The part of a claim that ends at one time. A loan's has `NO_ATTEMPT`."""
 
     attempt: AttemptId
     claim: Claim
@@ -34,6 +39,7 @@ class Booking:
     is_leaving: bool = False  # It has been told to stop.
     can_yield: bool = False
     service: int = 0  # Only in the main part.
+    is_suspendable: bool = True
 
     @property
     def is_revocable(self) -> bool:
@@ -65,7 +71,7 @@ class Books:
         self.spread = Spread(state)
         self._expected: list[Claim] = []
         self._ledger, self._site = state.ledger, state.site
-        self._taken: dict[Stock, int] = {}
+        self._taken: dict[Stock, int] = dict(outlook.withheld)
         self._started_cpus: Counter[str] = Counter()  # By host. No reading knows of them.
         self._charged: Counter[Bucket] = Counter()
         self._of_owner: dict[Owner, list[Booking]] = {}
@@ -92,6 +98,22 @@ class Books:
         if resource == IDLE_CPU:
             used += self._started_cpus[pool]
         return self.capacity(pool, resource) - used
+
+    def soft_offers(self, pool: str) -> list[Booking]:
+        """Those that a job may take back, and that the plan has not."""
+        offered = sorted(self.state.lending.loans.soft_on.get(pool, ()))
+        bookings = (self.of_owner(loan_owner(each))[0] for each in offered)
+        return [each for each in bookings if each not in self._released]
+
+    def available_with_offers(self, pool: str, resource: str, until_ms: int) -> int:
+        stock = (pool, resource)
+        offered = sum(each.amounts.get(stock, 0) for each in self.soft_offers(pool))
+        free, hold = self.unpromised(pool, resource) + offered, self.hold_against(stock, until_ms)
+        return min(free, hold.spare) if hold else free
+
+    def hosts_of(self, inside: str) -> list[str]:
+        """Where a reservation has resources."""
+        return sorted(self._ledger.lenders.get(inside, ()))
 
     def unpromised(self, pool: str, resource: str) -> int:
         free = self.unclaimed(pool, resource)
@@ -134,6 +156,10 @@ class Books:
         return [each for each in self.of_owner(booking.claim.owner) if each not in self._released]
 
     def of_owner(self, owner: Owner) -> list[Booking]:
+        if owner not in self._of_owner and not is_job(owner):
+            loan, claim = self.state.lending.loans.rows[owner[1]], self._ledger.claims[owner]
+            ends_ms = loan.until_ms or UNKNOWN_END
+            self._of_owner[owner] = _split(NO_ATTEMPT, claim, loan.since_ms, ends_ms)
         if owner not in self._of_owner:
             self.steps += 2
             job, claim = self.state.jobs.rows[owner[1]], self._ledger.claims[owner]
@@ -153,7 +179,10 @@ class Books:
             for part in parts:
                 part.is_leaving = is_leaving
             parts[0].service = job.service
-            parts[0].can_yield = is_steady and not orders.suspension & Suspension.PREEMPTION
+            is_free_to_go = not (claim.account.inside or orders.suspension & Suspension.PREEMPTION)
+            parts[0].can_yield = is_steady and is_free_to_go
+            # A suspended instance would serve nobody, and nothing would replace it.
+            parts[0].is_suspendable = not (job.service or is_placeholder(job) or is_on_a_node(job))
         return self._of_owner[owner]
 
     def book(
@@ -258,10 +287,7 @@ def _split(attempt: AttemptId, claim: Claim, started_ms: int, ends_ms: int) -> l
     by_end: dict[int, list[Share]] = {0: []}
     for share in claim.shares:
         by_end.setdefault(share.until_ms if share.until_ms < ends_ms else 0, []).append(share)
-    claims = {
-        end_ms: Claim(claim.owner, claim.account, tuple(shares), claim.host)
-        for end_ms, shares in by_end.items()
-    }
+    claims = {end_ms: replace(claim, shares=tuple(shares)) for end_ms, shares in by_end.items()}
     return [
         Booking(attempt, part, amounts_of(part), started_ms, end_ms or ends_ms, is_main=not end_ms)
         for end_ms, part in claims.items()

@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from xce.model import limits
-from xce.model.claims import CPU, IDLE_CPU, Claim, is_shared
+from xce.model.claims import CPU, IDLE_CPU, Claim, inner_pool, is_job, is_shared
 from xce.model.job_ids import format_job_id
 from xce.model.jobs import JobState
+from xce.model.offers import LoanKind
 from xce.model.reasons import Cause, Explanation, HostReason
 from xce.model.text import counted
 from xce.policy.books import Books
@@ -38,6 +39,8 @@ def diagnose(planner: Planner, wants: Wants) -> Explanation:
     books, gatekeeper = planner.books, planner.gatekeeper
     if obstacle := gatekeeper.for_job(wants):
         return _waits(obstacle.cause, obstacle.text)
+    if wants.shape.account.inside:
+        return _waits_inside(planner, wants)
     hosts = list(books.state.site.hosts.values())
     if not hosts:
         return _waits(Cause.NO_WORKERS, "no worker has joined")
@@ -58,6 +61,9 @@ def diagnose(planner: Planner, wants: Wants) -> Explanation:
         return _waits(never.cause, f"{lead}: {describe(never)}", reasons, never)
     if obstacle.cause is Cause.SPAN and obstacle.available:
         roomy = [host for host in hosts if obstacles[host.name].cause is Cause.SPAN]
+        if wants.shape.gang:
+            text = "there is room for it, but not for all of its gang at once"
+            return _waits(Cause.GANG, text, reasons)
         return _too_few(planner, seating, roomy, groups)
     may_be_typo = not possible and obstacle.cause in (Cause.TOO_LARGE, Cause.SELECT)
     if may_be_typo and (unknown := unknown_name(books.state.site, wants)):
@@ -67,7 +73,7 @@ def diagnose(planner: Planner, wants: Wants) -> Explanation:
     elif obstacle.cause is Cause.TOO_LARGE and any(each.cause in _BARRED for each in reasons):
         text = f"no worker that it may use is large enough: {describe(obstacle)}"
     elif obstacle.cause in _LEADS:
-        text = f"{_LEADS[obstacle.cause]}: {describe(obstacle)}"
+        text = f"{_LEADS[obstacle.cause]}: {describe(obstacle)}{_loans_in_the_way(books, obstacle)}"
     elif obstacle.cause is Cause.HOST_UNAVAILABLE and len(groups) == 1:
         text = "no worker is available"
     else:
@@ -75,8 +81,54 @@ def diagnose(planner: Planner, wants: Wants) -> Explanation:
     return _waits(obstacle.cause, text, reasons, obstacle, _blockers(books, obstacle))
 
 
+def _waits_inside(planner: Planner, wants: Wants) -> Explanation:
+    books, gatekeeper, inside = planner.books, planner.gatekeeper, wants.shape.account.inside
+    seating, obstacles = planner.seating(wants, wants.alternatives[0]), {}
+    for host in map(books.state.site.hosts.__getitem__, books.hosts_of(inside)):
+        room = (
+            gatekeeper.lasting(wants, host)
+            or gatekeeper.passing(wants, host)
+            or gatekeeper.pausing(wants, host)
+            or seating.room(host)
+        )
+        if not isinstance(room, Obstacle):
+            room = Obstacle(
+                Cause.SPAN, f"room for {counted(room, 'task')} of {wants.shape.minimum_tasks}"
+            )
+        obstacles[host.name] = room
+    if not obstacles:
+        return _waits(Cause.RESERVATION, f"reservation {inside} has been granted nothing yet")
+    reasons = tuple(reason for reason, _ in grouped(obstacles))
+    holders = (
+        owner
+        for name in obstacles
+        for owner in books.state.ledger.holders(inner_pool(inside, name))
+    )
+    text = f"waiting for room in reservation {inside} ({on_hosts(reasons[0])})"
+    blockers = tuple(dict.fromkeys(owner[1] for owner in islice(holders, BLOCKERS)))
+    return _waits(Cause.RESERVATION, text, reasons, None, blockers)
+
+
+def _loans_in_the_way(books: Books, obstacle: Obstacle) -> str:
+    """They are no jobs, so the blockers can't name them."""
+    lending, holders = books.state.lending, []
+    kinds = (LoanKind.OFFER, LoanKind.CACHED, LoanKind.RESERVED, LoanKind.VOLUME)
+    for loan in lending.loans.on(obstacle.pool, *kinds):
+        if loan.is_reserved or all(each.name != obstacle.resource for each in loan.amounts):
+            continue
+        if loan.kind is LoanKind.OFFER:
+            holders.append(f"offered to framework {lending.sessions.rows[loan.session].terms.name}")
+        elif loan.kind is LoanKind.CACHED:
+            holders.append(f"cached for queue {loan.queue}")
+        else:
+            holders.append(f"reserved for role {loan.role}")
+    return f", and more is {holders[0]}" if holders else ""
+
+
 def why_never(state: State, outlook: Outlook, shape: Shape) -> str:
     """Empty if some known hosts could run it, were they up, open and empty."""
+    if shape.account.inside:
+        return ""
     books, wants = Books(state, outlook), Wants.of(state.site, shape)
     gatekeeper, hosts = Gatekeeper(books), state.site.hosts.values()
     if not hosts:
@@ -199,9 +251,8 @@ def _blockers(books: Books, obstacle: Obstacle) -> tuple[int, ...]:
         ledger = books.state.ledger
 
         def counts(claim: Claim) -> bool:
-            return bucket.user in (None, claim.account.user) and bucket in ledger.quotas.charges(
-                claim
-            )
+            is_theirs = is_job(claim.owner) and bucket.user in (None, claim.account.user)
+            return is_theirs and bucket in ledger.quotas.charges(claim)
 
         claims = filter(counts, islice(ledger.claims.values(), _CLAIMS_SEARCHED))
         return tuple(claim.owner[1] for claim in islice(claims, BLOCKERS))
@@ -213,7 +264,7 @@ def _blockers(books: Books, obstacle: Obstacle) -> tuple[int, ...]:
         (each for each in books.on(obstacle.pool) if not stocks.isdisjoint(each.amounts)),
         key=lambda each: each.ends_ms,
     )
-    return tuple(dict.fromkeys(each.attempt.job_id for each in holders))[:BLOCKERS]
+    return tuple(filter(None, dict.fromkeys(each.attempt.job_id for each in holders)))[:BLOCKERS]
 
 
 def _waits(

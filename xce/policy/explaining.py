@@ -125,7 +125,13 @@ class Explainer:
         if (stuck := self._stuck.get(Shape.of(job))) is None:
             return _pending(job, Cause.ABOUT_TO_START, "jobs ahead of it are being placed")
         first, explanation = stuck
-        if array_of(first) == top.id:
+        if explanation.cause is Cause.SCHEDULER:
+            given = self._outlook.given_reasons
+            if reason := given.get(job.id) or given.get(top.id):
+                words = reason.text or reason.cause.name.lower().replace("_", " ")
+                return _pending(job, reason.cause, f"{explanation.reason}: {words}")
+            return explanation
+        if array_of(first) == top.id or job.tie:
             return explanation
         return replace(
             explanation, reason=f"{explanation.reason} (job {format_job_id(first)} is next)"

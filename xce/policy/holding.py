@@ -42,12 +42,12 @@ def hold_place(
             if books.unpromised(*(stock := (seats[0][0].pool_of(resource), resource))) < amount
         }
         if short:  # Hosts would stand idle while it waits for a licence, so they come afterwards.
-            return held.isdisjoint(pool for pool, _ in short) and _keep(books, job_id, short)
+            return held.isdisjoint(pool for pool, _ in short) and keep(books, job_id, short)
         if seats := _first_free(books, gatekeeper, wants, demands, hosts):
             shares = shares_for(books.state.site, seats, demands.per_task | demands.shared)
             needed = {(s.pool, s.resource): s.amount for s in shares if s.pool not in held}
             earliest_ms = max(gatekeeper.pause_ends_ms(wants, host) for host, _ in seats)
-            is_kept = _keep(books, job_id, needed, earliest_ms)
+            is_kept = keep(books, job_id, needed, earliest_ms)
             if is_kept:
                 books.spread.keep_place(wants.shape.service, job_id, seats[0][0])
             return is_kept
@@ -97,7 +97,7 @@ def _first_few(books: Books, hosts: Iterable[Host], tasks: int) -> list[Host]:
     return few
 
 
-def _keep(books: Books, job_id: int, needed: dict[Stock, int], earliest_ms: int = 0) -> bool:
+def keep(books: Books, job_id: int, needed: dict[Stock, int], earliest_ms: int = 0) -> bool:
     """Count only on the jobs that have to end, or those that refill a host would starve it."""
     left = {stock: books.unpromised(*stock) - amount for stock, amount in needed.items()}
     counted: set[Booking] = set()

@@ -15,7 +15,7 @@ from xce.state.shapes import AFTER_PREFERRED, BEFORE_REVOCABLE, Shape, job_of, t
 
 _AFTER_ANY_QUEUE = 2**40
 _EVEN, _BEFORE_ANY_SHARE = (0.0, 0.0), (-1.0, 0.0)
-_Rank = tuple[int, int, tuple[float, float], int]
+Rank = tuple[int, int, tuple[float, float], int]
 
 
 @dataclass(slots=True)
@@ -79,7 +79,7 @@ class Line:
         self._books, self._standings, self._started = books, standings, started
         self._is_barred = is_barred
         self._jobs, self._queues = books.state.jobs, books.state.site.queues
-        self._heap: list[tuple[_Rank, int, Turn | _Level | _Lines]] = []
+        self._heap: list[tuple[Rank, int, Turn | _Level | _Lines]] = []
         self._numbers = count()
         self._name_of = books.state.ledger.past.name_of
         self._is_contested = len(self._jobs.pending.lines) > 1
@@ -134,6 +134,11 @@ class Line:
         """Of what comes next."""
         return -self._heap[0][0][0]
 
+    @property
+    def rank(self) -> Rank:
+        """Of what comes next, or less."""
+        return self._heap[0][0]
+
     def go_on(self, turn: Turn) -> None:
         if turn.behind and (job_id := next(turn.behind, 0)):
             turn.job_id = job_id
@@ -180,7 +185,7 @@ class Line:
     def _push(self, item: Turn | _Level | _Lines) -> None:
         heapq.heappush(self._heap, (self._rank(item), next(self._numbers), item))
 
-    def _rank(self, item: Turn | _Level | _Lines) -> _Rank:
+    def _rank(self, item: Turn | _Level | _Lines) -> Rank:
         if isinstance(item, _Level):
             return self._queue_rank(item.queue, item.key), item.key, _BEFORE_ANY_SHARE, 0
         if isinstance(item, _Lines):

@@ -49,7 +49,7 @@ class Liveness:
         self._delays: SortedList[_Delay] = SortedList()
         self._delays_on: dict[str, list[_Delay]] = {}
         self._unread: dict[str, int] = {}  # Unavailable, and with delays yet to be looked up.
-        self._paused_until = 0
+        self.paused_until = 0
         self._expiry_times: deque[int] = deque()  # Within the last period.
 
     def on_worker_changed(self, worker: Worker, now: int) -> None:
@@ -58,6 +58,8 @@ class Liveness:
         self._unread.pop(worker.name, None)
         for delay in self._delays_on.pop(worker.name, ()):
             self._delays.discard(delay)
+        if worker.lender:  # Its executor's session and its leases have timers of their own.
+            return
         if worker.state is WorkerState.OK:
             self._heard[worker.name] = now
         else:
@@ -81,7 +83,7 @@ class Liveness:
     def on_stall(self, state: State, stall_ms: int, now: int) -> None:
         """We were not listening, so the silence may be our own."""
         pause_ms = min(stall_ms, state.config.settings.workers.silence_ms)
-        self._paused_until = max(self._paused_until, now + pause_ms)
+        self.paused_until = max(self.paused_until, now + pause_ms)
 
     def deadline(self, state: State) -> int | None:
         settings, deadlines = state.config.settings, []
@@ -97,11 +99,11 @@ class Liveness:
             deadlines.append(next(iter(self._unread.values())))
         if self._delays:
             deadlines.append(self._delays[0][0])
-        return max(min(deadlines), self._paused_until) if deadlines else None
+        return max(min(deadlines), self.paused_until) if deadlines else None
 
     def decide(self, state: State, now: int, time_ms: int) -> list[Command]:
         """`time_ms` is the time that the next entry would carry."""
-        if now < self._paused_until:
+        if now < self.paused_until:
             return []
         return [
             *self._expire(state, now),

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from xce.model.claims import MEMORY
 from xce.model.job_ids import format_job_id
-from xce.model.jobs import Constraint
 from xce.model.limits import MIB
 from xce.model.moments import format_moment
 from xce.model.reasons import Cause
@@ -19,9 +18,10 @@ from xce.model.workers import Gate, WorkerState
 from xce.policy.books import Books
 from xce.policy.run_times import UNKNOWN_END
 from xce.policy.wants import Wants
-from xce.state.host_rules import is_dedicated_right, runs_into, suits
+from xce.state.host_rules import barrier, runs_into
 from xce.state.quotas import Bucket
 from xce.state.site import Host, Site
+from xce.state.tables import State
 
 
 class Obstacle(NamedTuple):
@@ -59,6 +59,12 @@ def high_is_good(site: Site, name: str) -> bool:
     return resource.high_is_good if resource else LOAD_INDICES.get(name, True)
 
 
+def is_ceded(state: State, wants: Wants) -> bool:
+    """Whether an external scheduler places the job. It is never given reservations' jobs."""
+    is_plain = not (wants.shape.gang or wants.shape.account.inside)
+    return is_plain and state.scheduler_of(wants.queue) is not None
+
+
 class Gatekeeper:
     def __init__(self, books: Books) -> None:
         self.wake_ms = UNKNOWN_END  # The earliest time at which one of its answers may change.
@@ -93,7 +99,11 @@ class Gatekeeper:
     def for_job(self, wants: Wants) -> Obstacle | None:
         if not wants.alternatives:
             return Obstacle(Cause.SELECT, "its requirement can't be read: modify it")
-        return self.for_queue(wants.queue)
+        if obstacle := self.for_queue(wants.queue):
+            return obstacle
+        if wants.queue.scheduler and is_ceded(self._state, wants):
+            return Obstacle(Cause.SCHEDULER, f"waiting for scheduler {wants.queue.scheduler}")
+        return None
 
     def for_queue(self, queue: Queue) -> Obstacle | None:
         if not self._state.is_active(queue):
@@ -108,30 +118,8 @@ class Gatekeeper:
 
     def lasting(self, wants: Wants, host: Host) -> Obstacle | None:
         """What no waiting can change."""
-        queue, shape, site = wants.queue, wants.shape, self._site
-        if queue.pools != host.pools and set(queue.pools).isdisjoint(host.pools):
-            return Obstacle(Cause.HOST_NOT_ALLOWED, f"not in a pool of queue {queue.name}")
-        if queue.hosts and not site.host_groups.admits(queue.hosts, host.name):
-            return Obstacle(Cause.HOST_NOT_ALLOWED, f"not a host of queue {queue.name}")
-        if host.only_user not in ("", shape.account.user):
-            text = f"its worker is not root, and runs only {host.only_user}'s jobs (see `any_user`)"
-            return Obstacle(Cause.HOST_NOT_ALLOWED, text)
-        if not is_dedicated_right(shape, host):
-            return Obstacle(Cause.DEDICATED, _dedication(shape.account.user, host))
-        if host.name in shape.avoids:
-            return Obstacle(
-                Cause.HOST_NOT_ALLOWED, "it exited there with a code that excludes the host"
-            )
-        for taint in host.facts.taints:
-            if not any(
-                each.name == taint.name and each.value in ("", taint.value)
-                for each in shape.tolerations
-            ):
-                shown = f"{taint.name}={taint.value}" if taint.value else taint.name
-                return Obstacle(Cause.TAINT, f"the taint {shown} is not tolerated")
-        for constraint in shape.constraints:
-            if not suits(constraint, host):
-                return Obstacle(Cause.CONSTRAINT, _unmet(constraint))
+        if bar := barrier(self._site, wants.shape, host):
+            return Obstacle(*bar)
         for clause in wants.requirement.select:
             if not self._varies(clause, host) and not self._holds(wants, clause, host):
                 return Obstacle(Cause.SELECT, f"select[{clause.text}] is false")
@@ -249,19 +237,6 @@ class Gatekeeper:
         origin = self._site.hosts.get(wants.shape.origin)
         local = partial(self.value, origin) if origin else None
         return holds(clause.expression, partial(self.value, host), local)
-
-
-def _dedication(user: str, host: Host) -> str:
-    if host.dedicated == user:
-        return f"dedicated to {user}, and only for jobs with --dedicated"
-    return f"dedicated to {host.dedicated}" if host.dedicated else f"not dedicated to {user}"
-
-
-def _unmet(constraint: Constraint) -> str:
-    label, values = constraint.label, " or ".join(constraint.values)
-    if constraint.limit:
-        return f"its constraint counts instances for each {label}, and there is no such label"
-    return f"its constraint {'rules out' if constraint.negated else 'asks for'} {label} {values}"
 
 
 def _shown(window: Window) -> str:

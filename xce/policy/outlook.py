@@ -1,13 +1,15 @@
 """What the policies know beyond the state: the time, who can be reached, and what they measure."""
 
-from collections.abc import Collection, Container, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Container, Iterable, Mapping
+from dataclasses import dataclass, field
 
+from xce.model.dispatching import GivenReason
 from xce.model.site import Instance, Resource, ResourceKind
 from xce.model.values import LOAD_INDICES, Label, Value
 from xce.model.worker_messages import ReportLoad, Sensor
 from xce.model.workers import WorkerState
 from xce.policy.cpu_use import CpuUse
+from xce.state.ledger import Stock
 from xce.state.site import Host, Site
 from xce.state.tables import State
 
@@ -90,6 +92,9 @@ class Outlook:
     readings: Readings
     # Those whose connection this primary saw end. Any other may be on its way from the last one.
     departed: Container[str] = ()
+    # Of executors' nodes, what they report as used by others than this cluster.
+    withheld: Mapping[Stock, int] = field(default_factory=dict)
+    given_reasons: Mapping[int, GivenReason] = field(default_factory=dict)  # By job.
 
     @staticmethod
     def stale(state: State, wall_ms: int) -> "Outlook":

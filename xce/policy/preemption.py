@@ -199,14 +199,14 @@ class Preemptor:
         return self._victims[pool]
 
     def _as_victim(self, booking: Booking) -> Victim | None:
-        state, service = self._books.state, booking.service
-        queue = state.site.queues[booking.claim.account.queue]
-        if not booking.can_yield or not (booking.is_revocable or self._outranks(booking, queue)):
+        if not booking.can_yield:
             return None
-        # A suspended instance would serve nobody, and nothing would replace it.
-        is_requeued = (
-            booking.is_revocable or bool(service) or queue.when_preempted is WhenPreempted.REQUEUE
-        )
+        state = self._books.state
+        queue = state.site.queues[booking.claim.account.queue]
+        if not (booking.is_revocable or self._outranks(booking, queue)):
+            return None
+        may_stay = booking.is_suspendable and not booking.is_revocable
+        is_requeued = not may_stay or queue.when_preempted is WhenPreempted.REQUEUE
         gives: Counter[Stock] = Counter()
         for part in self._books.parts_of(booking):
             gives.update({s: n for s, n in part.amounts.items() if is_requeued or s[1] in YIELDED})
@@ -230,6 +230,8 @@ class Preemptor:
 def may_take_room(state: State, shape: Shape) -> bool:
     """Whether any running job might have to give way to a job of this shape."""
     account = shape.account
+    if account.inside:
+        return False
     if account.tier is not Tier.PREEMPTIBLE:
         return account.tier is Tier.PREFERRED
     has_revocable = state.ledger.holdings.claims_in[Tier.REVOCABLE]

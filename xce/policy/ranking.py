@@ -1,7 +1,7 @@
 """The order in which hosts are tried."""
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 
 from sortedcontainers import SortedList
@@ -69,15 +69,38 @@ class Ranking:
         hosts = (self._site.hosts[name] for _, name in self._hosts)
         return (host for host in hosts if self.admits(wants, host))
 
+    def roomy(self) -> list[Host]:
+        """Those that have free CPUs now, the emptiest first."""
+        return [self._site.hosts[name] for _, name in self._hosts[: bisect_left(self._hosts, (0,))]]
+
+    def full(self) -> list[Host]:
+        return [self._site.hosts[name] for _, name in self._hosts[bisect_left(self._hosts, (0,)) :]]
+
+    def among(self, wants: Wants, names: Iterable[str]) -> Iterator[Host]:
+        """Those of these that nothing but a lack of room keeps the job from."""
+        for host in filter(None, map(self._site.hosts.get, names)):
+            if self.admits(wants, host) and not self._gatekeeper.pausing(wants, host):
+                yield host
+
+    def with_cpus_or_offers(self, wants: Wants) -> Iterator[Host]:
+        offered = self._books.state.lending.loans.soft_on
+        yield from (host for host in self.with_cpus(wants) if host.name not in offered)
+        yield from self.among(wants, sorted(offered))
+
+    def may_hold(self, wants: Wants, host: Host) -> bool:
+        if host.name in self._books.outlook.reachable:
+            return self.admits(wants, host)
+        is_due = host.name not in self._books.outlook.departed
+        worker = self._books.state.workers[host.name]
+        return is_due and takes_jobs(worker) and not self._is_ruled_out(wants, host)
+
     def to_hold(self, wants: Wants) -> Iterator[Host]:
         """Also those that have yet to find a new primary: a failover must cost no job its place."""
         yield from self.admitted(wants)
         outlook, workers = self._books.outlook, self._books.state.workers
         for name in workers if len(outlook.reachable) < len(workers) else ():
-            is_due = name not in outlook.reachable and name not in outlook.departed
-            host = self._site.hosts[name]
-            if is_due and takes_jobs(workers[name]) and not self._is_ruled_out(wants, host):
-                yield host
+            if name not in outlook.reachable and self.may_hold(wants, self._site.hosts[name]):
+                yield self._site.hosts[name]
 
     def admits(self, wants: Wants, host: Host) -> bool:
         self._books.steps += 1

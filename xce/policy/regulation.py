@@ -5,7 +5,7 @@ from itertools import islice
 
 from xce.model.attempts import AttemptId
 from xce.model.commands import RegulateJobs
-from xce.model.jobs import Job, JobState, Suspension
+from xce.model.jobs import Job, JobState, Suspension, is_placeholder
 from xce.model.site import Threshold
 from xce.model.values import LOAD_INDICES
 from xce.model.windows import is_open
@@ -44,7 +44,7 @@ def for_load(state: State, outlook: Outlook, name: str) -> RegulateJobs | None:
         job for each in state.jobs.placed_on(name) if not is_ending(job := state.jobs.rows[each])
     ]
     jobs.sort(key=lambda job: (site.queues[job.spec.queue].priority, job.spec.priority, -job.id))
-    running = [job for job in jobs if job.state is JobState.RUNNING]
+    running = [job for job in jobs if job.state is JobState.RUNNING and not is_placeholder(job)]
     # Suspending a lone job for load that it may be making itself would only make it flap.
     spares_one = len(running) == 1 and not outlook.readings.value(site, host, "ls")
     for job in running:

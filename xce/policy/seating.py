@@ -86,7 +86,7 @@ class Seating:
                 return [*draft.seats, (host, tasks)]
             if draft is _EMPTY:
                 draft = drafts[group] = Draft()
-            self._add(draft, host, tasks)
+            self.add(draft, host, tasks)
         # One that is too small for a whole `ptile` may still take the remainder.
         for host in passed_over if self.remainder else ():
             draft = drafts.get(self.group_of(host), _EMPTY)
@@ -142,7 +142,7 @@ class Seating:
             draft = drafts.setdefault(self.group_of(host), Draft())
             tasks = self.room(host, draft)
             if not isinstance(tasks, Obstacle):
-                self._add(draft, host, tasks)
+                self.add(draft, host, tasks)
                 missing = self.wants.shape.minimum_tasks - draft.tasks
                 for bucket in self._quotas.buckets(self.wants.shape.account, host.name):
                     wanted = draft.charges[bucket] + missing * self.demands.charged(bucket.resource)
@@ -179,7 +179,7 @@ class Seating:
             if bucket.resource in shared and host.pool_of(bucket.resource) not in draft.pools:
                 yield bucket, 0, shared[bucket.resource]
 
-    def _add(self, draft: Draft, host: Host, tasks: int) -> None:
+    def add(self, draft: Draft, host: Host, tasks: int) -> None:
         for bucket, each, once in self._charges(host, draft):
             draft.charges[bucket] += once + each * tasks
         draft.seats.append((host, tasks))

@@ -17,12 +17,13 @@ from xce.model.jobs import (
     OnPartition,
     Stopping,
     Suspension,
+    is_placeholder,
 )
 from xce.state.allowances import check_may_store, check_may_submit
 from xce.state.arrays import own_state, with_state
 from xce.state.attempts import lose_attempt
 from xce.state.checkpoints import request_checkpoint
-from xce.state.lookup import check_operates, unsuited
+from xce.state.lookup import check_operates, is_on_a_node, unsuited
 from xce.state.modifying import check_changes, modify
 from xce.state.orders import noted, orders_of, stop, with_orders, with_suspension
 from xce.state.placing import may_run_again
@@ -31,6 +32,7 @@ from xce.state.tables import State
 # Linux's numbers, spelled out so that no controller's platform can change what `apply` does.
 _SIGINT, _SIGKILL, _SIGTERM, _HIGHEST_SIGNAL = 2, 9, 15, 64
 _NO_OPTIONS = ActionOptions()
+_ENDING = (JobAction.CANCEL, JobAction.SIGNAL, JobAction.FORCE_END)
 
 
 def check_action(command: ActOnJobs, author: Identity) -> Refusal | None:
@@ -52,6 +54,7 @@ def act(state: State, job: Job, command: ActOnJobs, author: Identity) -> int:
         raise unsuited(job, "it is a service's instance, so change its file and apply that")
     if job.service and command.action is JobAction.REQUEUE and job.state in FINAL_STATES:
         raise unsuited(job, "it was a service's instance, so use `xce service restart`")
+    _check_suits_its_kind(job, command)
     if job.id not in state.jobs.rows:  # An element that differs from the rest gets a row.
         check_may_store(state, job.user)
     if command.action is JobAction.REQUEUE:
@@ -70,6 +73,20 @@ def act(state: State, job: Job, command: ActOnJobs, author: Identity) -> int:
     else:
         _act_on_waiting(state, job, command, user)
     return job.array.rest_count if job.array else 1
+
+
+def _check_suits_its_kind(job: Job, command: ActOnJobs) -> None:
+    action = command.action
+    is_signal = action is JobAction.SIGNAL and command.signal != _SIGKILL
+    if is_placeholder(job) and (is_signal or action not in _ENDING):
+        raise unsuited(job, "it is a reservation's placeholder, so use `xce reservation`")
+    if job.tie and action in (JobAction.REQUEUE, JobAction.CHECKPOINT):
+        raise unsuited(job, "it is a framework's task, which only that can run again")
+    is_leased = not job.array and job.state in PLACED_STATES and is_on_a_node(job)
+    if is_leased and (is_signal or action is JobAction.CHECKPOINT):
+        raise unsuited(
+            job, "an executor has leased it, and passes on no signals: kill or suspend it"
+        )
 
 
 def _check_on_roots_job(state: State, job: Job, action: JobAction, author: Identity) -> None:

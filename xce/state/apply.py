@@ -23,9 +23,12 @@ from xce.state.gates import set_gates, switch_queue
 from xce.state.grants import set_quota
 from xce.state.health import record_health
 from xce.state.job_control import act_on_jobs
+from xce.state.lending.following import follow_up
+from xce.state.lending.handlers import LENDING_HANDLERS
+from xce.state.lending.plans import carry_out_plan
 from xce.state.liveness import admit_worker, expire_workers
 from xce.state.maintenance import call_off_maintenance, plan_maintenance, tend_maintenance
-from xce.state.placing import lapse_shares, place_jobs
+from xce.state.placing import lapse_shares
 from xce.state.regulating import regulate_jobs
 from xce.state.restoring import await_restore, step_restore
 from xce.state.service_applying import put_service
@@ -46,7 +49,7 @@ HANDLERS: dict[type, Callable[[State, Any, Identity], Outcome]] = {
     commands.ActOnJobs: act_on_jobs,
     commands.AdmitWorker: admit_worker,
     commands.ExpireWorkers: expire_workers,
-    commands.PlaceJobs: place_jobs,
+    commands.PlaceJobs: carry_out_plan,
     commands.FinishAttempts: finish_attempts,
     commands.GiveUpAttempts: give_up_attempts,
     commands.Forget: forget,
@@ -75,6 +78,7 @@ HANDLERS: dict[type, Callable[[State, Any, Identity], Outcome]] = {
     commands.PlanMaintenance: plan_maintenance,
     commands.CallOffMaintenance: call_off_maintenance,
     commands.TendMaintenance: tend_maintenance,
+    **LENDING_HANDLERS,
 }
 _REVOKED = Refusal(Status.UNAUTHENTICATED, "this token has been revoked: ask an admin for another")
 
@@ -118,7 +122,9 @@ def _carry_out(state: State, command: Command, author: Identity) -> Outcome:
     try:
         outcome = HANDLERS[type(command)](state, command, author)
     except (InvalidInput, Refused) as error:
-        return refusal_for(error)
+        outcome = refusal_for(error)
+    if state.jobs.ties.count or state.lending.is_in_use:
+        follow_up(state)
     if author.user and type(command) not in auditing.OF_JOBS:
         auditing.record(state, command, author, outcome)
     return outcome

@@ -1,5 +1,7 @@
 """Ending attempts, and deciding what becomes of their jobs."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from xce.model import limits
@@ -14,7 +16,7 @@ from xce.model.attempts import (
 from xce.model.claims import job_owner
 from xce.model.commands import FinishAttempts, GiveUpAttempts
 from xce.model.identity import Identity
-from xce.model.jobs import FINAL_STATES, Job, JobState
+from xce.model.jobs import FINAL_STATES, Job, JobState, Stopping, is_placeholder
 from xce.model.messages import Done
 from xce.model.units import format_size
 from xce.state.gates import count_launch
@@ -33,7 +35,7 @@ def finish_attempts(state: State, command: FinishAttempts, author: Identity) -> 
     sender = (command.worker, command.journal)
     for reported in command.results:
         job = current(state, reported.attempt)
-        if job is None or reported.ending is Ending.NONE:
+        if job is None or reported.ending is Ending.NONE or is_placeholder(job):
             continue
         result, hosts = _within_bounds(reported), job.attempts[-1].hosts
         if result.task:
@@ -85,11 +87,21 @@ def give_up_attempts(state: State, command: GiveUpAttempts, author: Identity) ->
 
 def lose_attempt(state: State, job: Job, why: str) -> None:
     """End the current attempt without its workers' word. They are told when they return."""
+    if is_placeholder(job):  # It keeps its claim while a job inside may run.
+        stopping = orders_of(job).stopping or Stopping(JobState.LOST, why, 0)
+        state.put_job(with_orders(state, job, replace(orders_of(job), stopping=stopping)))
+        return
     lost = AttemptResult(job.id, job.attempts[-1].number, Ending.LOST, detail=why)
     end_attempt(state, job, orders_of(job).result or lost)
 
 
-def end_attempt(state: State, job: Job, result: AttemptResult) -> None:
+def end_attempt(
+    state: State,
+    job: Job,
+    result: AttemptResult,
+    then: Callable[[State, Job, Attempt], Job] | None = None,
+) -> None:
+    """`then` decides what becomes of a job that nobody has told to stop."""
     stopping, now_ms = orders_of(job).stopping, state.now_ms
     if orders_of(job).suspension:
         job = with_suspension(state, job, 0)
@@ -101,7 +113,10 @@ def end_attempt(state: State, job: Job, result: AttemptResult) -> None:
         reason = "" if stopping.then is JobState.PENDING else stopping.why
         job = replace(job, state=stopping.then, reason=reason)
     else:
-        job = _after(state, job, attempt)
+        job = (then or _after)(state, job, attempt)
+    if job.tie and job.state not in FINAL_STATES:  # Its framework decides whether it runs again.
+        reason = stopping.why.replace("requeued", "preempted", 1) if stopping else attempt.reason
+        job = replace(job, state=JobState.LOST, reason=reason, not_before_ms=0)
     if job.state not in FINAL_STATES and not may_run_again(state, job):
         reason = f"it has had {limits.ATTEMPTS} attempts, which is the limit: submit it anew"
         job = replace(job, state=JobState.FAILED, reason=reason)
@@ -151,11 +166,11 @@ def _after(state: State, job: Job, attempt: Attempt) -> Job:
     has_exited = ending is Ending.EXITED and not attempt.signal
     gives_up = ending is Ending.PRE_EXEC_FAILED and code == PRE_EXEC_GIVES_UP
     if has_exited and code in queue.requeue_elsewhere_exit_codes:
-        return _set_back(state, replace(job, avoids=(*job.avoids, attempt.worker)), attempt)
+        return set_back(state, replace(job, avoids=(*job.avoids, attempt.worker)), attempt)
     if (has_exited and code in queue.requeue_exit_codes) or (
         ending in (Ending.HOST_FAULT, Ending.PRE_EXEC_FAILED) and not gives_up
     ):
-        return _set_back(state, job, attempt)
+        return set_back(state, job, attempt)
     retries = job.spec.retries
     if ending is Ending.MEMORY_LIMIT and job.spec.retry_memory_percent:
         largest = max(host.facts.memory_bytes for host in state.site.hosts.values())
@@ -170,7 +185,7 @@ def _after(state: State, job: Job, attempt: Attempt) -> Job:
     return replace(job, state=ended_as, reason=attempt.reason)
 
 
-def _set_back(state: State, job: Job, attempt: Attempt) -> Job:
+def set_back(state: State, job: Job, attempt: Attempt) -> Job:
     """Run it again at no cost to its retries."""
     if job.setbacks >= limits.SETBACKS:
         reason = f"{attempt.reason}, and it has been requeued {job.setbacks} times already"
@@ -189,7 +204,8 @@ def _describe(result: AttemptResult) -> str:
         case Ending.EXITED if result.signal:
             return f"ended by signal {result.signal}"
         case Ending.EXITED:
-            return f"exited with code {result.exit_code}" if result.exit_code else ""
+            detail = f" ({result.detail})" if result.detail else ""
+            return f"exited with code {result.exit_code}{detail}" if result.exit_code else ""
         case Ending.NOT_STARTED | Ending.HOST_FAULT:
             return f"could not start: {result.detail}"
         case Ending.TIME_LIMIT:

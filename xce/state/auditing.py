@@ -1,6 +1,6 @@
 """Keeping who changed the cluster itself, for longer than the log does."""
 
-from xce.model import commands
+from xce.model import commands, offers, reservations, sessions
 from xce.model.access_messages import Change, TokenChanged
 from xce.model.admin_messages import RestoreState
 from xce.model.backups import RestoreStep
@@ -10,7 +10,10 @@ from xce.model.errors import Refusal
 from xce.model.identity import Identity
 from xce.model.limits import REASON_CHARACTERS
 from xce.model.messages import ConfigApplied
+from xce.model.offers import StepKind
 from xce.model.service_messages import ServiceAction, ServiceChanged
+from xce.model.session_ids import format_session
+from xce.model.sessions import SessionAction
 from xce.model.site_messages import QueueAction
 from xce.model.text import counted
 from xce.model.workers import Gate
@@ -33,6 +36,12 @@ _ON_SERVICES = {
     ServiceAction.RESTART: "restarted",
     ServiceAction.STOP: "stopped",
     ServiceAction.REMOVE: "removed",
+}
+_ROLE_STEPS = {
+    StepKind.RESERVE: "reserved resources",
+    StepKind.UNRESERVE: "unreserved resources",
+    StepKind.CREATE_VOLUME: "created volume",
+    StepKind.DESTROY_VOLUME: "destroyed volume",
 }
 _MARKS = {
     Purpose.SNAPSHOT: "took a snapshot",
@@ -83,6 +92,21 @@ def _in_words(command: Command, outcome: Outcome) -> str:
             return f"scheduled maintenance of host {hosts}{reason and ': '}{reason}"
         case commands.CallOffMaintenance(hosts), _:
             return f"ended the maintenance of host {hosts}"
+        case sessions.OpenSession(terms), _ if terms.kind in sessions.SITE_KINDS:
+            return f"registered {terms.kind.name.lower()} {terms.name}"
+        case sessions.ControlSession(named, SessionAction.CLOSE), _ if not named.instance:
+            return f"closed session {format_session(named.id)}"
+        case reservations.ReleaseReservations(queue=queue, holder=holder), _ if queue or holder:
+            whose = f"queue {queue}" if queue else f"session {format_session(holder)}"
+            return f"released the reservations of {whose}"
+        case reservations.EmptyCache(queue), _:
+            return f"emptied the cache{queue and ' of queue '}{queue}"
+        case offers.ChangeRole(role, remove), _:
+            return f"{'removed' if remove else 'set'} role {role.name}"
+        case offers.ActForRole(role, host, step), _:
+            return (
+                f"{_ROLE_STEPS[step.kind]}{step.name and ' '}{step.name} for role {role} on {host}"
+            )
         case commands.Mark(purpose), _:
             return _MARKS[purpose]
         case commands.StepRestore(step), RestoreState(backup) if step in _STEPS:

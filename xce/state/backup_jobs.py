@@ -35,6 +35,10 @@ def fit(bits: int, *numbers: int) -> bool:
 def load_held(tables: State, job: Job, now_ms: int) -> None:
     """The job may have run since the backup, so only a person may let it run again."""
     _check(tables, job)
+    if job.tie:  # Its session does not come back.
+        job = replace(
+            _held(job, tables.now_ms, now_ms) if job.state not in FINAL_STATES else job, tie=None
+        )
     array = tables.jobs.rows[array_of(job.id)] if is_element(job.id) else None
     progress = array.array if array else None
     # An array that had finished came with all its elements counted.
@@ -71,6 +75,8 @@ def _held(job: Job, backup_ms: int, now_ms: int) -> Job:
     job = replace(job, orders=None, retries_used=0)
     if job.service:
         return with_state(job, JobState.CANCELLED, "its service was stopped by a restore", now_ms)
+    if job.tie:
+        return with_state(job, JobState.CANCELLED, "ended by a restore", now_ms)
     if stopping and stopping.then is JobState.CANCELLED:
         return with_state(job, JobState.CANCELLED, stopping.why, now_ms)
     return with_state(job, JobState.HELD, reason, now_ms)
@@ -134,7 +140,10 @@ def _check(tables: State, job: Job) -> None:
 
 def _check_numbers(job: Job) -> None:
     require(are_times(job.submitted_ms, job.finished_ms, *(each.at_ms for each in job.events)))
-    require(fit(62, job.not_before_ms, job.revision, job.service, job.instance))
+    require(
+        fit(62, job.not_before_ms, job.revision, job.service, job.instance, job.spec.reservation)
+    )
+    require(not (job.tie and job.array))
     require(not (job.service and job.array))
     require(fit(32, *(each.step for each in job.spec.array)))
     for checkpoint in filter(None, (job.checkpoint_request, job.checkpoint)):

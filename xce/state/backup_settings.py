@@ -24,7 +24,7 @@ def check_settings(settings: Settings) -> None:
         _check_ranges([getattr(settings, header)], TABLES[header])
     for header in ("queues", "hosts", "resources", "checkpoint_methods"):
         _check_ranges(getattr(settings, header), TABLES[f"{header}.NAME"])
-    for weight in settings.fair_share.weights:
+    for weight in (*settings.fair_share.weights, *settings.sessions.rates):
         require(LOWEST_WEIGHT <= weight.weight <= HIGHEST_WEIGHT)
     for method in settings.checkpoint_methods:
         parse_signal(method.signal)

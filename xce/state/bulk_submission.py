@@ -19,6 +19,7 @@ from xce.state.submission import (
     job_with_key,
     new_job,
     queue_for,
+    queue_name_of,
 )
 from xce.state.tables import State
 
@@ -83,6 +84,6 @@ def _stored(state: State, command: SubmitJobs, author: Identity) -> dict[int, Jo
     new = (each for each in command.variants if not each.key or (author.user, each.key) not in keys)
     for position in dict.fromkeys([variant.template for variant in new]):
         spec = replace(command.templates[position], script=b"", environment=b"")
-        queue = queue_for(state, spec.queue or state.site.default_queue, author.user)
+        queue = queue_for(state, queue_name_of(state, spec), author.user)
         stored[position] = fitted_to(state, queue, spec, author)
     return stored

@@ -28,6 +28,8 @@ def view_of(job: Job) -> JobView:
         events=job.events,
         checkpoint_request=job.checkpoint_request,
         checkpoint=job.checkpoint,
+        session=job.tie.session if job.tie else 0,
+        holds_for=job.tie.reservation if job.tie else 0,
     )
 
 

@@ -29,6 +29,13 @@ from xce.model.workers import Worker
 from xce.state.clients import KnownClient, Remembered
 from xce.state.job_pages import LentPages
 from xce.state.job_table import is_plain
+from xce.state.lending.images import (
+    LendingRows,
+    ReservationRows,
+    lasting_parts,
+    load_rows,
+    passing_parts,
+)
 from xce.state.named_table import full_name
 from xce.state.shapes import Shape
 from xce.state.tables import Staged, State
@@ -50,6 +57,7 @@ class Counters(Record, tag="counters"):
     lineage: Lineage
     switches: tuple[QueueSwitch, ...]
     last_service_id: int = 0
+    last_lending_id: int = 0
 
 
 class BlobRows(Record, tag="blobs"):
@@ -131,6 +139,7 @@ _Rows = (
     | ServiceRows
     | CronRows
     | QuotaRows
+    | LendingRows
 )
 Block = Counters | _Rows | StagedNext
 _decoder: msgspec.msgpack.Decoder[Block] = msgspec.msgpack.Decoder(Block)
@@ -172,6 +181,7 @@ class Image:
             ClientRows(list(clients.known.values())),
             ResultRows(list(clients.results.values())),
             ChangeRows(list(state.audit)),
+            *passing_parts(state.lending),
         )
         if staged := state.staged:
             return Image(
@@ -194,6 +204,7 @@ class Image:
             state.lineage,
             tuple(state.switches.values()),
             state.services.last_id,
+            state.lending.last_id,
         )
         parts = (
             counters,
@@ -203,6 +214,7 @@ class Image:
             ServiceRows(list(state.services.rows.values())),
             CronRows(list(state.cron.rows.values())),
             QuotaRows(list(state.ledger.granted.values())),
+            *lasting_parts(state.lending),
         )
         return Image(parts)
 
@@ -215,7 +227,7 @@ class Image:
                 for rows in part.encodable():
                     yield from _encode_rows(JobRows(rows), 0, len(rows))
                 continue
-            are_large = isinstance(part, BlobRows | ServiceRows | CronRows)
+            are_large = isinstance(part, BlobRows | ServiceRows | CronRows | ReservationRows)
             size = LARGE_ROWS_PER_BLOCK if are_large else ROWS_PER_BLOCK
             for start in range(0, len(part.rows), size):
                 yield from _encode_rows(part, start, min(start + size, len(part.rows)))
@@ -277,6 +289,7 @@ def load_block(state: State, block: Counters | _Rows) -> None:
             state.set_config(block.config)
             state.switches = {switch.queue: switch for switch in block.switches}
             state.services.last_id = block.last_service_id
+            state.lending.last_id = block.last_lending_id
         case BlobRows():
             for blob_id, content in block.rows:
                 state.blobs.record(blob_id, content)
@@ -322,3 +335,5 @@ def load_block(state: State, block: Counters | _Rows) -> None:
             state.clients.known.update((client.id, client) for client in block.rows)
         case ResultRows():
             state.clients.results.update(((row.client, row.sequence), row) for row in block.rows)
+        case _:
+            load_rows(state.lending, block)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from sortedcontainers import SortedDict, SortedList
 
@@ -12,12 +12,13 @@ from xce.model.index_ranges import Indexes
 from xce.model.job_ids import LAST_JOB_ID, array_of, index_of, is_element
 from xce.model.jobs import FINAL_STATES, PLACED_STATES, Job, JobSpec, JobState
 from xce.state.arrays import element_spec, own_state, rest_element
+from xce.state.indexes import include
 from xce.state.job_pages import JobPages
+from xce.state.lending.ties import Ties
 from xce.state.numbers import Numbers
 from xce.state.pending import Pending
 from xce.state.shapes import Shape, turn_of
 
-Key = TypeVar("Key")
 _WAITING = (JobState.PENDING, JobState.HELD)
 
 
@@ -63,6 +64,7 @@ class JobTable:
         self.counts: Counter[tuple[str, JobState]] = Counter()  # By queue and state.
         self.waiting_of: Counter[str] = Counter()  # By user. An array counts as one.
         self.wishes: Counter[Wishes] = Counter()  # Of the unfinished jobs.
+        self.ties = Ties()
         self._finished: SortedDict[int, Numbers] = SortedDict()  # By second, without elements.
         self._placed: dict[str, set[int]] = {}
         self._names: SortedList[str] = SortedList()  # See `_name_entry`.
@@ -199,6 +201,8 @@ class JobTable:
 
     def _index(self, job: Job) -> None:
         self._count(job, 1)
+        if job.tie or job.spec.reservation:
+            self.ties.index(job, is_in=True)
         state = own_state(job)
         if job.state in FINAL_STATES:
             if not is_element(job.id):
@@ -229,6 +233,8 @@ class JobTable:
 
     def _unindex(self, job: Job) -> None:
         self._count(job, -1)
+        if job.tie or job.spec.reservation:
+            self.ties.index(job, is_in=False)
         state = own_state(job)
         if job.state in FINAL_STATES:
             if not is_element(job.id):
@@ -238,10 +244,10 @@ class JobTable:
             return
         self._wish(job, -1)
         if state in PLACED_STATES:
-            _discard(self.placed_in, job.spec.queue, job.id)
+            include(self.placed_in, job.spec.queue, job.id, is_in=False)
             self.suspended.discard(job.id)
             for host in job.attempts[-1].hosts:
-                _discard(self._placed, host.worker, job.id)
+                include(self._placed, host.worker, job.id, is_in=False)
             if job.service:
                 self._unplace(job.service, job.attempts[-1].worker)
         elif state is JobState.PENDING and not job.condition and not job.not_before_ms:
@@ -252,8 +258,8 @@ class JobTable:
             if job.condition:
                 self.blocked.remove(job.id)
                 for term in terms_of(job.condition):
-                    _discard(self.dependents, term.job_id, job.id)
-                    _discard(self.pins, array_of(term.job_id), job.id)
+                    include(self.dependents, term.job_id, job.id, is_in=False)
+                    include(self.pins, array_of(term.job_id), job.id, is_in=False)
 
     def _unplace(self, service: int, worker: str) -> None:
         counts = self.placed_for[service]
@@ -267,7 +273,8 @@ class JobTable:
 def is_plain(job: Job) -> bool:
     """Whether it is a job by itself that has never run, and could start now."""
     is_free = job.state is JobState.PENDING and not (job.condition or job.not_before_ms)
-    return is_free and not (job.array or job.attempts) and job.id <= LAST_JOB_ID
+    is_tied = job.tie or job.spec.reservation
+    return is_free and not (job.array or job.attempts or is_tied) and job.id <= LAST_JOB_ID
 
 
 def _name_entry(job: Job) -> str:
@@ -284,10 +291,3 @@ def _differ_in_counts_alone(old: Job, new: Job) -> bool:
         and old.state not in FINAL_STATES
         and new.state not in FINAL_STATES
     )
-
-
-def _discard(index: dict[Key, set[int]], key: Key, job_id: int) -> None:
-    if members := index.get(key):
-        members.discard(job_id)
-        if not members:
-            del index[key]

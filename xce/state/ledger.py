@@ -1,17 +1,30 @@
 """Every claim on a resource, and the one check that nothing is promised twice."""
 
 from bisect import bisect_left, insort
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
+from msgspec.structs import replace
 from sortedcontainers import SortedList
 
-from xce.model.claims import CPU, IDLE_CPU, PORT_PREFIX, Claim, Owner
+from xce.model.claims import (
+    CPU,
+    IDLE_CPU,
+    PORT_PREFIX,
+    SLOTS,
+    VOLUME_PREFIX,
+    Claim,
+    Owner,
+    inner_pool,
+    is_inner,
+    is_lent,
+)
 from xce.model.tiers import Quota, Tier
 from xce.state.holdings import Holdings
 from xce.state.past_use import PastUses
 from xce.state.quotas import Quotas
-from xce.state.site import Site
+from xce.state.site import UNLIMITED_SLOTS, Site
 
 Stock = tuple[str, str]  # A pool and a resource.
 Key = TypeVar("Key")
@@ -38,7 +51,10 @@ class Ledger:
         self.quotas = Quotas(site, self.granted)
         self.holdings = Holdings()
         self.lapses: SortedList[tuple[int, Owner]] = SortedList()
+        self.moved: set[str] = set()  # The pools whose use the latest entry changed.
+        self.lenders: dict[str, Counter[str]] = {}  # By `lends_to` and host: how many claims.
         self._site = site
+        self._lent: dict[Stock, int] = {}  # The capacity of inner pools.
         self._used: dict[Stock, int] = {}
         self._holders: dict[str, set[Owner]] = {}
         self._by_free_cpus: list[tuple[int, str]] = []
@@ -66,10 +82,17 @@ class Ledger:
     def capacity(self, pool: str, resource: str) -> int:
         host = self._site.hosts.get(pool)
         amounts = host.capacity if host else self._site.shared_pools.get(pool)
-        return amounts.get(resource, 0) if amounts else 0
+        if amounts:
+            return amounts.get(resource, 0)
+        if resource == SLOTS and is_inner(pool):
+            return UNLIMITED_SLOTS
+        return self._lent.get((pool, resource), 0)
 
     def used(self, pool: str, resource: str) -> int:
         return self._used.get((pool, resource), 0)
+
+    def is_free(self, pool: str, resource: str) -> bool:
+        return self.used(pool, resource) < self.capacity(pool, resource)
 
     def on_host_changed(self, name: str) -> None:
         self._touched.add(name)
@@ -125,7 +148,7 @@ class Ledger:
         if any(quotas.used.get(each, 0) + charges[each] > quotas.allowed(each) for each in charged):
             return False
         for each in (*reduced, claim):
-            self._replace(each, now_ms)
+            self.adopt(each, now_ms)
         return True
 
     def _most(self, stock: Stock, measured: Mapping[Stock, int]) -> int:
@@ -134,12 +157,13 @@ class Ledger:
             return measured.get(stock, 0)
         if resource == IDLE_CPU:
             return min(measured.get(stock, 0), self.capacity(pool, CPU))
-        return 1 if resource.startswith(PORT_PREFIX) else self.capacity(pool, resource)
+        is_single = resource.startswith((PORT_PREFIX, VOLUME_PREFIX))
+        return 1 if is_single else self.capacity(pool, resource)
 
     def lapse(self, owner: Owner, now_ms: int) -> None:
         if claim := self.claims.get(owner):
             shares = tuple(each for each in claim.shares if not 0 < each.until_ms <= now_ms)
-            self._replace(Claim(owner, claim.account, shares, claim.host), now_ms)
+            self.adopt(replace(claim, shares=shares), now_ms)
 
     def release(self, owner: Owner, now_ms: int) -> None:
         claim = self.claims.pop(owner)
@@ -151,7 +175,8 @@ class Ledger:
         self.claims[claim.owner] = claim
         self._count(claim, 1)
 
-    def _replace(self, claim: Claim, now_ms: int) -> None:
+    def adopt(self, claim: Claim, now_ms: int) -> None:
+        """Take a claim unchecked, in the place of any that its owner holds."""
         if claim.owner in self.claims:
             self.release(claim.owner, now_ms)
         self.past.bring_up_to(self.past.name_of(claim.account), now_ms)
@@ -166,8 +191,11 @@ class Ledger:
                 del used[key]
             if share.until_ms:
                 (self.lapses.add if sign > 0 else self.lapses.remove)((share.until_ms, owner))
+        if claim.lends_to:
+            self._count_lent(claim, sign)
         for pool in {share.pool for share in claim.shares}:
             self._touched.add(pool)
+            self.moved.add(pool)
             if sign > 0:
                 holders.setdefault(pool, set()).add(owner)
             elif len(holders[pool]) > 1:
@@ -178,8 +206,24 @@ class Ledger:
         self.holdings.count(claim, sign)
         self.past.count(self.past.name_of(claim.account), sign * _millicpus(claim))
 
+    def _count_lent(self, claim: Claim, sign: int) -> None:
+        hosts = self.lenders.setdefault(claim.lends_to, Counter())
+        hosts[claim.host] += sign
+        if not hosts[claim.host]:
+            del hosts[claim.host]
+        if not hosts:
+            del self.lenders[claim.lends_to]
+        for share in claim.shares:
+            if is_lent(share.resource):
+                stock = (inner_pool(claim.lends_to, share.pool), share.resource)
+                self._lent[stock] = self._lent.get(stock, 0) + sign * share.amount
+                if not self._lent[stock]:
+                    del self._lent[stock]
+
 
 def _millicpus(claim: Claim) -> int:
+    if claim.account.inside:  # Its reservation is charged for them.
+        return 0
     return sum([share.amount for share in claim.shares if share.resource in (CPU, IDLE_CPU)])
 
 

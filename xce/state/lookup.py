@@ -4,6 +4,9 @@ from xce.model.errors import Refusal, Refused, Status
 from xce.model.identity import Identity, Role
 from xce.model.job_ids import array_of, format_job_id, index_of, is_element
 from xce.model.jobs import Job
+from xce.model.leases import is_node
+from xce.model.reservations import Reservation
+from xce.model.session_ids import format_reservation
 from xce.state.tables import State
 
 
@@ -74,6 +77,31 @@ def find_job_to_enter(state: State, job_id: int, asker: Identity) -> Job | Refus
         problem = f"job {shown} is {_whose(job)}, and only they can act inside it or read its files"
         return Refusal(Status.FORBIDDEN, problem)
     return job
+
+
+def is_on_a_node(job: Job) -> bool:
+    """Whether its latest attempt is an executor's."""
+    return bool(job.attempts) and is_node(job.attempts[-1].worker)
+
+
+def is_over(state: State, reservation: Reservation) -> bool:
+    return bool(reservation.ending) or reservation.id not in state.jobs.ties.live
+
+
+def existing_reservation(state: State, reservation_id: int) -> Reservation:
+    if reservation := state.lending.reservations.rows.get(reservation_id):
+        return reservation
+    problem = f"there is no reservation {format_reservation(reservation_id)}"
+    raise Refused(Status.NOT_FOUND, f"{problem}: see `xce reservation list --all`")
+
+
+def find_reservation(state: State, reservation_id: int, asker: Identity) -> Reservation:
+    """Raises `Refused` unless the asker is its user or an operator of its queue."""
+    found = existing_reservation(state, reservation_id)
+    if asker.user != found.user and not is_operator(state, asker, found.queue):
+        problem = f"reservation {format_reservation(found.id)} is {found.user}'s"
+        raise Refused(Status.FORBIDDEN, f"{problem}: ask them or an operator")
+    return found
 
 
 def _whose(job: Job) -> str:

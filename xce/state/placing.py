@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,17 +17,20 @@ from xce.model.claims import (
     Share,
     gpu_device,
     job_owner,
+    pool_for,
     port_number,
+    volume_use,
 )
 from xce.model.commands import Eviction, LapseShares, PlaceJobs, Placement
 from xce.model.identity import Identity
 from xce.model.job_ids import array_of, format_job_id
-from xce.model.jobs import PLACED_STATES, Job, JobState, Stopping, Suspension
+from xce.model.jobs import PLACED_STATES, Job, JobState, Stopping, Suspension, is_placeholder
 from xce.model.messages import Done
+from xce.model.session_ids import format_reservation
 from xce.model.tiers import Tier
 from xce.model.workers import Gate, Worker, WorkerState
 from xce.state.describing import with_few_hosts
-from xce.state.host_rules import count_beside, is_dedicated_right, runs_into, suits
+from xce.state.host_rules import barrier, count_beside, runs_into
 from xce.state.ledger import Stock
 from xce.state.orders import current, is_ending, noted, orders_of, stop, with_suspension
 from xce.state.shapes import Shape
@@ -34,6 +38,12 @@ from xce.state.site import Host, Site
 from xce.state.tables import State
 
 YIELDED = (CPU, SLOTS)  # What a job gives up while it is preempted by suspending.
+
+
+class Granted(NamedTuple):
+    claim: Claim
+    hosts: tuple[HostSlice, ...]
+    suspended: tuple[Job, ...]
 
 
 def next_attempt(state: State, job: Job) -> int:
@@ -73,18 +83,26 @@ def yielded_shares(job: Job) -> tuple[Share, ...]:
     )
 
 
-def place_jobs(state: State, command: PlaceJobs, author: Identity) -> Done:
-    if command.config_version not in (None, state.config.version):
-        return Done()
-    measured = {(share.pool, share.resource): share.amount for share in command.measured}
+def within(inside: str, shares: Iterable[Share]) -> list[Share]:
+    """For a job inside a reservation, moves those that come from it to its pools."""
+    return [replace(each, pool=pool_for(inside, each.pool, each.resource)) for each in shares]
+
+
+def place_jobs(state: State, command: PlaceJobs, measured: Mapping[Stock, int]) -> None:
+    gangs: dict[int, list[Placement]] = {}
     for placement in command.placements:
-        if placement.seats:
-            _start(state, placement, measured)
-        else:
+        if not placement.seats:
             _resume(state, placement)
+        elif (job := state.jobs.find(placement.attempt.job_id)) is None:
+            continue
+        elif job.tie is None:
+            _start(state, job, placement, measured)
+        elif len(members := gangs.setdefault(job.tie.gang, [])) + 1 < job.tie.gang_size:
+            members.append(placement)
+        else:
+            start_together(state, [*gangs.pop(job.tie.gang), placement], measured)
     for eviction in command.evictions:
         _evict(state, eviction)
-    return Done()
 
 
 def lapse_shares(state: State, command: LapseShares, author: Identity) -> Done:
@@ -108,45 +126,89 @@ def _may_start(state: State, job: Job, placement: Placement) -> bool:
     )
 
 
-def _start(state: State, placement: Placement, measured: Mapping[Stock, int]) -> None:
-    job = state.jobs.find(placement.attempt.job_id)
-    if job is None or not _may_start(state, job, placement):
+def start_together(
+    state: State, placements: list[Placement], measured: Mapping[Stock, int]
+) -> None:
+    """A whole gang starts, or none of it. Only a gang of one can have victims."""
+    jobs = [state.jobs.rows[each.attempt.job_id] for each in placements]
+    if len(jobs) == 1:
+        _start(state, jobs[0], placements[0], measured)
         return
+    granted: list[Granted] = []
+    for job, placement in zip(jobs, placements, strict=True):
+        may_start = _may_start(state, job, placement) and not placement.victims
+        is_new = job_owner(job.id) not in state.ledger.claims
+        if not (may_start and is_new and (seats := grant_seats(state, job, placement, measured))):
+            for each in granted:
+                state.ledger.release(each.claim.owner, state.now_ms)
+            return
+        granted.append(seats)
+    for job, placement, seats in zip(jobs, placements, granted, strict=True):
+        record_start(state, job, placement, seats)
+
+
+def _start(state: State, job: Job, placement: Placement, measured: Mapping[Stock, int]) -> None:
+    if _may_start(state, job, placement) and (
+        granted := grant_seats(state, job, placement, measured)
+    ):
+        record_start(state, job, placement, granted)
+
+
+def grant_seats(
+    state: State, job: Job, placement: Placement, measured: Mapping[Stock, int]
+) -> Granted | None:
+    """It changes the ledger alone, so `record_start` or a release must follow."""
     workers = [state.find_worker(seat.worker) for seat in placement.seats]
     victims = [current(state, victim) for victim in placement.victims]
     if not all(each and takes_jobs(each) for each in workers) or not all(map(_can_yield, victims)):
-        return
-    site, shape = state.site, Shape.of(job)
+        return None
+    site, shape, tie = state.site, Shape.of(job), job.tie
     seats = [(site.hosts[seat.worker.name], seat.tasks) for seat in placement.seats]
     if not all(_may_have(state, shape, host) for host, _ in seats):
-        return
+        return None
+    first, inside = seats[0][0], shape.account.inside
     shares = shares_for(site, seats, shape.demands())
     # A GPU is held by index until the attempt ends, so its count must not lapse before.
     shares += [replace(s, until_ms=0) if s.resource == GPU else s for s in placement.reserved]
-    hosts = _slices(state, seats, shares)
+    hosts = _slices(state, seats, shares, inside)
     shares += [Share(host.worker, gpu_device(each), 1) for host in hosts for each in host.gpus]
     if shape.ports:
-        ports = _free_ports(state, seats[0][0], shape.ports, job.id + placement.attempt.number)
+        ports = _free_ports(state, first, shape.ports, job.id + placement.attempt.number)
         if len(ports) < shape.ports:
-            return
+            return None
         hosts = (replace(hosts[0], ports=ports), *hosts[1:])
-        shares += [Share(hosts[0].worker, port_number(each), 1) for each in ports]
-    claim = Claim(job_owner(job.id), shape.account, tuple(shares), hosts[0].worker)
-    suspended = {victim.id: victim for victim in victims if victim}.values()
+        shares += [Share(first.name, port_number(each), 1) for each in ports]
+    session, lends_to = first.lender.session if first.lender else 0, ""
+    if tie:
+        shares += [Share(first.name, volume_use(each), 1) for each in tie.volumes]
+        session, lends_to = (
+            tie.session,
+            format_reservation(tie.reservation) if tie.reservation else "",
+        )
+    shares = within(inside, shares) if inside else shares
+    claim = Claim(job_owner(job.id), shape.account, tuple(shares), first.name, session, lends_to)
+    suspended = tuple({victim.id: victim for victim in victims if victim}.values())
     reduced = [without_cpus(state.ledger.claims[job_owner(each.id)]) for each in suspended]
     if not state.ledger.grant(claim, state.now_ms, measured, reduced):
-        return
+        return None
+    return Granted(claim, hosts, suspended)
+
+
+def record_start(state: State, job: Job, placement: Placement, granted: Granted) -> None:
+    claim, hosts, suspended = granted
     for victim in suspended:
         changed = with_suspension(
             state, victim, orders_of(victim).suspension | Suspension.PREEMPTION
         )
-        state.put_job(noted(changed, state, "", f"suspended for job {format_job_id(job.id)}"))
+        why = f"suspended for job {format_job_id(job.id)}"
+        state.put_job(noted(changed, state, "", why))
+        state.preempted.append((victim, why))
     attempt = Attempt(
         placement.attempt.number,
         hosts,
         state.now_ms,
-        millicpus=job.spec.millicpus * sum(tasks for _, tasks in seats),
-        memory_bytes=sum([share.amount for share in shares if share.resource == MEMORY]),
+        millicpus=job.spec.millicpus * sum(host.tasks for host in hosts),
+        memory_bytes=sum([share.amount for share in claim.shares if share.resource == MEMORY]),
     )
     for host in hosts:
         state.jobs.last_start_ms[job.spec.queue, host.worker] = state.now_ms
@@ -158,15 +220,14 @@ def _start(state: State, placement: Placement, measured: Mapping[Stock, int]) ->
 
 
 def _may_have(state: State, shape: Shape, host: Host) -> bool:
-    if host.only_user not in ("", shape.account.user) or not is_dedicated_right(shape, host):
+    if barrier(state.site, shape, host):
         return False
     end_ms = state.now_ms + shape.time_limit_ms if shape.time_limit_ms else None
     if runs_into(state.workers[host.name].maintenance, shape, end_ms):
         return False
     placed: Mapping[str, int] = state.jobs.placed_for.get(shape.service) or {}
-    return all(
-        suits(each, host)
-        and not (each.limit and count_beside(state.site, placed, host, each.label) >= each.limit)
+    return not any(
+        each.limit and count_beside(state.site, placed, host, each.label) >= each.limit
         for each in shape.constraints
     )
 
@@ -181,7 +242,7 @@ def _free_ports(state: State, host: Host, count: int, turn: int) -> tuple[int, .
 
 
 def _slices(
-    state: State, seats: list[tuple[Host, int]], shares: list[Share]
+    state: State, seats: list[tuple[Host, int]], shares: list[Share], inside: str
 ) -> tuple[HostSlice, ...]:
     """Each host gives its first free GPUs. If it has too few, the ledger refuses their count."""
     gpus: dict[str, int] = {}
@@ -191,7 +252,8 @@ def _slices(
     slices = []
     for host, tasks in seats:
         name, positions = host.name, range(host.facts.gpus)
-        free = [each for each in positions if not state.ledger.used(name, gpu_device(each))]
+        pool = pool_for(inside, name, GPU)
+        free = [each for each in positions if state.ledger.is_free(pool, gpu_device(each))]
         taken = tuple(islice(free, min(gpus.get(name, 0), len(free))))
         slices.append(HostSlice(name, state.workers[name].journal, tasks, taken))
     return tuple(slices)
@@ -199,6 +261,8 @@ def _slices(
 
 def _can_yield(job: Job | None) -> bool:
     if job is None or job.state is JobState.UNKNOWN or is_ending(job):
+        return False
+    if is_placeholder(job) or job.spec.reservation or (job.tie and job.tie.inside):
         return False
     return not orders_of(job).suspension & Suspension.PREEMPTION
 
@@ -235,3 +299,4 @@ def _evict(state: State, eviction: Eviction) -> None:
         return
     stopping = Stopping(JobState.PENDING, why, limits.KILL_GRACE_MS, unless_done=True)
     stop(state, victim, stopping, "", why)
+    state.preempted.append((victim, why))

@@ -3,7 +3,18 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from xce.model.claims import CPU, GPU, IDLE_CPU, JOBS, MEMORY, SLOTS, Account, Claim, is_shared
+from xce.model.claims import (
+    CPU,
+    GPU,
+    IDLE_CPU,
+    JOBS,
+    MEMORY,
+    SLOTS,
+    Account,
+    Claim,
+    is_lent,
+    is_shared,
+)
 from xce.model.groups import Groups
 from xce.model.site import Cap, Limit
 from xce.model.tiers import UNLIMITED, Quota, Tier
@@ -57,7 +68,10 @@ class Quotas:
         self._totals_as_of = site.changes
 
     def buckets(self, account: Account, host: str) -> list[Bucket]:
-        """Every count that the account's use of this host goes into."""
+        """Every count that the account's use of this host goes into.
+
+        What comes from a reservation was counted for that.
+        """
         return [
             Bucket(
                 limit.name,
@@ -70,6 +84,7 @@ class Quotas:
             for limit in self._limits_on(account)
             if not limit.hosts or self._site.host_groups.admits(limit.hosts, host)
             for cap in limit.caps
+            if not (account.inside and (cap.resource == JOBS or is_lent(cap.resource)))
         ]
 
     def buckets_everywhere(self, account: Account) -> list[Bucket]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import islice
 
+from xce.model.claims import is_job
 from xce.model.config import Settings
 from xce.model.job_ids import format_job_id
 from xce.model.jobs import FINAL_STATES, Job, JobState
@@ -79,7 +80,7 @@ def _moved_claims(state: State, settings: Settings) -> str:
 def _holders(state: State, name: str) -> str:
     pools = sorted(pool for pool, resource in state.ledger.in_use() if resource == name)
     owners = (
-        format_job_id(owner[1])
+        format_job_id(owner[1]) if is_job(owner) else f"loan {owner[1]}"
         for pool in pools
         for owner in state.ledger.holders(pool)
         if any(share.resource == name for share in state.ledger.claims[owner].shares)

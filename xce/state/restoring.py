@@ -31,6 +31,7 @@ from xce.state.image import (
     decode_block,
     load_block,
 )
+from xce.state.lending import images
 from xce.state.tables import Staged, State
 from xce.state.task_table import TaskTable
 
@@ -128,7 +129,7 @@ def _load(state: State, tables: State, data: bytes, *, is_first: bool) -> None:
         require(block.version <= state.version and are_times(block.now_ms))
         require(0 <= block.last_job_id < LAST_JOB_ID // 2 and 0 <= block.last_blob_id < 2**62)
         require(0 <= block.config.version < 2**62 and 0 <= block.lineage.restores < _RESTORES)
-        require(0 <= block.last_service_id < 2**62)
+        require(0 <= block.last_service_id < 2**62 and 0 <= block.last_lending_id < 2**61)
         check_settings(block.config.settings)
         load_block(tables, block)
     elif isinstance(block, BlobRows):
@@ -148,6 +149,8 @@ def _load(state: State, tables: State, data: bytes, *, is_first: bool) -> None:
     elif isinstance(block, QuotaRows):
         for quota in block.rows:
             load_quota(tables, quota)
+    elif isinstance(block, images.RoleRows | images.LoanRows):
+        images.load_checked(tables.lending, block)
     elif isinstance(block, TokenRows):
         # A token that was valid then may have been revoked since. One that the cluster made
         # counts only where it is listed, so only those of controller.toml need barring.
@@ -186,8 +189,11 @@ def _commit(state: State, staged: Staged, command: StepRestore, author: Identity
         age_seconds = max(0, state.now_ms - tables.now_ms) // 1000
         last_id += min(SKIPPED_IDS + SKIPPED_IDS_PER_SECOND * age_seconds, LAST_JOB_ID // 4)
         histories = (*histories, *tables.lineage.histories, backup.history)
+        tables.lending.last_id += SKIPPED_IDS
         state.clients.horizon_lsn = state.lsn
     state.lineage = Lineage(_next_restore(state, tables), histories)
+    images.end_sessions(state)
+    state.changed_jobs.clear()
     state.jobs, state.blobs, state.staged = tables.jobs, tables.blobs, None
     state.tasks = TaskTable()
     bring_back(state, tables)
@@ -198,6 +204,7 @@ def _commit(state: State, staged: Staged, command: StepRestore, author: Identity
     state.jobs.last_id = last_id
     for owner in list(state.ledger.claims):
         state.ledger.release(owner, state.now_ms)
+    images.bring_back(state, tables.lending)
     version = max(state.config.version, tables.config.version) + 1
     put_in_force(state, version, tables.config.text, tables.config.settings)
     return None

@@ -1,11 +1,13 @@
 """What makes pending jobs alike to placement, and their order among themselves."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 from xce.model.attempts import Ending
 from xce.model.claims import CPU, GPU, IDLE_CPU, MEMORY, PORTS, SLOTS, Account
 from xce.model.job_ids import ARRAY_BITS, LAST_JOB_ID, element_id
 from xce.model.jobs import Constraint, Job
+from xce.model.session_ids import format_reservation
 from xce.model.tiers import Tier
 from xce.model.values import Amount, Label
 
@@ -16,6 +18,15 @@ _HOST_SETBACKS = (Ending.HOST_FAULT, Ending.PRE_EXEC_FAILED)
 _TIER_LEVELS = {Tier.PREFERRED: -(2**40), Tier.PREEMPTIBLE: 0, Tier.REVOCABLE: 2**40}
 # No priority bridges two tiers, so these lie between them.
 AFTER_PREFERRED, BEFORE_REVOCABLE = -(2**39), 2**39
+
+
+class Reach(IntEnum):
+    ANYWHERE = 0
+    LOCAL = 1  # No executor could run it.
+    REMOTE = 2  # Only an executor could.
+
+
+_ANYWHERE, _LOCAL = Reach.ANYWHERE, Reach.LOCAL  # A member is slow to look up.
 
 
 class Shape(NamedTuple):
@@ -38,12 +49,22 @@ class Shape(NamedTuple):
     constraints: tuple[Constraint, ...]
     ports: int
     service: int
+    reach: Reach
+    gang: int
+    is_task: bool  # A framework's.
 
     @staticmethod
     def of(job: Job) -> "Shape":
         spec, attempts = job.spec, job.attempts
+        tie, inside, reach = job.tie, "", _LOCAL if spec.input else _ANYWHERE
+        if tie:
+            inside, reach = tie.inside, _LOCAL
+        elif spec.reservation:
+            inside, reach = format_reservation(spec.reservation), _LOCAL
+        elif spec.remote and not (spec.arguments or job.script):
+            reach = Reach.REMOTE
         fields = (
-            Account(job.user, spec.queue, spec.project, spec.tier, spec.dedicated),
+            Account(job.user, spec.queue, spec.project, spec.tier, spec.dedicated, inside),
             spec.priority,
             spec.millicpus,
             spec.memory_bytes,
@@ -60,6 +81,9 @@ class Shape(NamedTuple):
             spec.constraints,
             len(spec.ports),
             job.service,
+            reach,
+            tie.gang if tie else 0,
+            bool(tie and tie.task),
         )
         return tuple.__new__(Shape, fields)  # In half the time.
 

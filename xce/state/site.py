@@ -18,7 +18,7 @@ from xce.model.site import (
     Window,
 )
 from xce.model.values import Value
-from xce.model.workers import HostFacts
+from xce.model.workers import HostFacts, Lender
 
 UNLIMITED_SLOTS = 2**40
 _MEASURED_INDICES = ("tmp", "swp")
@@ -38,6 +38,7 @@ class Host:
     only_user: str  # If given, it runs nobody else's jobs.
     dedicated: str  # If given, it runs only this owner's dedicated jobs.
     labels: dict[str, str]
+    lender: Lender | None  # If given, it is an executor's node.
 
     def pool_of(self, resource: str) -> str:
         instance = self.instances.get(resource)
@@ -71,8 +72,8 @@ class Site:
         self.hosts: dict[str, Host] = {}
         self.changes = 0  # Of the hosts, for whoever caches what follows from them.
 
-    def set_host(self, name: str, facts: HostFacts) -> Host:
-        host = self.hosts[name] = self._describe(name, facts)
+    def set_host(self, name: str, facts: HostFacts, lender: Lender | None = None) -> Host:
+        host = self.hosts[name] = self.describe(name, facts, lender)
         self.changes += 1
         return host
 
@@ -80,14 +81,14 @@ class Site:
         del self.hosts[name]
         self.changes += 1
 
-    def _describe(self, name: str, facts: HostFacts) -> Host:
+    def describe(self, name: str, facts: HostFacts, lender: Lender | None = None) -> Host:
         rules = [rule for rule in self.settings.hosts if self.host_groups.matches(rule.hosts, name)]
         labels = {label.name: label for label in facts.labels}
         taints = {taint.name: taint for taint in facts.taints}
         own: dict[str, Value] = {each.name: each.amount for each in facts.resources}
         thresholds: dict[str, Threshold] = {}
         cpu_factor, slots, window = 1.0, UNLIMITED_SLOTS, None
-        pools: tuple[str, ...] = (DEFAULT_POOL,)
+        pools: tuple[str, ...] = (lender.pool if lender else DEFAULT_POOL,)
         any_user, dedicated = False, ""
         for rule in rules:
             dedicated = dedicated if rule.dedicated is None else rule.dedicated
@@ -145,6 +146,7 @@ class Site:
             only_user,
             dedicated,
             {name: label.value for name, label in labels.items()},
+            lender,
         )
 
     def _instances(self, host: str) -> dict[str, Instance]:

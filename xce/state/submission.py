@@ -12,6 +12,7 @@ from xce.model.index_ranges import Indexes
 from xce.model.jobs import Job, JobSpec, JobState
 from xce.model.limits import JOBS
 from xce.model.messages import Submitted
+from xce.model.session_ids import format_reservation
 from xce.model.site import Queue
 from xce.model.text import quoted
 from xce.model.units import format_duration
@@ -21,7 +22,7 @@ from xce.state.arrays import untouched
 from xce.state.dependencies import Binder, settled
 from xce.state.grants import check_within_quota
 from xce.state.launchers import checked_launcher
-from xce.state.lookup import is_operator, may_be_root
+from xce.state.lookup import existing_reservation, is_operator, is_over, may_be_root
 from xce.state.tables import State
 
 _NAMES_SHOWN = 20
@@ -42,7 +43,7 @@ def submit(state: State, command: SubmitJob, author: Identity) -> int:
     fingerprint = fingerprint_of(spec) if spec.key else 0
     if spec.key and (job_id := job_with_key(state, author.user, spec.key, fingerprint)):
         return job_id
-    queue = queue_for(state, spec.queue or state.site.default_queue, author.user)
+    queue = queue_for(state, queue_name_of(state, spec), author.user)
     stored = fitted_to(state, queue, replace(spec, script=b"", environment=b""), author)
     check_has_room(state, 1)
     job_id, size = jobs.last_id + 1, len(Indexes(spec.array)) if spec.array else 0
@@ -79,7 +80,7 @@ def new_job(state: State, spec: JobSpec, stored: JobSpec, author: Identity) -> J
 
 def foreseen_job(state: State, spec: JobSpec, author: Identity) -> Job | None:
     """What a submit would make if it were the next entry, if that job could start at once."""
-    if spec.array or spec.after or spec.hold:
+    if spec.array or spec.after or spec.hold or spec.reservation:
         return None
     try:
         queue = queue_for(state, spec.queue or state.site.default_queue, author.user)
@@ -120,6 +121,28 @@ def job_with_key(state: State, user: str, key: str, fingerprint: int) -> int:
     return job_id
 
 
+def queue_name_of(state: State, spec: JobSpec) -> str:
+    if spec.reservation and not spec.queue:
+        return existing_reservation(state, spec.reservation).queue
+    return spec.queue or state.site.default_queue
+
+
+def _check_inside(state: State, spec: JobSpec, queue: Queue, user: str) -> None:
+    reservation, shown = (
+        existing_reservation(state, spec.reservation),
+        format_reservation(spec.reservation),
+    )
+    if reservation.user != user:
+        problem = f"reservation {shown} is {reservation.user}'s, and takes only their jobs"
+        raise Refused(Status.FORBIDDEN, f"{problem}: make your own with `xce reserve`")
+    if is_over(state, reservation):
+        raise Refused(Status.CONFLICT, f"reservation {shown} is over: make a new one")
+    if queue.name != reservation.queue:
+        raise InvalidInput(
+            f"reservation {shown} is in queue {reservation.queue}: leave out --queue"
+        )
+
+
 def queue_for(state: State, name: str, user: str) -> Queue:
     """Raises `Refused` unless the queue takes the user's jobs now."""
     queue = state.site.queues.get(name)
@@ -148,6 +171,8 @@ def fitted_to(
     owner: str = "",
 ) -> JobSpec:
     """Fill in the queue's defaults. Raises `InvalidInput` or `Refused` for what is not allowed."""
+    if spec.reservation:
+        _check_inside(state, spec, queue, owner or author.user)
     if spec.tier:
         check_within_quota(state, owner or author.user, (spec,), "the job")
     time_limit_ms = spec.time_limit_ms or queue.default_time_ms or queue.max_time_ms

@@ -14,14 +14,17 @@ from xce.model.cron import CronEntry
 from xce.model.job_ids import array_of, element_id, is_element
 from xce.model.jobs import Job
 from xce.model.services import Service
+from xce.model.sessions import Session, SessionKind
 from xce.model.site import Queue, QueueSwitch
-from xce.model.workers import Worker
+from xce.model.workers import InverseOffer, Worker, WorkerState
 from xce.state.arrays import moved, with_progress
 from xce.state.audit_table import AuditTable
 from xce.state.blobs import Blobs
 from xce.state.clients import Clients
+from xce.state.indexes import include
 from xce.state.job_table import JobTable
 from xce.state.ledger import Ledger
+from xce.state.lending.tables import Lending
 from xce.state.named_table import NamedTable
 from xce.state.service_table import ServiceTable
 from xce.state.shapes import Shape
@@ -45,6 +48,10 @@ def _standing(worker: Worker) -> tuple[object, ...]:
     return worker.state, worker.gate, worker.gate_reason, worker.maintenance
 
 
+def _inverse_offers(worker: Worker) -> tuple[InverseOffer, ...]:
+    return worker.maintenance.inverse_offers if worker.maintenance else ()
+
+
 class State:
     """Records are immutable and replaced whole, so a shallow copy of each table is a snapshot."""
 
@@ -57,6 +64,8 @@ class State:
         self.blobs = Blobs()
         self.workers: dict[str, Worker] = {}
         self.in_maintenance: set[str] = set()  # Workers that have one, begun or not.
+        self.nodes_of: dict[int, set[str]] = {}  # By executor's session, those that are available.
+        self.lending = Lending()
         self.services = ServiceTable()
         self.cron: NamedTable[CronEntry] = NamedTable("cron entry", "xce cron list")
         self.switches: dict[str, QueueSwitch] = {}
@@ -83,11 +92,16 @@ class State:
         self.removed_jobs: list[Job] = []
         self.first_started: list[Job] = []
         self.has_switched_queue = False
+        self.preempted: list[tuple[Job, str]] = []
+        self.called_off: list[tuple[str, tuple[InverseOffer, ...]]] = []  # By host.
+        self.ledger.moved.clear()
+        self.lending.mail.changed.clear()
+        self.lending.sessions.changed.clear()
 
     def set_config(self, config: Config) -> None:
         self.config, self.site = config, Site(config.settings)
         for worker in self.workers.values():
-            self.site.set_host(worker.name, worker.facts)
+            self.site.set_host(worker.name, worker.facts, worker.lender)
         self.ledger.set_site(self.site, self.now_ms)
 
     def is_open(self, queue: Queue) -> bool:
@@ -97,6 +111,12 @@ class State:
     def is_active(self, queue: Queue) -> bool:
         switch = self.switches.get(queue.name)
         return queue.active if switch is None or switch.active is None else switch.active
+
+    def scheduler_of(self, queue: Queue) -> Session | None:
+        """The external one, while it has the queue."""
+        if not queue.scheduler:
+            return None
+        return self.lending.sessions.for_site(SessionKind.SCHEDULER, queue.scheduler)
 
     def load_job(self, job: Job) -> None:
         """Take a new row as it is. An element's array has already counted it."""
@@ -161,8 +181,14 @@ class State:
         (names.add if worker.maintenance else names.discard)(worker.name)
         if previous is None or _standing(previous) != _standing(worker):
             self.touched_workers.append(worker.name)
-        if previous is None or previous.facts != worker.facts:
-            self.site.set_host(worker.name, worker.facts)
+        if previous and previous.lender:
+            include(self.nodes_of, previous.lender.session, worker.name, is_in=False)
+        if worker.lender and worker.state is WorkerState.OK:
+            include(self.nodes_of, worker.lender.session, worker.name, is_in=True)
+        if previous and (asked := _inverse_offers(previous)) and not _inverse_offers(worker):
+            self.called_off.append((worker.name, asked))
+        if previous is None or (previous.facts, previous.lender) != (worker.facts, worker.lender):
+            self.site.set_host(worker.name, worker.facts, worker.lender)
             self.ledger.on_host_changed(worker.name)
         if previous and (previous.state, previous.incarnation) == (
             worker.state,

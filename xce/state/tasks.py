@@ -6,12 +6,12 @@ from xce.model.commands import StartTasks
 from xce.model.errors import InvalidInput, Refusal, Refused, Status
 from xce.model.identity import Identity
 from xce.model.job_ids import format_job_id
-from xce.model.jobs import Job, JobSpec
+from xce.model.jobs import Job, JobSpec, is_placeholder
 from xce.model.task_messages import TasksStarted
 from xce.model.text import quoted
 from xce.model.validation import check_spec
 from xce.state.allowances import check_may_store
-from xce.state.lookup import find_job_to_enter
+from xce.state.lookup import find_job_to_enter, is_on_a_node
 from xce.state.orders import current, is_ending, orders_of
 from xce.state.tables import State
 
@@ -19,9 +19,12 @@ from xce.state.tables import State
 def running_attempt(state: State, job: Job, number: int) -> int | Refusal:
     """Zero stands for the latest."""
     number = number or (job.attempts[-1].number if job.attempts else 0)
+    shown = format_job_id(job.id)
+    if is_placeholder(job) or is_on_a_node(job):
+        what = "a placeholder: use `xce submit --in`" if job.tie else "leased: ask at its executor"
+        return Refusal(Status.CONFLICT, f"no worker runs job {shown}, which is {what}")
     if current(state, AttemptId(job.id, number)):
         return number
-    shown = format_job_id(job.id)
     if job.array:
         return Refusal(Status.INVALID, f"job {shown} is an array: name one of its elements")
     what = (

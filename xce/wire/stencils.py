@@ -98,9 +98,10 @@ class Stencils:
             if isinstance(frame, Reply):
                 if type(body) is Submitted and frame.opcode == _SUBMIT and not body.warning:
                     return self._submitted.write((frame.seq, body.job_id))
-                if type(body) is Contact and frame.opcode == _BEAT and not body.sensors:
-                    *numbers, _, spread_ms = msgspec.structs.astuple(body)
-                    return self._contact.write((frame.seq, *numbers, spread_ms))
+                if type(body) is Contact and frame.opcode == _BEAT:
+                    *numbers, sensors, spread_ms, doomed = msgspec.structs.astuple(body)
+                    if not (sensors or doomed):
+                        return self._contact.write((frame.seq, *numbers, spread_ms))
             elif type(body) is Heartbeat and not frame.credentials:
                 return self._beat.write((frame.seq,))
             elif frame.seq or frame.credentials:

@@ -28,7 +28,7 @@ from xce.model.units import format_size
 
 RUN_KEYS = ("command", "shell", "script", "script_file", "env")
 # They tie a job to one moment, and a definition makes jobs again and again.
-ONE_TIME_OPTIONS = ("after", "begin", "hold", "key")
+ONE_TIME_OPTIONS = ("after", "begin", "hold", "key", "reservation")
 OPTION_KEYS = tuple(key for key in OPTIONS if key not in ("name", *ONE_TIME_OPTIONS))
 
 

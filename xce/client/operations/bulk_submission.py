@@ -81,7 +81,11 @@ class _Builder:
         position = self._template_for({key: job[key] for key in job if key not in _VARYING})
         template = self.templates[position]
         given = {**self._own, **job} if self._own else job
-        arguments = arguments_of(given.get("command"), given.get("shell"), bool(template.script))
+        needs_none = bool(template.script or (template.remote and template.remote.spec))
+        shell = given.get("shell")
+        arguments = arguments_of(
+            given.get("command"), shell, bool(template.script) if shell else needs_none
+        )
         own = [
             getattr(template, key)
             if (value := given.get(key)) is None

@@ -1,12 +1,11 @@
 """Operations on owners' quotas."""
 
-import re
-
 from xce.client.base import BaseClient
 from xce.client.operations.steps import Operation, ask
 from xce.client.quota_results import Owner, owner_result
 from xce.client.service_values import parse_owner
-from xce.client.values import parse_cpus, parse_whole
+from xce.client.session_values import parse_any_cpus
+from xce.client.values import parse_whole
 from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.messages import Done
@@ -29,7 +28,7 @@ def set_quota(
     """
     request = ChangeQuota(
         _named(owner),
-        UNLIMITED if cpus is None else _millicpus(cpus),
+        UNLIMITED if cpus is None else parse_any_cpus(cpus),
         UNLIMITED if mem is None else parse_size(mem),
         UNLIMITED if gpus is None else parse_whole(gpus, "GPUs", 0, limits.GPUS * limits.WORKERS),
     )
@@ -50,11 +49,6 @@ def quotas(client: BaseClient, owner: str | None = None) -> Operation[list[Owner
         found.extend(map(owner_result, page.owners))
         if not (after := page.next):
             return found
-
-
-def _millicpus(cpus: float | str) -> int:
-    """Unlike a job, a quota may have none."""
-    return 0 if re.fullmatch(r"0+(\.0*)?", str(cpus).strip()) else parse_cpus(cpus)
 
 
 def _named(owner: str) -> str:

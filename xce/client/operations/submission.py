@@ -70,6 +70,11 @@ def submit(
     volumes: Word | Iterable[Word] | None = None,
     launcher_options: Pairs | None = None,
     input: Literal["pipe", "terminal"] | None = None,
+    reservation: str | None = None,
+    namespace: str | None = None,
+    annotations: Pairs | None = None,
+    expose: int | Iterable[int] | None = None,
+    executor_spec: str | bytes | None = None,
 ) -> Operation[str]:
     """Submit a job, and return its id once a majority of the controllers has it on disk.
 
@@ -94,7 +99,9 @@ def spec_for(given: dict[str, Any]) -> JobSpec:
             raise InvalidInput("resource= and resources= are the same option. Give only one.")
         given = given | {"resources": given["resource"]}
     script, env, input = given.get("script"), given.get("env"), given.get("input")
-    arguments = arguments_of(given.get("command"), given.get("shell"), script is not None)
+    command, shell = given.get("command"), given.get("shell")
+    is_opaque = given.get("executor_spec") and not command and shell is None
+    arguments = () if is_opaque else arguments_of(command, shell, script is not None)
     text, options = (b"", {}) if script is None else _read_script(script)
     variables = parse_variables(options.pop("env")) if "env" in options else {}
     if env is not None:

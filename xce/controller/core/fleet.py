@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Container
 
 from msgspec.structs import replace
 
@@ -11,12 +12,21 @@ from xce.controller.core.effects import Close, Effect, Note
 from xce.controller.core.worker_session import WorkerSession, unreachable
 from xce.model import limits
 from xce.model.attempts import AttemptId, AttemptResult, Ending, Task, Usage
-from xce.model.commands import AdmitWorker, FinishAttempts, FinishCheckpoint, Outcome, RecordHealth
+from xce.model.commands import (
+    AdmitWorker,
+    FinishAttempts,
+    FinishCheckpoint,
+    ForgetVolumes,
+    Outcome,
+    RecordHealth,
+)
+from xce.model.dispatching import GivenReason
 from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.health import ReportHealth
 from xce.model.jobs import Job
 from xce.model.limits import RESULTS_PER_REPORT
 from xce.model.messages import Done, Reply
+from xce.model.offers import LoanKind
 from xce.model.text import printable
 from xce.model.tiers import Tier
 from xce.model.validation import check_load, check_worker
@@ -27,10 +37,12 @@ from xce.model.worker_messages import (
     ReportCheckpoint,
     ReportLoad,
     ReportUsage,
+    ReportVolumes,
 )
 from xce.model.workers import Gate, Worker, WorkerState, fingerprint
 from xce.policy.liveness import Liveness, heartbeat_interval_ms, spread_ms
 from xce.policy.outlook import Outlook, Readings
+from xce.state.ledger import Stock
 from xce.state.orders import current, orders_of
 from xce.state.tables import State
 
@@ -57,6 +69,11 @@ class Fleet:
         self.readings = Readings()
         self.reported: dict[str, None] = {}  # Workers whose load the scheduler has yet to look at.
         self.metered: dict[str, None] = {}  # Likewise, whose jobs' use of CPUs.
+        # The broker keeps these four up to date.
+        self.connected_sessions: Container[int] = ()
+        self.nodes: set[str] = set()  # Executors', that could be given a job now.
+        self.withheld: dict[Stock, int] = {}
+        self.given_reasons: dict[int, GivenReason] = {}
         self._needs_rates = False  # Only revocable jobs do, so other clusters don't pay for them.
         self._state, self._consensus, self._effects = state, consensus, effects
         self._history = history
@@ -67,10 +84,20 @@ class Fleet:
 
     @property
     def outlook(self) -> Outlook:
-        return Outlook(self._consensus.time_ms, self.reachable, self.readings, self._departed)
+        reachable = self.nodes.union(self.reachable) if self.nodes else self.reachable
+        return Outlook(
+            self._consensus.time_ms,
+            reachable,
+            self.readings,
+            self._departed,
+            self.withheld,
+            self.given_reasons,
+        )
 
     def is_heard(self, name: str) -> bool:
         """Whether we would know by now if one of the worker's jobs had ended."""
+        if name in self.nodes:
+            return True
         session = self.reachable.get(name)
         since = self.now - 2 * heartbeat_interval_ms(self._state)
         return bool(session and not session.results_owed and self.liveness.heard_since(name, since))
@@ -190,6 +217,13 @@ class Fleet:
         problem = report.problem[: limits.REASON_CHARACTERS]
         command = RecordHealth(session.name, session.journal, attempt, report.healthy, problem)
         self._consensus.write(command, call.answer, call.caller.identity)
+
+    def report_volumes(self, call: Call, report: ReportVolumes) -> None:
+        if session := self._session_of(call.caller):
+            command = ForgetVolumes(session.name, report.deleted[: limits.VOLUMES_PER_HOST])
+            self._consensus.write(command, call.answer, call.caller.identity)
+        else:
+            call.answer(_NOT_JOINED)
 
     def usage_on(self, worker: str, attempt: AttemptId) -> Usage | None:
         session = self._sessions.get(worker)
@@ -349,6 +383,7 @@ class Fleet:
             self._history,
             self.readings.sensors_for(self._state.site, name),
             spread_ms(self._state),
+            tuple(e.id for e in self._state.lending.loans.on(name, LoanKind.VOLUME) if e.is_doomed),
         )
 
     def _end(self, session: WorkerSession) -> None:
@@ -365,7 +400,9 @@ class Fleet:
 
 def _has_revocable(state: State) -> bool:
     placed, waiting = state.ledger.holdings.claims_in, state.jobs.pending.lines_in
-    return bool(placed[Tier.REVOCABLE] or waiting[Tier.REVOCABLE])
+    frameworks = state.lending.sessions.frameworks()
+    is_asked = waiting[Tier.REVOCABLE] or any(each.terms.revocable for each in frameworks)
+    return bool(placed[Tier.REVOCABLE] or is_asked)
 
 
 def _is_success(result: AttemptResult) -> bool:

@@ -11,6 +11,8 @@ from xce.controller.core.consensus import Consensus
 from xce.controller.core.effects import Effect, Note, Send
 from xce.controller.core.fleet import Fleet
 from xce.controller.core.intake import Intake
+from xce.controller.core.lending.broker import Broker
+from xce.controller.core.lending.desk import LendingDesk, LendingRequest
 from xce.controller.core.long_polls import LongPolls
 from xce.controller.core.news_pages import ANY_CHANGE, NewsPages
 from xce.controller.core.observatory import Observatory
@@ -45,6 +47,7 @@ from xce.model.worker_messages import (
     ReportCheckpoint,
     ReportLoad,
     ReportUsage,
+    ReportVolumes,
 )
 from xce.raft.leadership import Leadership
 from xce.raft.log import RaftLog
@@ -89,6 +92,8 @@ class Primary:
             state, consensus, observatory.news, log.membership.history, backlog, self._polls
         )
         self._desk = ServiceDesk(state, consensus, fleet, backlog, self._polls)
+        self._broker = Broker(state, consensus, fleet, self._polls)
+        self._lending = LendingDesk(state, consensus, fleet, self._broker, backlog, self._polls)
         self._trends = observatory.trends
         self._has_news = True
         self._scheduler: Scheduler | None = None  # Until the state has caught up with the term.
@@ -104,6 +109,7 @@ class Primary:
             return 0
         own = min(self._polls.deadline, self.consensus.lanes.deadline)
         if self._scheduler and self._steward:
+            own = min(own, self._broker.deadline)
             return min(own, self._scheduler.deadline, self._steward.deadline(self.fleet.now))
         return own
 
@@ -139,6 +145,8 @@ class Primary:
                 self.fleet.report_checkpoint(call, body)
             case ReportHealth():
                 self.fleet.report_health(call, body)
+            case ReportVolumes():
+                self.fleet.report_volumes(call, body)
             case Join():
                 self.fleet.join(call, body)
             case messages.ControlJobs():
@@ -163,6 +171,8 @@ class Primary:
                 self._access.handle(call, body)
             case _ if isinstance(body, ServiceRequest):
                 self._desk.handle(call, body)
+            case _ if isinstance(body, LendingRequest):
+                self._lending.handle(call, body)
             case _:
                 self.consensus.read(call, lambda: self._on_read(call, body))
 
@@ -248,6 +258,7 @@ class Primary:
             self._scheduler = Scheduler(state, self.consensus, fleet, fleet.now)
         if self._steward is None or self._restores != state.lineage.restores:
             self._steward = Steward(state, self.consensus, fleet.is_heard)
+            self._broker.on_elected()
         if self._restores != state.lineage.restores:
             # Every job was replaced at once, so whoever holds an old view must ask again.
             self._restores = state.lineage.restores
@@ -281,6 +292,7 @@ class Primary:
         self._scheduler.on_applied(changed)
         self._steward.on_applied(changed)
         self._desk.on_applied()
+        self._broker.on_applied(changed)
 
     def advance(self, now: int) -> None:
         self._has_news = False
@@ -288,6 +300,7 @@ class Primary:
         self._resizing.advance()
         self._polls.advance(now)
         if self._scheduler:
+            self._broker.advance(now)
             self._scheduler.advance(now)
         if self._steward:
             self._steward.advance()

@@ -11,6 +11,7 @@ from xce.model.job_ids import array_of
 from xce.model.jobs import Job, JobSpec
 from xce.model.windows import next_change
 from xce.policy import regulation, revocation
+from xce.policy.allocation import plan_with_offers
 from xce.policy.explaining import is_in_line
 from xce.policy.line import Bookmark
 from xce.policy.placement import Planner
@@ -104,6 +105,8 @@ class Scheduler:
         state = self._state
         if state.jobs.pending.lines or state.jobs.suspended or not self._fleet.reachable:
             return
+        if state.jobs.ties.booked:
+            return
         if job := foreseen_job(state, spec, author):
             meters = self._consensus.meters
             began_us = meters.clock_us()
@@ -158,13 +161,18 @@ class Scheduler:
         self._has_missed_news = bookmark is not None and (self._has_missed_news or self._has_news)
         self._has_news = self._used_readings = False
         self._plan_ms, self._planned_ms, self._bookmark = NEVER, time_ms, None
-        if not (jobs.pending.lines or jobs.suspended):
+        sessions, connected = self._state.lending.sessions, self._fleet.connected_sessions
+        frameworks = [e for e in sessions.frameworks() if e.id in connected and not e.is_suppressed]
+        if not (jobs.pending.lines or jobs.suspended or frameworks):
             return
         meters = self._consensus.meters
         began_us = meters.clock_us()
         planner = Planner(self._state, self._fleet.outlook)
         planner.count_as_ended(self._fleet.succeeding)
-        planner.run(bookmark)
+        if frameworks:
+            plan_with_offers(planner, frameworks, bookmark)
+        else:
+            planner.run(bookmark)
         meters.scheduling.observe(meters.clock_us() - began_us)
         self._bookmark = planner.bookmark
         self._plan_ms = min(planner.gatekeeper.wake_ms, time_ms + REPLAN_MS)

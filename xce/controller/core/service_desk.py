@@ -1,7 +1,5 @@
 """Requests about services, cron, quotas and maintenance, on their way to the log or the state."""
 
-from collections.abc import Callable
-
 from msgspec.structs import replace
 
 from xce.controller.core import owner_queries, service_queries
@@ -14,7 +12,7 @@ from xce.model import commands, limits
 from xce.model.bounds import check_size
 from xce.model.cron import ApplyCron, ControlCron, ListCron
 from xce.model.cron_schedule import check_schedule
-from xce.model.errors import InvalidInput, Refused, refusal_for
+from xce.model.errors import InvalidInput, Refused, or_refusal, refusal_for
 from xce.model.requirement_text import parse_requirement
 from xce.model.service_checks import (
     check_cron,
@@ -90,11 +88,11 @@ class ServiceDesk:
 
     def _on_read(self, call: Call, request: _Read) -> None:
         def answer() -> None:
-            self._backlog.add(call, lambda: _or_refusal(lambda: self._answer(call, request)))
+            self._backlog.add(call, lambda: or_refusal(lambda: self._answer(call, request)))
 
         if isinstance(request, ShowService) and request.wait_ms and not self._polls.refusal:
             services, user = self._state.services, call.caller.identity.user
-            name = _or_refusal(lambda: services.resolve(request.name, user))
+            name = or_refusal(lambda: services.resolve(request.name, user))
             if isinstance(name, str) and services.rows[name].revision == request.revision:
                 key, now = _poll_key(services.rows[name].id), self._fleet.now
                 self._polls.hold(call, (key,), request.wait_ms, now, lambda job: True, answer)
@@ -120,13 +118,6 @@ class ServiceDesk:
 
 def _poll_key(service_id: int) -> int:
     return -service_id  # No job has such an id.
-
-
-def _or_refusal(build: Callable[[], object]) -> object:
-    try:
-        return build()
-    except (InvalidInput, Refused) as error:
-        return refusal_for(error)
 
 
 def _command_for(request: _Write) -> commands.Command:

@@ -84,6 +84,7 @@ def _worker_view(worker: Worker, books: Books, gatekeeper: Gatekeeper) -> Worker
         problems=readings.problems.get(name, ()),
         maintenance=worker.maintenance,
         dedicated=host.dedicated,
+        executor=host.lender.session if host.lender else 0,
     )
 
 

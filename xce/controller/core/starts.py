@@ -6,7 +6,7 @@ from xce.controller.core.serving import in_its_place
 from xce.model.attempts import HostSlice, Task
 from xce.model.jobs import Input, Job
 from xce.model.site import SIGNAL_METHOD
-from xce.model.worker_messages import StartAttempt
+from xce.model.worker_messages import StartAttempt, VolumeUse
 from xce.state.launchers import launcher_at_start
 from xce.state.tables import State
 
@@ -35,6 +35,7 @@ def start_of(state: State, job: Job, task: Task | None, term: int, journal: str)
             warning_signal=0,
             input=Input.NONE,
             after="",
+            remote=None,
         )
         return StartAttempt(
             term,
@@ -54,7 +55,11 @@ def start_of(state: State, job: Job, task: Task | None, term: int, journal: str)
             launcher=launcher,
         )
     spec = replace(
-        spec, script=blobs.get(job.script), environment=blobs.get(job.environment), after=""
+        spec,
+        script=blobs.get(job.script),
+        environment=blobs.get(job.environment),
+        after="",
+        remote=None,
     )
     spec = in_its_place(state, job, spec)
     queue = state.site.queues[spec.queue]
@@ -76,5 +81,9 @@ def start_of(state: State, job: Job, task: Task | None, term: int, journal: str)
         max_output_bytes=rules.max_output_bytes,
         limit_cpus=rules.limit_cpus,
         fetch_limits=settings.fetch if spec.fetch else None,
+        volumes=tuple(
+            VolumeUse(each, state.lending.loans.rows[each].name)
+            for each in (job.tie.volumes if job.tie else ())
+        ),
         launcher=launcher,
     )

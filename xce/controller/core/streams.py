@@ -14,7 +14,8 @@ from xce.model.commands import Outcome, StartTasks
 from xce.model.errors import InvalidInput, Refusal, Status
 from xce.model.file_messages import BrowseFiles
 from xce.model.job_ids import array_of, format_job_id
-from xce.model.jobs import FINAL_STATES, Input, Job
+from xce.model.jobs import FINAL_STATES, Input, Job, is_placeholder
+from xce.model.leases import is_node, split_node
 from xce.model.messages import Output, ReadOutput, Request
 from xce.model.task_messages import (
     RunTasks,
@@ -210,7 +211,15 @@ class Streams:
 
     def _relay(self, call: Call, host: HostSlice, request: Relayed) -> None:
         session = self._fleet.reachable.get(host.worker)
-        if session is None:
+        job = self._state.jobs.rows[request.job_id]
+        if is_node(host.worker):
+            where = f"its output and files are at executor {split_node(host.worker)[1]}"
+            problem = f"job {format_job_id(job.id)} was leased, so {where}"
+            call.answer(Refusal(Status.CONFLICT, f"{problem}: ask there"))
+        elif is_placeholder(job):
+            problem = f"job {job.id} is a reservation's placeholder, and runs nothing"
+            call.answer(Refusal(Status.CONFLICT, f"{problem}: name a job inside it"))
+        elif session is None:
             call.answer(unreachable(host.worker))
         elif session.journal != host.journal:
             problem = f"worker {host.worker} has lost the directory that held this output"

@@ -12,7 +12,7 @@ from xce.controller.core.starts import start_of
 from xce.model.attempts import AttemptId, AttemptResult, Usage, void
 from xce.model.errors import Refusal, Status
 from xce.model.file_messages import BrowseFiles, Files
-from xce.model.jobs import Job
+from xce.model.jobs import Job, is_placeholder
 from xce.model.limits import (
     KILL_GRACE_MS,
     MIB,
@@ -191,7 +191,7 @@ class WorkerSession:
 
     def _job_of(self, state: State, attempt: AttemptId) -> Job | None:
         """If this worker should be running the attempt, or has yet to report it."""
-        if (job := current(state, attempt)) is None:
+        if (job := current(state, attempt)) is None or is_placeholder(job):
             return None
         hosts = job.attempts[-1].hosts
         if attempt.task:

@@ -16,10 +16,14 @@ from xce.model.commands import (
     SubmitJobs,
 )
 from xce.model.errors import Refusal
+from xce.model.leases import EndLeases
+from xce.model.offers import AnswerOffers
+from xce.model.reservations import ReleaseReservations, RenewReservation, Reserve
 from xce.raft.timing import NEVER
 from xce.state.tables import State
 
 COST_IN_FLIGHT = 1000  # In plain submits.
+JOB_COST = 5  # Of one that is made and started, or ended, by a session.
 SLICE_COST = 1000  # Of an action that may walk many jobs.
 # A user who sends more than that gets this rate, while another is active.
 COST_PER_MS = 4
@@ -51,7 +55,9 @@ def cost_of(state: State, call: Call, command: Command) -> int:
             return call.weight + sum(max(0, group.count) for group in command.groups)
         case ActOnJobs() if command.filter or state.jobs.elements.keys() & command.job_ids:
             return call.weight + SLICE_COST
-        case PutService() | ActOnService():
+        case Reserve(resources=parts) | AnswerOffers(steps=parts) | EndLeases(ends=parts):
+            return call.weight + JOB_COST * len(parts)
+        case PutService() | ActOnService() | ReleaseReservations() | RenewReservation():
             return call.weight + SLICE_COST
     return call.weight
 

@@ -1,0 +1,1 @@
+"""What other schedulers hold: sessions, reservations, offers, leases and provided hosts."""
