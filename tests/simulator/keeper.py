@@ -38,6 +38,7 @@ class SimulatedKeeper(Process):
         self.checker, self.agent = checker, agent
         self.files = SimulatedDisk(world.random)
         self.processes = {}  # They outlive the keeper, but not the power.
+        self.volumes = {}  # By id: the attempts that have had it. They outlive the power too.
         self.signals = []
         self.can_spawn = True
         self.core = self._journal = self._batch = None
@@ -80,6 +81,10 @@ class SimulatedKeeper(Process):
     def greet(self):
         self.agent.is_greeted = True
         self._carry_out(self.core.greet_agent())
+
+    def delete_volume(self, volume):
+        users = self.volumes.pop(volume, set()) & self.processes.keys()
+        assert not users, f"volume {volume} was deleted under {users}"
 
     def flush(self):
         self._carry_out(self.core.on_timer(self.now))
@@ -145,6 +150,8 @@ class SimulatedKeeper(Process):
             return
         self.trace(f"spawns {'a hook of ' * is_hook}{attempt}")
         assert attempt not in self.processes
+        for volume in launch.volumes:
+            self.volumes.setdefault(volume.id, set()).add(attempt)
         if not is_hook:
             self.checker.on_spawned(self.agent.name, attempt, launch)
         code, memory_bytes = (

@@ -1,4 +1,4 @@
-"""The production agent, with make-believe load, sensors and health checks."""
+"""The production agent, with make-believe load, sensors, health checks and volumes."""
 
 from tests.simulator.disk import SimulatedDisk
 from tests.simulator.keeper import SimulatedKeeper
@@ -54,6 +54,7 @@ class SimulatedWorker(Process):
         self.crash(power=True)
         self.trace("IS WIPED")
         self.keeper.files = SimulatedDisk(self.world.random)
+        self.keeper.volumes.clear()
 
     def on_keeper_message(self, message):
         self._carry_out(self.core.on_keeper_message(message, self.now))
@@ -87,6 +88,11 @@ class SimulatedWorker(Process):
         problem = self.health_problem(order) if serves else "nothing answers"
         self._carry_out(self.core.on_checked(attempt, problem, self.now))
 
+    def _delete_volume(self, volume):
+        self.trace(f"deletes volume {volume}")
+        self.keeper.delete_volume(volume)
+        self._carry_out(self.core.on_volume_deleted(volume, "", self.now))
+
     def _tell_what_runs(self):
         commands = (each for each in self.keeper.processes.values() if not each.is_hook)
         self.on_keeper_message(Usages(tuple(LiveUsage(each.attempt, Usage()) for each in commands)))
@@ -118,6 +124,8 @@ class SimulatedWorker(Process):
                     self.after(1, self._check, attempt, order)
                 case agent_effects.AskWhatRuns():
                     self.after(1, self._tell_what_runs)
+                case agent_effects.DeleteVolume(_, volume):
+                    self.after(self.world.random.choice([1, 20, 500]), self._delete_volume, volume)
                 case agent_effects.Remember(addresses):
                     self.learned = addresses
                 case agent_effects.Log(text):

@@ -16,7 +16,7 @@ _PARENT_VARIABLES = frozenset(
         *(b"HOST", b"SERVICE", b"INSTANCE", b"CRON_TICK"),
     )
 )
-_PARENT_PORTS = b"XCE_PORT_"
+_PARENT_PREFIXES = (b"XCE_PORT_", b"XCE_VOLUME_")
 
 _last_environment: tuple[dict[bytes, bytes], bytes] = ({}, b"")
 _is_withheld = False
@@ -52,7 +52,7 @@ def _inherited(variables: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
     return {
         name: value
         for name, value in variables.items()
-        if name and name not in dropped and not name.startswith(_PARENT_PORTS)
+        if name and name not in dropped and not name.startswith(_PARENT_PREFIXES)
     }
 
 

@@ -22,6 +22,7 @@ from xce.worker.core.agent_effects import (
     AgentEffect,
     Answer,
     AskWhatRuns,
+    DeleteVolume,
     Dial,
     GiveUp,
     HangUp,
@@ -46,6 +47,7 @@ from xce.worker.keeper_link import KeeperLink
 from xce.worker.load import LoadIndices
 from xce.worker.output_service import OutputService
 from xce.worker.sensors import Sensors
+from xce.worker.volume_deletion import VolumeDeletion
 
 logger = logging.getLogger("xce.worker")
 
@@ -77,6 +79,8 @@ class AgentLoop:
         self._load = LoadIndices(directory.path, now_ms())
         self._sensors = Sensors(owner.worker, self._report_load)
         self._checks = HealthChecks(core.facts.address, self._tell_keeper)
+        self._volumes = VolumeDeletion(directory.path)
+        self._tasks: set[asyncio.Task[None]] = set()  # Those that outlast a link.
         self._keeper: KeeperLink | None = None
         self._connection: Connection | None = None  # The core has one link at a time.
         self._link_tasks: set[asyncio.Task[None]] = set()  # Its dial, and the reads that it holds.
@@ -86,15 +90,15 @@ class AgentLoop:
     async def run(self, keeper: Keeper) -> None:
         """Until `stop`. Any error, in a task or a callback, ends it too."""
         self._loop.set_exception_handler(self._on_loop_error)
-        tasks: set[asyncio.Task[None]] = set()
-        self._supervise(self._stay_with_keeper(keeper), tasks)
-        self._supervise(self._output.remove_expired_for_ever(), tasks)
+        self._supervise(self._stay_with_keeper(keeper), self._tasks)
+        self._supervise(self._output.remove_expired_for_ever(), self._tasks)
         try:
             await self._finished
         finally:
             self._sensors.run(())
             self._carry_out(self._core.on_keeper_lost())
-            for task in tasks:
+            self._volumes.close()
+            for task in self._tasks:
                 task.cancel()
             if self._keeper is not None:
                 self._keeper.close()
@@ -183,6 +187,8 @@ class AgentLoop:
                     check.add_done_callback(partial(self._on_checked, attempt))
                 case AbandonCheck(attempt):
                     self._checks.abandon(attempt)
+                case DeleteVolume():
+                    self._supervise(self._delete_volume(effect), self._tasks)
                 case Dial():
                     self._supervise(self._dial(effect), self._link_tasks)
                 case HangUp():
@@ -222,6 +228,10 @@ class AgentLoop:
             answer = await self._output.read(effect.request)
         is_backed_up = self._connection and self._connection.unsent_bytes > UNSENT_OUTPUT_BYTES
         self._send(Reply(effect.seq, BUSY if is_backed_up else answer))
+
+    async def _delete_volume(self, effect: DeleteVolume) -> None:
+        problem = await self._volumes.delete(effect.journal, effect.volume)
+        self._carry_out(self._core.on_volume_deleted(effect.volume, problem, now_ms()))
 
     def _send(self, frame: Frame) -> None:
         if self._connection is not None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from xce.model.attempts import AttemptId
 from xce.model.job_ids import element_id, format_job_id
 from xce.model.record import Record
+from xce.model.workers import fingerprint
 
 JOURNAL = "journal"
 SOCKET = "keeper.sock"
@@ -23,12 +24,16 @@ TRASH = "trash"
 HOST_FILES = "hosts"
 # Has those three for users who can't reach the data directory.
 OUTSIDE_SCRATCH = "/var/lib/xce-scratch"
+VOLUMES = "volumes"
+OUTSIDE_VOLUMES = "/var/lib/xce-volumes"  # Likewise. Not there, since scratch invites clearing.
 
 STREAM_SUFFIXES = (".out", ".err")  # By `Stream`. Every attempt has a `.out`, if only as a mark.
 DIVERSIONS_SUFFIX = ".where"
 SCRIPT_SUFFIX = ".script"
 HOST_FILE_SUFFIX = ".hosts"
 FETCH_SUFFIX = ".fetch"
+PARTIAL_SUFFIX = ".partial"  # Of a volume that is being made,
+REMAINS_SUFFIX = ".remains"  # and of the trash in which one is being deleted.
 
 STILL_GROWING = -1
 
@@ -58,6 +63,15 @@ def attempt_named(file_name: str) -> AttemptId | None:
         return None
     job_id = element_id(int(match[1]), int(match[2])) if match[2] else int(match[1])
     return AttemptId(job_id, int(match[3]), int(match[4] or 0))
+
+
+def volume_homes(data_dir: Path, journal: str) -> tuple[Path, Path]:
+    """Where volumes are, each under its id: in the data directory, and outside it.
+
+    Both belong to one journal. No cluster lets that join but the one that it first joined, or one
+    restored from a backup of that, so a cluster of another history never meets these ids.
+    """
+    return data_dir / VOLUMES, Path(OUTSIDE_VOLUMES, fingerprint(journal))
 
 
 @contextmanager

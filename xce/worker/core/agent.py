@@ -40,6 +40,7 @@ from xce.worker.core.agent_effects import (
     ToKeeper,
 )
 from xce.worker.core.bulletins import Bulletins, report_load, report_usage
+from xce.worker.core.disposals import Disposals
 from xce.worker.core.finder import Finder
 from xce.worker.core.holdings import Holdings
 from xce.worker.core.keeper_messages import Contacted, Forget, Inventory, KeeperMessage
@@ -76,7 +77,7 @@ class AgentCore:
         self._finder = Finder(controllers, learned, random)
         self._term = 0
         self._founding = 0
-        self._bulletins = Bulletins()
+        self._bulletins, self._disposals = Bulletins(), Disposals()
         self._held = Holdings(credentials.name, devices, self._bulletins)
         self._health = self._held.health
         self._link: Link | None = None
@@ -127,6 +128,10 @@ class AgentCore:
         """The answer to `RunCheck`. Without a `problem`, it has passed."""
         self._health.on_checked(attempt, problem, now_ms)
         return self._advance(now_ms)
+
+    def on_volume_deleted(self, volume: int, problem: str, now_ms: int) -> list[AgentEffect]:
+        """The answer to `DeleteVolume`. Without a `problem`, nothing is left of it."""
+        return self._disposals.on_deleted(self._link, volume, problem, now_ms)
 
     def on_keeper_lost(self) -> list[AgentEffect]:
         link, self._link = self._link, None
@@ -222,6 +227,8 @@ class AgentCore:
             effects.append(Log(f"joined the primary at {link.address} in term {contact.term}"))
             link.joined = True
             effects += self._report(link, now_ms)
+        doomed, in_use = contact.doomed_volumes, self._held.volumes_in_use()
+        effects += self._disposals.on_contact(link, doomed, in_use, self._held.journal, now_ms)
         link.contacted(min(contact.heartbeat_interval_ms, contact.lease_ms // 3))
         if link.probe_ms <= now_ms:
             link.probe_ms = now_ms + PROBE_INTERVAL_MS

@@ -75,6 +75,13 @@ class RetainOutput(Record):
     retain_ms: int
 
 
+class DeleteVolume(Record):
+    """Delete it for good, if it is there. Always answer with `on_volume_deleted`."""
+
+    journal: str
+    volume: int
+
+
 class Remember(Record):
     """Store the cluster's controllers, for the next agent's `learned`."""
 
@@ -108,6 +115,7 @@ AgentEffect = (
     | AbandonCheck
     | AskWhatRuns
     | RetainOutput
+    | DeleteVolume
     | Remember
     | Log
     | SetLevel

@@ -6,7 +6,7 @@ from xce.model.errors import Refusal, Status
 from xce.model.health import CheckHealth
 from xce.model.messages import Reply
 from xce.model.task_messages import InputTaken, WriteInput
-from xce.model.worker_messages import StartAttempt
+from xce.model.worker_messages import StartAttempt, VolumeUse
 from xce.worker.core.agent_effects import AgentEffect, Log, Send, ToKeeper
 from xce.worker.core.bulletins import Bulletins, report_usage
 from xce.worker.core.health import Health
@@ -45,6 +45,7 @@ class Holdings:
         self.health = Health()
         self._worker, self._devices, self._bulletins = worker, devices, bulletins
         self._feeds = 0
+        self._volumes: dict[AttemptId, tuple[VolumeUse, ...]] = {}  # Until the attempt ends.
 
     def runs(self, attempt: AttemptId) -> bool:
         return attempt in self.attempts and attempt not in self.outbox
@@ -52,12 +53,16 @@ class Holdings:
     def running(self) -> tuple[AttemptId, ...]:
         return tuple(sorted(filter(self.runs, self.attempts)))
 
+    def volumes_in_use(self) -> set[int]:
+        return {volume.id for volumes in self._volumes.values() for volume in volumes}
+
     def on_keeper_message(
         self, message: KeeperMessage, link: Link | None, now_ms: int
     ) -> list[AgentEffect]:
         match message:
             case Inventory():
                 self.journal, self.attempts = message.journal, set(message.running)
+                self._volumes = dict(message.volumes)
                 self._add(message.results)
                 return self._bulletins.checkpoints(link, message.checkpoints)
             case Results(results):
@@ -107,6 +112,8 @@ class Holdings:
             return []
         if isinstance(message, Start | Stop):  # Each of these leads to a result.
             self.attempts.add(message.attempt)
+        if isinstance(message, Start) and message.launch.volumes:
+            self._volumes[message.attempt] = message.launch.volumes
         effects: list[AgentEffect] = [ToKeeper(message)]
         if isinstance(message, Stop) and self.runs(message.attempt):
             effects += self.health.on_stopping(message.attempt)
@@ -129,3 +136,5 @@ class Holdings:
     def _add(self, results: tuple[AttemptResult, ...]) -> None:
         self.attempts.update(result.attempt for result in results)
         self.outbox.add(results)
+        for result in results if self._volumes else ():
+            self._volumes.pop(result.attempt, None)

@@ -6,6 +6,8 @@ arrives before a batch is taken shares its sync. Every method's effects are to b
 in order, those of the answers to effects too.
 """
 
+from msgspec.structs import replace
+
 from xce.model import limits
 from xce.model.attempts import AttemptId, AttemptResult, Ending, Usage
 from xce.model.units import format_size
@@ -78,7 +80,9 @@ class KeeperCore:
         return effects
 
     def inventory(self) -> Inventory:
-        return self._books.inventory()
+        runs = (*self._waiting.values(), *self._running.values())
+        volumes = tuple((run.attempt, used) for run in runs if (used := run.start.launch.volumes))
+        return replace(self._books.inventory(), volumes=volumes)
 
     def launch_of(self, attempt: AttemptId) -> Launch:
         return self._running[attempt].start.launch

@@ -13,7 +13,7 @@ import msgspec
 from xce.model.attempts import AttemptId, AttemptResult
 from xce.model.jobs import Input
 from xce.model.launch import Container, Fetch, FetchLimits, Launcher
-from xce.model.worker_messages import LiveUsage, ReportCheckpoint
+from xce.model.worker_messages import LiveUsage, ReportCheckpoint, VolumeUse
 
 KEEPER_PROTOCOL = 1
 
@@ -47,6 +47,7 @@ class Launch(Message):
     has_gpus: bool = False
     container: Container | None = None
     launcher: Launcher | None = None  # A container with none is not run.
+    volumes: tuple[VolumeUse, ...] = ()
 
 
 class Contacted(Message):
@@ -130,6 +131,7 @@ class Inventory(Message):
     results: tuple[AttemptResult, ...]
     founding: int = 0
     checkpoints: tuple[ReportCheckpoint, ...] = ()
+    volumes: tuple[tuple[AttemptId, tuple[VolumeUse, ...]], ...] = ()  # Of those that use any.
 
 
 class Results(Message):

@@ -86,4 +86,5 @@ def _launch(order: StartAttempt, worker: str, devices: Devices) -> Launch:
         has_gpus=bool(here.gpus),
         container=spec.container,
         launcher=order.launcher,
+        volumes=order.volumes,
     )

@@ -17,6 +17,8 @@ NEVER_INHERITED = frozenset(
     """.split()
 )
 
+VOLUME_PREFIX = b"XCE_VOLUME_"  # These are never inherited either.
+
 # What CUDA calls each GPU that a worker offers. None on a host that has no GPU at all.
 Devices = tuple[str, ...] | None
 

@@ -4,7 +4,7 @@ import os
 import stat
 from contextlib import suppress
 
-from xce.worker.core.variables import NEVER_INHERITED
+from xce.worker.core.variables import NEVER_INHERITED, VOLUME_PREFIX
 from xce.worker.keeper.failure import NOT_EXECUTABLE, NOT_FOUND, CannotStart, shown
 
 SHELL = b"/bin/sh"
@@ -20,6 +20,10 @@ def environment_from(packed: bytes, user: str, home: bytes, directory: bytes) ->
         variables = basics | variables
     for name in NEVER_INHERITED.intersection(variables):
         del variables[name]
+    if VOLUME_PREFIX in packed:
+        variables = {
+            name: value for name, value in variables.items() if not name.startswith(VOLUME_PREFIX)
+        }
     # `make` and others trust PWD, which is the submitter's even if the job runs elsewhere.
     if not _is_same_directory(variables.get(b"PWD", directory), directory):
         variables[b"PWD"] = directory

@@ -19,6 +19,7 @@ from xce.worker.accounts import Account, account_for, acting_as
 from xce.worker.clock import now_ms
 from xce.worker.core.keeper_effects import SpawnFetch
 from xce.worker.core.keeper_messages import Launch
+from xce.worker.core.variables import VOLUME_PREFIX
 from xce.worker.keeper import command, containers, procfs
 from xce.worker.keeper.cgroups import Cgroups
 from xce.worker.keeper.failure import NOT_PREPARED, CannotStart, cannot_enter, host_fault
@@ -26,6 +27,7 @@ from xce.worker.keeper.fetchers import Fetchers
 from xce.worker.keeper.outputs import Outputs, note_ends
 from xce.worker.keeper.scratch import Scratch, Scratches, write_file
 from xce.worker.keeper.spawning import Setting, Spawner
+from xce.worker.keeper.volumes import Volumes
 
 # Gives a command the input that it should have.
 Connect = Callable[[Setting], Setting]
@@ -37,6 +39,7 @@ class _Place:
     scratch: Scratch
     directory: bytes = b""
     files: list[str] = field(default_factory=list)  # To remove.
+    volumes: dict[bytes, bytes] = field(default_factory=dict)  # Their paths, by variable.
 
 
 class Launcher:
@@ -53,6 +56,7 @@ class Launcher:
         self._spool = str(data_dir / layout.SPOOL)
         self._journal = journal
         self._scratches, self._cgroups = scratches, cgroups
+        self._volumes = Volumes(data_dir, journal)
         self._null = os.open(os.devnull, os.O_RDONLY)
         self._places: dict[AttemptId, _Place] = {}
 
@@ -77,7 +81,8 @@ class Launcher:
             arguments = [*interpreter, *launch.arguments]
             environment = setting.environment
             if launch.container:
-                own = [Volume(environment[b"TMPDIR"], environment[b"TMPDIR"], writable=True)]
+                directories = (environment[b"TMPDIR"], *self._places[attempt].volumes.values())
+                own = [Volume(each, each, writable=True) for each in directories]
                 files = (environment[b"XCE_HOSTFILE"], *interpreter[-1:])
                 own += (Volume(each, each) for each in files)
                 with acting_as(setting.account):
@@ -163,6 +168,10 @@ class Launcher:
         outputs.divert(launch, place.account, place.directory, attempt.job_id, is_first=is_first)
         if is_first:
             place.scratch.provide(name, place.account)
+            is_inside = place.scratch is self._scratches.own
+            for volume in launch.volumes:
+                path = self._volumes.provide(volume, place.account, reaches_data_dir=is_inside)
+                place.volumes[VOLUME_PREFIX + volume.name.upper().encode()] = path
         stdout, stderr = outputs.descriptors
         return self._setting(attempt, launch, environment, (stdout, stderr))
 
@@ -175,6 +184,7 @@ class Launcher:
     ) -> Setting:
         place, name = self._places[attempt], layout.name_of(attempt)
         environment.update(launch.variables)
+        environment.update(place.volumes)
         environment[b"TMPDIR"] = os.fsencode(place.scratch.path_for(name))
         environment[b"XCE_JOB_ID"] = format_job_id(attempt.job_id).encode()
         environment[b"XCE_ATTEMPT"] = b"%d" % attempt.number

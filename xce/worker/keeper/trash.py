@@ -1,8 +1,8 @@
-"""Jobs' temporary directories. A full one is emptied in slices, so that the keeper stays awake."""
+"""Directories that jobs have filled. They are emptied in slices, so that the caller stays awake."""
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from xce.worker.clock import now_ms
@@ -15,8 +15,8 @@ _SPARED = "foreign-"
 
 
 class Trash:
-    def __init__(self, directory: str) -> None:
-        self._directory = directory
+    def __init__(self, directory: str, complain: Callable[[str], None] = log) -> None:
+        self._directory, self._complain = directory, complain
         self._waiting = [
             f"{directory}/{name}" for name in os.listdir(directory) if not name.startswith(_SPARED)
         ]
@@ -58,7 +58,7 @@ class Trash:
             try:
                 self._remove_or_take(path)
             except OSError as error:
-                log(f"can't remove {path!r}: {error.strerror}")
+                self._complain(f"can't remove {path!r}: {error.strerror}")
 
     def work(self) -> None:
         until_ms = now_ms() + SLICE_MS
@@ -101,7 +101,9 @@ class Trash:
             # A user can move a tree here that holds others' directories, but could not empty those.
             if owner not in (0, status.st_uid):
                 os.rename(directory, spared := f"{self._directory}/{_SPARED}{status.st_ino}")
-                log(f"a job of user {owner} left another user's directory, now {spared!r}")
+                self._complain(
+                    f"a job of user {owner} left another user's directory, now {spared!r}"
+                )
                 return
             with os.scandir(directory) as entries:
                 for entry in entries:
@@ -110,7 +112,7 @@ class Trash:
                     yield
             os.rmdir(directory)
         except OSError as error:
-            log(f"can't remove {directory!r}: {error.strerror}")
+            self._complain(f"can't remove {directory!r}: {error.strerror}")
 
 
 def _status_if_pristine(path: str) -> os.stat_result | None:
