@@ -5,6 +5,7 @@ from tests.mutants import (
     in_consensus,
     in_events,
     in_jobs,
+    in_lending,
     in_scheduling,
     in_services,
     in_storage,
@@ -20,6 +21,7 @@ MUTANTS = {
         in_access,
         in_events,
         in_services,
+        in_lending,
     )
     for mutant in module.MUTANTS
 }

@@ -24,6 +24,13 @@ def started(controllers=3, seed=0, **options):
     return SimulatedCluster(controllers, seed).start(**options)
 
 
+def fail_over(cluster):
+    old = cluster.primary
+    old.crash()
+    cluster.elect(besides=old)
+    old.start()
+
+
 class Sent(NamedTuple):
     at: int
     source: str

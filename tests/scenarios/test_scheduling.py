@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scenarios.staging import commands, started, until_running
+from tests.scenarios.staging import commands, fail_over, started, until_running
 from xce.model.attempts import AttemptId
 from xce.model.commands import PlaceJobs
 from xce.model.jobs import ActionOptions, JobAction, JobSpec, JobState
@@ -23,13 +23,6 @@ hosts = ["w9"]
 
 def process_of(cluster, job_id):
     return cluster.workers["w1"].keeper.processes[AttemptId(job_id, 1)]
-
-
-def fail_over(cluster):
-    old = cluster.primary
-    old.crash()
-    cluster.elect(besides=old)
-    old.start()
 
 
 @pytest.mark.parametrize("change", ["modify", "config"])

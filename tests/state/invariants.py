@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from tests.state.lending_invariants import check_lending
 from tests.state.proposals import METERED
 from xce.model.claims import (
     CPU,
@@ -10,14 +11,16 @@ from xce.model.claims import (
     JOBS,
     MEMORY,
     SLOTS,
+    is_inner,
     is_shared,
     job_owner,
+    loan_owner,
     shared_pool,
 )
 from xce.model.conditions import terms_of
 from xce.model.index_ranges import Indexes
 from xce.model.job_ids import array_of, element_id, is_element
-from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobState, Suspension
+from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobState, Suspension, is_placeholder
 from xce.model.tiers import Tier
 from xce.model.workers import WorkerState
 from xce.state.arrays import own_state
@@ -37,6 +40,7 @@ def check_everything(state):
     _check_placed(state)
     _check_ledger(state)
     _check_services(state)
+    check_lending(state)
     _check_blobs(state)
     _check_allowances(state)
     for job in state.jobs.rows.values():
@@ -137,18 +141,19 @@ def _placed(state):
 
 def _check_placed(state):
     jobs, placed = state.jobs, _placed(state)
-    assert set(state.ledger.claims) == {job_owner(job.id) for job in placed}
+    loans = set(map(loan_owner, state.lending.loans.rows))
+    assert set(state.ledger.claims) == {job_owner(job.id) for job in placed} | loans
     by_queue, by_worker, gpus, suspended = defaultdict(set), defaultdict(list), [], set()
     for job in placed:
         hosts, suspension = job.attempts[-1].hosts, job.orders.suspension if job.orders else 0
         held = Counter()
         for share in state.ledger.claims[job_owner(job.id)].shares:
-            held[share.pool, share.resource] += share.amount
+            held[share.pool.rpartition("/")[2], share.resource] += share.amount
         by_queue[job.spec.queue].add(job.id)
         suspended |= {job.id} if suspension else set()
         for host in hosts:
             by_worker[host.worker].append(job.id)
-            gpus += [(host.worker, position) for position in host.gpus]
+            gpus += [(host.worker, position) for position in host.gpus if not is_placeholder(job)]
             tasks = 0 if suspension & Suspension.PREEMPTION else host.tasks
             cpu = IDLE_CPU if job.spec.tier is Tier.REVOCABLE else CPU
             assert held[host.worker, cpu] == job.spec.millicpus * tasks
@@ -207,7 +212,9 @@ def _check_ledger(state):
         name = claim.account.project if by_project else claim.account.user
         for share in claim.shares:
             holders[share.pool].add(owner)
-            running[name] += share.amount * (share.resource in (CPU, IDLE_CPU))
+            running[name] += share.amount * (
+                share.resource in (CPU, IDLE_CPU) and not is_inner(share.pool)
+            )
             lapses += [(share.until_ms, owner)] * bool(share.until_ms)
     assert {stock: ledger.used(*stock) for stock in ledger.in_use()} == stocks_used(state)
     assert (ledger._holders, list(ledger.lapses)) == (holders, sorted(lapses))
@@ -237,7 +244,7 @@ def limits_used(state):
         capped = {cap.resource for cap in limit.caps}
         for claim in state.ledger.claims.values():
             account, scopes = claim.account, set()
-            for share in claim.shares:
+            for share in (each for each in claim.shares if not is_inner(each.pool)):
                 host = claim.host if is_shared(share.pool) else share.pool
                 names = (account.user, account.queue, account.project, host)
                 if all(not each or name in each for name, each in zip(names, lists, strict=True)):
@@ -258,6 +265,8 @@ def limits_used(state):
 
 def capacity(state, pool, resource):
     settings = state.config.settings
+    if is_inner(pool) or resource.startswith("volume:"):
+        return 2**62  # `check_promises` sees to these.
     for each in settings.resources:
         for instance in each.instances:
             if (pool, resource) == (shared_pool(each.name, instance.name), each.name):

@@ -75,6 +75,10 @@ _TEXTS = [
     _COMMON + _REARRANGED,
 ]
 SITES = [(text, parse_settings(text)) for text in _TEXTS]
+_LENDING = (
+    _COMMON + 'scheduler = "one"\ncache = "1s"\n[sessions]\noffer_timeout = "600ms"\n' + _FULL
+)
+LENDING_SITE = (_LENDING, parse_settings(_LENDING))
 UNSOUND_SITES = [
     ("no default", Settings(queues=(Queue("a"),))),
     ("one name twice", Settings(queues=(Queue("a", default=True), Queue("a")))),

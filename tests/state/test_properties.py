@@ -15,6 +15,7 @@ from sortedcontainers import SortedList
 
 from tests.state import invariants
 from tests.state.commands import random_payloads
+from tests.state.lending_invariants import check_promises, promises
 from tests.state.machine import Machine
 from xce.model.attempts import Ending
 from xce.model.claims import is_shared
@@ -29,11 +30,11 @@ from xce.state.job_pages import JobPages
 from xce.state.numbers import Numbers
 from xce.state.tables import State
 
-SEEDS = range(int(os.environ.get("XCE_STATE_SEEDS", "16")))
+SEEDS = range(int(os.environ.get("XCE_STATE_SEEDS", "20")))
 ENTRIES = 700
 # What is worked out on demand, and then remembered.
-State.clear_changes(_changes := SimpleNamespace())
-OF_ONE_ENTRY = set(vars(_changes))
+State.clear_changes(_changes := SimpleNamespace(ledger=State().ledger, lending=State().lending))
+OF_ONE_ENTRY = set(vars(_changes)) - {"ledger", "lending"} | {"moved", "changed"}
 CACHES = {
     "_indexes",
     "_element_specs",
@@ -50,8 +51,8 @@ CACHES = {
 
 @cache
 def log(seed):
-    """Services' jobs crowd out the others, so only a quarter of the logs have them."""
-    return random_payloads(Random(seed), ENTRIES, with_services=seed % 16 >= 12)
+    """Services' jobs crowd out the others, as do sessions', so each has a fifth of the logs."""
+    return random_payloads(Random(seed), ENTRIES, 12 <= seed % 20 < 16, seed % 20 >= 16)
 
 
 def replay(payloads, state=None):
@@ -116,7 +117,11 @@ def test_nothing_is_granted_beyond_a_capacity_a_limit_or_a_cap(seed):
     for payload in log(seed):
         stocks, counts = invariants.stocks_used(state), invariants.limits_used(state)
         settings, rows = state.config.settings, dict(state.jobs.rows)
+        taken, restores = promises(state)[0], state.lineage.restores
         apply(state, state.lsn + 1, payload)
+        if restores != state.lineage.restores:  # Roles get back what they had, on any host.
+            continue
+        check_promises(state, taken)
         for stock, used in invariants.stocks_used(state).items():
             assert used <= stocks[stock] or used <= invariants.capacity(state, *stock)
         for key, used in invariants.limits_used(state).items():
@@ -173,8 +178,8 @@ def test_a_backup_restores_whole_with_all_that_was_unfinished_held(seed):
             assert len(found.attempts) == len(job.attempts)
             stopping = job.orders and job.orders.stopping
             if job.state in FINAL_STATES:
-                assert found == job
-            elif job.service or (stopping and stopping.then is JobState.CANCELLED):
+                assert found == msgspec.structs.replace(job, tie=None)
+            elif job.service or job.tie or (stopping and stopping.then is JobState.CANCELLED):
                 assert found.state is JobState.CANCELLED
             elif not job.array:
                 assert found.state is JobState.HELD
@@ -200,6 +205,12 @@ def depths_of(state):
             "outlived by tasks": job.orders and job.orders.result,
             "setback": job.setbacks,
             "avoids": job.avoids,
+            "gang": job.attempts and job.tie and job.tie.gang_size > 1,
+            "inside": job.attempts and job.spec.reservation,
+            "stopped inside": "has lost its resources" in job.reason,
+            "reserved task": job.tie and job.tie.inside,
+            "task with a volume": job.tie and job.tie.volumes,
+            "leased": hosts and "@" in hosts[0].worker,
             "ran after a restore": job.attempts and job.attempts[-1].number > 1000,
         }
         yield from (name for name, is_reached in depths.items() if is_reached)
@@ -224,6 +235,7 @@ def test_the_random_commands_reach_deep_states():
         *["several hosts", "second GPU", "licence", "under a limit", "closed by faults"],
         *["paired", "forgotten target", "never holds", "outlived by tasks", "setback", "avoids"],
         *["ran after a restore", "resumed after preemption", "requeued", "requeued to drain"],
+        *["gang", "inside", "stopped inside", "reserved task", "task with a volume", "leased"],
         *["retried", "checkpointed", "checkpointed, and told to stop", "modified queue"],
     ]
     assert set(map(repr, wanted)) - seen == set()
@@ -232,8 +244,9 @@ def test_the_random_commands_reach_deep_states():
     assert 0.1 < refused / (len(SEEDS) * ENTRIES) < 0.4
 
 
-def test_processes_with_different_hash_seeds_reach_the_same_digest(tmp_path):
-    payloads = log(12)
+@pytest.mark.parametrize("seed", [12, 16])
+def test_processes_with_different_hash_seeds_reach_the_same_digest(tmp_path, seed):
+    payloads = log(seed)
     (tmp_path / "log").write_bytes(msgspec.msgpack.encode(payloads))
     program = """
 import sys, msgspec

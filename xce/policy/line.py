@@ -8,6 +8,7 @@ from itertools import count
 from xce.model.claims import Account
 from xce.model.job_ids import LAST_JOB_ID, array_of, element_id
 from xce.model.jobs import PLACED_STATES, Job, Suspension
+from xce.model.sessions import SessionKind
 from xce.policy.books import Books
 from xce.policy.fair_share import Standings
 from xce.state.orders import is_ending, orders_of
@@ -82,7 +83,8 @@ class Line:
         self._heap: list[tuple[Rank, int, Turn | _Level | _Lines]] = []
         self._numbers = count()
         self._name_of = books.state.ledger.past.name_of
-        self._is_contested = len(self._jobs.pending.lines) > 1
+        has_frameworks = SessionKind.FRAMEWORK in books.state.lending.sessions.of_kind
+        self._is_contested = len(self._jobs.pending.lines) > 1 or has_frameworks
 
     def from_the_front(self) -> "Line":
         for job in map(self._jobs.rows.__getitem__, sorted(self._jobs.suspended)):

@@ -7,6 +7,7 @@ from xce.model.reasons import Cause, HostReason
 from xce.model.text import counted
 from xce.model.units import format_size
 from xce.policy.obstacles import Obstacle
+from xce.state.host_rules import OUTSIDE_THE_POOLS
 from xce.state.quotas import QUOTA, Bucket
 
 HOSTS_NAMED = 10
@@ -96,7 +97,7 @@ def grouped(obstacles: dict[str, Obstacle]) -> list[tuple[HostReason, Obstacle]]
 def _distance(obstacle: Obstacle) -> float:
     if obstacle.is_crowded:  # It may pass, unlike other constraints and all that comes after this.
         return NEARNESS.index(Cause.TOO_LARGE) - 0.5
-    return NEARNESS.index(obstacle.cause)
+    return NEARNESS.index(obstacle.cause) + 0.5 * obstacle.text.startswith(OUTSIDE_THE_POOLS)
 
 
 def on_hosts(reason: HostReason) -> str:

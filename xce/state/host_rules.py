@@ -10,6 +10,8 @@ from xce.model.workers import Maintenance
 from xce.state.shapes import Reach, Shape
 from xce.state.site import Host, Site
 
+OUTSIDE_THE_POOLS = "not in a pool of queue"
+
 
 def label_of(host: Host, name: str) -> str | None:
     return host.name if name == HOST_LABEL else host.labels.get(name)
@@ -31,7 +33,7 @@ def barrier(site: Site, shape: Shape, host: Host) -> tuple[Cause, str] | None:
     """What no waiting can change, apart from the job's `select`."""
     queue, user = site.queues[shape.account.queue], shape.account.user
     if queue.pools != host.pools and set(queue.pools).isdisjoint(host.pools):
-        return Cause.HOST_NOT_ALLOWED, f"not in a pool of queue {queue.name}"
+        return Cause.HOST_NOT_ALLOWED, f"{OUTSIDE_THE_POOLS} {queue.name}"
     if queue.hosts and not site.host_groups.admits(queue.hosts, host.name):
         return Cause.HOST_NOT_ALLOWED, f"not a host of queue {queue.name}"
     if host.only_user not in ("", user):

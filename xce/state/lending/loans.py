@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from msgspec.structs import replace
+
 from xce.model.claims import (
     IDLE_CPU,
     Account,
@@ -49,9 +51,15 @@ def claim_of(loan: Loan) -> Claim:
     )
 
 
-def lend(state: State, loan: Loan, measured: Mapping[Stock, int] | None = None) -> bool:
+def lend(
+    state: State,
+    loan: Loan,
+    measured: Mapping[Stock, int] | None = None,
+    yielding: Iterable[Loan] = (),
+) -> bool:
     """Make a loan, whose id is the next, or change one. Return whether the ledger allows it."""
-    if not state.ledger.grant(claim_of(loan), state.now_ms, measured or {}):
+    emptied = [replace(claim_of(each), shares=()) for each in yielding]
+    if not state.ledger.grant(claim_of(loan), state.now_ms, measured or {}, emptied):
         return False
     state.lending.last_id = max(state.lending.last_id, loan.id)
     state.lending.loans.put(loan)

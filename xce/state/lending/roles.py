@@ -1,12 +1,13 @@
 """Frameworks' roles, and what they keep on hosts: reserved resources and persistent volumes."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from xce.model import limits
-from xce.model.claims import GPU, gpu_device, inner_pool, inside_role, volume_use
+from xce.model.claims import GPU, gpu_device, inner_pool, inside_role, is_inner, volume_use
 from xce.model.commands import ForgetVolumes
 from xce.model.errors import InvalidInput, Refused, Status
 from xce.model.identity import Identity
@@ -61,47 +62,52 @@ def act_for_role(state: State, request: ActForRole, author: Identity) -> Done:
         host not in state.workers or state.workers[host].lender
     ):
         raise Refused(Status.NOT_FOUND, f"there is no worker {quoted(host)}: see `xce workers`")
-    # An offer must not stand in an operator's way, nor go for a step that fails anyway.
     is_unreserving = step.kind is StepKind.UNRESERVE
-    offers = [
+    in_the_way = [
         loan
         for loan in state.lending.loans.on(host, LoanKind.OFFER, LoanKind.CACHED)
-        if loan.is_reserved == is_unreserving and (loan.role == role or not is_unreserving)
+        if step.amounts
+        and loan.is_reserved == is_unreserving
+        and (loan.role == role or not is_unreserving)
     ]
-    if step.kind is not StepKind.DESTROY_VOLUME:
-        pool = inner_pool(inside_role(role), host) if is_unreserving else host
-        offered = totals_of(each for loan in offers for each in loan.amounts)
-        _check_free(state, pool, totals_of(step.amounts), offered, is_unreserving)
-        for loan in offers if step.amounts else ():
-            rescind(state, loan, f"{author.user} has changed what is reserved on {host}")
-    take_step(state, holder, step)
+    take_step(state, holder, step, in_the_way)
+    for loan in in_the_way:
+        rescind(state, loan, f"{author.user} has changed what is reserved on {host}")
     return Done()
 
 
-def _check_free(
-    state: State, pool: str, amounts: Counter[str], spare: Counter[str], is_reserved: bool
-) -> None:
+def take_step(state: State, holder: Holder, step: OfferStep, yielding: Sequence[Loan] = ()) -> None:
+    """Any but a launch. Raises `Refused`, and then has changed nothing.
+
+    What `yielding` holds counts as free, and the caller ends those loans afterwards.
+    """
+    amounts = +totals_of(step.amounts)
+    spare = totals_of(each for loan in yielding for each in loan.amounts)
+    if step.kind is StepKind.DESTROY_VOLUME:
+        _destroy_volume(state, holder, step.name)
+        return
+    if step.kind is StepKind.UNRESERVE:
+        _check_free(state, inner_pool(inside_role(holder.role), holder.host), amounts - spare)
+        _unreserve(state, holder, amounts)
+        return
+    _check_free(state, holder.host, amounts - spare)
+    if step.kind is StepKind.RESERVE:
+        loan = _with_more(state, holder, amounts)
+    else:
+        loan = _new_volume(state, holder, step.name, amounts)
+    if not lend(state, loan, yielding=yielding):
+        problem = f"a limit on {loan.user} is in the way, or {loan.host} has shrunk"
+        raise Refused(Status.CONFLICT, f"{problem}: see `xce limits` and `xce workers`")
+
+
+def _check_free(state: State, pool: str, amounts: Counter[str]) -> None:
     for name, amount in amounts.items():
-        if amount > state.ledger.capacity(pool, name) - state.ledger.used(pool, name) + spare[name]:
-            where = "reserved and unused" if is_reserved else "free"
+        if amount > state.ledger.capacity(pool, name) - state.ledger.used(pool, name):
+            where = "reserved and unused" if is_inner(pool) else "free"
             advice = (
                 f"start its worker with --resource {DISK}=MIB" if name == DISK else "ask for less"
             )
             raise Refused(Status.CONFLICT, f"the host has too little {name} {where}: {advice}")
-
-
-def take_step(state: State, holder: Holder, step: OfferStep) -> None:
-    """Any but a launch. Raises `Refused`, and then has changed nothing."""
-    amounts = +totals_of(step.amounts)
-    match step.kind:
-        case StepKind.RESERVE:
-            _reserve(state, holder, amounts)
-        case StepKind.UNRESERVE:
-            _unreserve(state, holder, amounts)
-        case StepKind.CREATE_VOLUME:
-            _create_volume(state, holder, step.name, amounts)
-        case StepKind.DESTROY_VOLUME:
-            _destroy_volume(state, holder, step.name)
 
 
 def _new_loan(state: State, kind: LoanKind, holder: Holder) -> Loan:
@@ -113,29 +119,22 @@ def _new_loan(state: State, kind: LoanKind, holder: Holder) -> Loan:
     return Loan(loan_id, kind, host, (), user, queue, project, role=role, since_ms=state.now_ms)
 
 
-def _lend(state: State, loan: Loan) -> None:
-    if not lend(state, loan):
-        problem = f"{loan.host} has no room for it, or a limit on {loan.user} is in the way"
-        raise Refused(Status.CONFLICT, f"{problem}: see `xce workers` and `xce limits`")
-
-
 def _reserved(state: State, holder: Holder) -> list[Loan]:
     loans = state.lending.loans.on(holder.host, LoanKind.RESERVED)
     return [loan for loan in loans if loan.role == holder.role]
 
 
-def _reserve(state: State, holder: Holder, amounts: Counter[str]) -> None:
+def _with_more(state: State, holder: Holder, amounts: Counter[str]) -> Loan:
     own = (e for e in _reserved(state, holder) if (e.user, e.queue, e.project) == holder[2:])
     loan = next(own, None) or _new_loan(state, LoanKind.RESERVED, holder)
     positions = range(state.site.hosts[holder.host].facts.gpus)
     free = [each for each in positions if not state.ledger.used(holder.host, gpu_device(each))]
     total = amounts_from(totals_of(loan.amounts) + amounts)
-    _lend(state, replace(loan, amounts=total, gpus=(*loan.gpus, *free[: amounts[GPU]])))
+    return replace(loan, amounts=total, gpus=(*loan.gpus, *free[: amounts[GPU]]))
 
 
 def _unreserve(state: State, holder: Holder, amounts: Counter[str]) -> None:
     pool = inner_pool(inside_role(holder.role), holder.host)
-    _check_free(state, pool, amounts, Counter(), is_reserved=True)
     for loan in sorted(_reserved(state, holder), key=lambda each: each.user != holder.user):
         held = totals_of(loan.amounts)
         unused = [each for each in loan.gpus if not state.ledger.used(pool, gpu_device(each))]
@@ -164,7 +163,7 @@ def find_volume(state: State, role: str, host: str, name: str, user: str) -> Loa
     return found[0]
 
 
-def _create_volume(state: State, holder: Holder, name: str, amounts: Counter[str]) -> None:
+def _new_volume(state: State, holder: Holder, name: str, amounts: Counter[str]) -> Loan:
     if _volumes(state, holder.role, holder.host, name):
         problem = f"role {holder.role} already has a volume {name} on {holder.host}"
         raise Refused(Status.CONFLICT, f"{problem}: use it, or choose another name")
@@ -172,7 +171,7 @@ def _create_volume(state: State, holder: Holder, name: str, amounts: Counter[str
         problem = f"{holder.host} has {limits.VOLUMES_PER_HOST} volumes, which is the limit"
         raise Refused(Status.CONFLICT, f"{problem}: destroy one")
     loan = _new_loan(state, LoanKind.VOLUME, holder)
-    _lend(state, replace(loan, name=name, amounts=amounts_from(amounts)))
+    return replace(loan, name=name, amounts=amounts_from(amounts))
 
 
 def _destroy_volume(state: State, holder: Holder, name: str) -> None:
