@@ -10,6 +10,7 @@ from multiprocessing import Pool
 import click
 
 from tests.simulator import random_run
+from tests.simulator.lending import random_run as lending_run
 from tests.simulator.scheduling import random_run as scheduling_run
 from tests.simulator.services import random_run as services_run
 
@@ -48,9 +49,11 @@ def try_seed(run, seed):
 @click.option("--replay", type=int, metavar="SEED", help="Run this seed alone, with its trace.")
 @click.option("--scheduling", is_flag=True, help="Run a site that uses all of the scheduler.")
 @click.option("--services", is_flag=True, help="Run services, their updates, and cron.")
-def main(seeds, first, processes, replay, scheduling, services):
+@click.option("--lending", is_flag=True, help="Run every kind of session beside jobs and services.")
+def main(seeds, first, processes, replay, scheduling, services, lending):
     """Run whole simulated clusters under random faults."""
     run = (services_run if services else scheduling_run if scheduling else random_run).run
+    run = lending_run.run if lending else run
     if replay is not None:
         run(replay, trace=print)
         return

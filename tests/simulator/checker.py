@@ -3,11 +3,19 @@
 from collections import Counter, defaultdict
 
 from xce.model.attempts import AttemptId, Ending
-from xce.model.claims import CPU, MEMORY, job_owner
+from xce.model.claims import CPU, MEMORY, is_job, job_owner
 from xce.model.commands import GiveUpAttempts, decode_command, decode_stamped
 from xce.model.errors import NoPrimary
 from xce.model.job_ids import is_element
-from xce.model.jobs import FINAL_STATES, PLACED_STATES, JobAction, JobState, OnPartition, Suspension
+from xce.model.jobs import (
+    FINAL_STATES,
+    PLACED_STATES,
+    JobAction,
+    JobState,
+    OnPartition,
+    Suspension,
+    is_placeholder,
+)
 from xce.model.messages import Submit, Submitted
 from xce.model.tiers import Tier
 from xce.raft.effects import AppendEntries, RestartAfter
@@ -138,7 +146,7 @@ class Checker:
         self._retries.clear()
         self.unsupervised.update(self._placements)  # Whoever releases a job takes that risk.
         assert all(job.state in {*FINAL_STATES, JobState.HELD} for job in self.jobs.values())
-        assert not state.ledger.claims
+        assert not any(map(is_job, state.ledger.claims))
 
     def on_applied(self, command):
         is_requeue = getattr(command, "action", None) is JobAction.REQUEUE
@@ -160,7 +168,7 @@ class Checker:
         if not is_element(job.id):
             assert job.id > self._last_job_id, "an id was given out twice"
             name, self._last_job_id = job.spec.name, job.id
-            is_by_policy = job.spec.job_set.startswith(("service:", "cron:"))
+            is_by_policy = job.tie or job.spec.job_set.startswith(("service:", "cron:"))
             assert not name or is_by_policy or self._job_names.setdefault(name, job.id) == job.id, (
                 f"one request made two jobs: {name}"
             )
@@ -190,7 +198,7 @@ class Checker:
         if attempt.ending is Ending.EXITED:
             real = self._exit_codes.get(attempt_id)
             assert attempt.exit_code == real, "a result is not that of its own attempt"
-        assert job.state is not JobState.SUCCEEDED or attempt.exit_code == 0
+        assert job.state is not JobState.SUCCEEDED or attempt.exit_code == 0 or is_placeholder(job)
         if not before or before.state not in PLACED_STATES:
             assert attempt_id not in self._placements, f"{attempt_id} was given out twice"
             self._placements[attempt_id] = job
@@ -220,6 +228,7 @@ class Checker:
         own = AttemptId(attempt.job_id, attempt.number)
         job = self._placements.get(own)
         assert job, f"{attempt} is not committed"
+        assert not is_placeholder(job), f"{attempt} has nothing to run"
         assert worker in [
             each.worker for each in job.attempts[-1].hosts[: None if attempt.task else 1]
         ]

@@ -35,13 +35,13 @@ def run(seed, trace=None):
     world.run_for(random.choice([4000, 8000]))
     workload.is_running = False
     faults.heal()
-    _recover(cluster, admin, faults)
+    recover(cluster, admin, faults)
     _check_ticks(cluster)
     _update_once_more(cluster, workload)
     return cluster, faults.counts
 
 
-def _recover(cluster, admin, faults):
+def recover(cluster, admin, faults):
     def is_whole():
         faults.restart_all()
         workers = cluster.checker.state.workers.values()
