@@ -213,7 +213,7 @@ class Rig:
         keeper.connection.close()
         return keeper.welcome.pid
 
-    def start(self, *arguments, attempt=None, order=None, **fields):
+    def start(self, *arguments, attempt=None, order=None, user=USER, **fields):
         """`fields` are the spec's, and `order` has more of `StartAttempt`'s."""
         attempt = attempt or AttemptId(next(self._job_ids), 1)
         fields.setdefault("directory", os.fsencode(self.root))
@@ -222,7 +222,7 @@ class Rig:
         job_id, number, task = astuple(attempt)
         self.primary.send(
             StartAttempt(
-                term, journal, job_id, number, USER, spec, task, may_be_root=True, **order or {}
+                term, journal, job_id, number, user, spec, task, may_be_root=True, **order or {}
             )
         )
         return attempt
