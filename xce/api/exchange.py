@@ -35,11 +35,17 @@ class Body(Struct, forbid_unknown_fields=True):
 def _plain(value: object) -> object:
     if isinstance(value, list):
         return list(map(_plain, value))
+    if isinstance(value, dict):
+        return {name: _plain(each) for name, each in value.items()}
     return value.given() if isinstance(value, Body) else value
 
 
 class Count(Struct):
     count: int
+
+
+class Done(Struct):
+    ok: bool = True
 
 
 class Call(Request[Session, None, State]):

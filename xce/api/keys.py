@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Annotated
+from typing import Annotated, Any
 
 from litestar.params import HeaderParameter
 
@@ -25,6 +25,13 @@ def unquoted(key: str) -> str:
     if not (bare := text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text):
         raise InvalidInput("The Idempotency-Key header is empty. Give it a value, or omit it.")
     return bare
+
+
+def with_key(options: dict[str, Any], key: str | None) -> dict[str, Any]:
+    """For what has a `key` of its own, which the header then gives."""
+    if key is not None and options.setdefault("key", unquoted(key)) != unquoted(key):
+        raise InvalidInput("`key` and the Idempotency-Key header differ. Give only one.")
+    return options
 
 
 class _KeyedClient(AsyncClient):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from prometheus_client import Metric
 
 from xce.api.metric_families import gauge, single
+from xce.api.metric_lending import Lending, lending_families
 from xce.api.metric_services import service_families
 from xce.client.site_results import limit_result, resource_results
 from xce.model.limits import MIB
@@ -22,6 +23,7 @@ class Site(NamedTuple):
     queues: tuple[QueueView, ...]
     sharing: Sharing
     services: tuple[ServiceView, ...]
+    lending: Lending
 
 
 # The end of a name, what it counts, and how to read it.
@@ -57,6 +59,7 @@ def site_families(site: Site) -> Iterator[Metric]:
     yield from _own_resources(present, site.sharing)
     yield from _load(present)
     yield from service_families(site.services)
+    yield from lending_families(site.lending)
 
 
 def _queues(queues: tuple[QueueView, ...]) -> Iterator[Metric]:

@@ -8,8 +8,10 @@ from itertools import chain
 from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
 
+from xce.api.listings import read_services, read_workers
 from xce.api.metric_controllers import controller_families, job_family
 from xce.api.metric_families import single
+from xce.api.metric_lending import read_lending
 from xce.api.metric_site import Site, site_families
 from xce.client.asynchronous import AsyncClient
 from xce.client.base import monotonic_ms
@@ -18,8 +20,7 @@ from xce.client.core.survey import Sighting
 from xce.client.health import summarise
 from xce.client.operations.steps import Operation, ask
 from xce.model.errors import NoPrimary
-from xce.model.messages import ListQueues, ListWorkers, QueueList, WorkerPage
-from xce.model.service_messages import ListServices, ServicePage
+from xce.model.messages import ListQueues, QueueList
 from xce.model.site_messages import Sharing, ShowSharing
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -66,17 +67,10 @@ class _Families(Collector):
 def _read_site() -> Operation[Site]:
     queues = yield from ask(ListQueues(), QueueList)
     sharing = yield from ask(ShowSharing(), Sharing)
-    page = yield from ask(ListWorkers(), WorkerPage)
-    workers = list(page.workers)
-    while page.next:
-        page = yield from ask(ListWorkers(after=page.next), WorkerPage)
-        workers += page.workers
-    listed = yield from ask(ListServices(), ServicePage)
-    services = list(listed.services)
-    while listed.next:
-        listed = yield from ask(ListServices(after=listed.next), ServicePage)
-        services += listed.services
-    return Site(tuple(workers), queues.queues, sharing, tuple(services))
+    workers = yield from read_workers()
+    services = yield from read_services()
+    lending = yield from read_lending(workers, services)
+    return Site(workers, queues.queues, sharing, services, lending)
 
 
 async def _read_site_while_led(client: AsyncClient) -> Site | None:

@@ -10,7 +10,7 @@ FullName = Annotated[
     str, PathParameter(description="NAME, ENVIRONMENT/NAME or OWNER/ENVIRONMENT/NAME.")
 ]
 
-_NAMED = re.compile(rb"/v1/(?:services|cron|quotas)/")
+_NAMED = re.compile(rb"/v1/(?:services|cron|quotas|roles)/")
 
 
 def route_undecoded(scope: Scope) -> None:

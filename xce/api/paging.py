@@ -59,6 +59,10 @@ def named_page(items: Iterable[Item], after: str) -> Page[Item]:
     return Page(tuple(items), after.encode().hex() or None)
 
 
+def numbered_page(items: Iterable[Item], after: int) -> Page[Item]:
+    return Page(tuple(items), str(after) if after else None)
+
+
 Paged = NamedDependency[SkipValidation[Paging]]
 
 

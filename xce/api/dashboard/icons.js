@@ -11,6 +11,7 @@ const PATHS = {
   services: "M8 1.8 13.5 5v6L8 14.2 2.5 11V5zM2.5 5 8 8.2 13.5 5M8 8.2v6",
   cron: "M2.5 3.5h11v10h-11zM2.5 6.7h11M5.3 2v2.5M10.7 2v2.5",
   quotas: `${RING}M8 2v6l5.2 3`,
+  claims: "M3.5 14V2.5M3.5 3h9l-2.2 3 2.2 3h-9",
   back: "M6 3 3 6l3 3M3 6h6.5a3.5 3.5 0 0 1 0 7H7",
   plus: "M8 3v10M3 8h10",
   keys: "M1.5 4h13v8h-13zM4 6.7h.1M6.7 6.7h.1M9.3 6.7h.1M12 6.7h.1M5 9.5h6",

@@ -124,7 +124,7 @@ export function detailsCard(job) {
   const volume = ({ source, target, writable }) =>
     h("div", code(`${source}:${target}:${writable ? "rw" : "ro"}`));
   const rows = [
-    ["Command", code(shortened(commandOf(job), 10_000))],
+    ["Command", !job.holds_for && code(shortened(commandOf(job), 10_000))],
     ["Description", job.description],
     ["Array", job.array_id ? jobLink(job.array_id) : job.array && shortened(job.array, 500)],
     ["Most at once", job.array_cap],
@@ -154,6 +154,10 @@ export function detailsCard(job) {
     ["Pre-exec", code(job.pre_exec)],
     ["Post-exec", code(job.post_exec)],
     ["Labels", tags(pairs(job.labels))],
+    ["Namespace", job.namespace],
+    ["Annotations", tags(pairs(job.annotations).map((each) => shortened(each, 200)))],
+    ["Exposes", tags(job.expose.map(String))],
+    ["Executor's spec", job.executor_spec && code(shortened(job.executor_spec, 2000))],
   ];
   return card("Details", {}, facts(rows));
 }

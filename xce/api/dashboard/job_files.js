@@ -3,8 +3,9 @@
 import { pathOf, withQuery } from "./api.js";
 import { h } from "./dom.js";
 import { download } from "./download.js";
-import { elapsed, moment, size, words } from "./format.js";
+import { elapsed, moment, NONE, size, words } from "./format.js";
 import { icon } from "./icons.js";
+import { ranHere } from "./job_ties.js";
 import { table } from "./table.js";
 import { button, card, code, facts, hostLink } from "./widgets.js";
 
@@ -20,7 +21,8 @@ function outcome({ ending, reason, exit_code: exitCode }) {
 
 export function filesCard(job, mayRead) {
   const { checkpoint } = job;
-  const spool = "the worker's spool";
+  const isLeased = job.attempts.length > 0 && !ranHere(job);
+  const spool = isLeased ? "at its executor" : "the worker's spool";
   const saver = (attempt, stream) =>
     button([icon("download"), stream], () => downloadOutput(job.id, attempt.number, stream), {
       "aria-label": `Download ${stream} of attempt ${attempt.number}`,
@@ -37,7 +39,7 @@ export function filesCard(job, mayRead) {
     {
       title: "Peak memory",
       class: "number optional",
-      cell: (attempt) => size(attempt.usage.peak_mem),
+      cell: (attempt) => (ranHere(job, attempt) ? size(attempt.usage.peak_mem) : NONE),
     },
     {
       title: "Outcome",
@@ -47,7 +49,8 @@ export function filesCard(job, mayRead) {
     mayRead && {
       title: "Download",
       class: "actions",
-      cell: (attempt) => [saver(attempt, "stdout"), saver(attempt, "stderr")],
+      cell: (attempt) =>
+        ranHere(job, attempt) ? [saver(attempt, "stdout"), saver(attempt, "stderr")] : NONE,
     },
   ];
   return card(

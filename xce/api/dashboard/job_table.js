@@ -24,7 +24,8 @@ export function runTime(job) {
 }
 
 function nameCell(job) {
-  const text = shortened(job.name || commandOf(job), 200);
+  const name = job.holds_for ? `reservation ${job.holds_for}: ${job.name}` : job.name;
+  const text = shortened(name || commandOf(job), 200);
   // The id beside it is the same link, so the keyboard needs only one stop.
   return h(
     "a.name",

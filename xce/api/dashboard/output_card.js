@@ -4,6 +4,7 @@ import { here, setQuery } from "./address.js";
 import { pathOf, withQuery } from "./api.js";
 import { h } from "./dom.js";
 import { moment, size } from "./format.js";
+import { ranHere } from "./job_ties.js";
 import { OutputTail } from "./output_tail.js";
 import { controls } from "./rights.js";
 import { card, empty, loaded, notice, segments, select } from "./widgets.js";
@@ -14,9 +15,9 @@ const NEAR_END_PIXELS = 24;
 export function outputCard(job, { name: id, watch, cluster }) {
   const mayRead = () => Boolean(job.value) && controls(cluster.caller.value, job.value);
   const stream = () => STREAMS.find((each) => each === here().query.stream) ?? STREAMS[0];
-  const chosen = () =>
-    job.value.attempts.find((each) => String(each.number) === here().query.attempt);
-  const attempt = () => chosen() ?? job.value.attempts.at(-1);
+  const readable = () => job.value.attempts.filter((each) => ranHere(job.value, each));
+  const chosen = () => readable().find((each) => String(each.number) === here().query.attempt);
+  const attempt = () => chosen() ?? readable().at(-1);
   let current = {};
 
   function wanted() {
@@ -90,15 +91,15 @@ export function outputCard(job, { name: id, watch, cluster }) {
         empty(`Only ${job.value.user} and the queue's operators may read it.`),
       );
     }
-    const { attempts } = job.value;
+    const attempts = readable();
     const numbers = attempts
       .toReversed()
       .map(({ number }) => [String(number), `Attempt ${number}`]);
     const tools = [
-      attempts.length > 1 &&
+      job.value.attempts.length > 1 &&
         select(
           "Attempt",
-          [["", "Latest attempt"], ...numbers],
+          [["", ranHere(job.value) ? "Latest attempt" : "Latest that ran here"], ...numbers],
           String(chosen()?.number ?? ""),
           (each) => setQuery({ attempt: each }),
         ),

@@ -1,7 +1,8 @@
 // One host: what it has, its load, and its jobs.
 
 import { link } from "./address.js";
-import { get, withQuery } from "./api.js";
+import { get, getAll, withQuery } from "./api.js";
+import { loansTable, sessionLink } from "./claim_parts.js";
 import { h } from "./dom.js";
 import {
   duration,
@@ -54,6 +55,7 @@ function details(host) {
   ];
   return facts([
     [host.state === "unavailable" ? "Silent since" : "Available since", moment(host.since)],
+    ["Executor", host.executor && sessionLink(host.executor)],
     ["Address", host.address],
     ["Ports", host.ports],
     ["Dedicated to", host.dedicated],
@@ -64,8 +66,8 @@ function details(host) {
     ["Pools", tags(host.pools)],
     ["Labels", tags(pairs(host.labels))],
     ["Taints", tags(host.taints)],
-    ["Runs jobs as", host.user ?? "their owners"],
-    ["Enforces limits by", host.enforcement],
+    ["Runs jobs as", !host.executor && (host.user ?? "their owners")],
+    ["Enforces limits by", !host.executor && host.enforcement],
     ...host.resources.map(resource),
   ]);
 }
@@ -75,6 +77,8 @@ function maintenanceCard(caller, host) {
   const tools = maintenanceAction(caller, host);
   if (!maintenance) return tools && card("Maintenance", { note: "none is scheduled", tools });
   const { state, start, end, user, reason, requeue } = maintenance;
+  const answer = ({ session, name, answer: given }) =>
+    h("div.answer", { key: session }, badge(given), " ", sessionLink(session), " ", h("bdi", name));
   const when = (time) =>
     new Date(time) > Date.now() ? `${moment(time)}, ${until(time)}` : moment(time);
   return card(
@@ -86,6 +90,7 @@ function maintenanceCard(caller, host) {
       ["Scheduled by", user],
       ["Reason", reason],
       ["Batch jobs", requeue ? "run again elsewhere from the start" : "may finish"],
+      ["Inverse offers", maintenance.inverse_offers.map(answer)],
     ]),
   );
 }
@@ -118,6 +123,7 @@ async function getNamed(path, name, signal) {
 export function openHost({ name, watch, cluster }) {
   const load = (path, signal) => getNamed(path, name, signal);
   const [hosts, loads] = [watch("workers", { load }), watch("load", { load, everyMs: 5000 })];
+  const loans = watch(withQuery("loans", { host: name }), { load: getAll });
   const [jobs, tableOf] = jobTable(watch, () => ({ worker: name }));
 
   const body = (host) => [
@@ -133,6 +139,8 @@ export function openHost({ name, watch, cluster }) {
         loaded(loads, ([own]) => loadView(own ?? { indices: {} })),
       ),
     ),
+    loans.value?.length > 0 &&
+      card("Loans", { flush: true }, loansTable(loans.value, { withHosts: false })),
     card(
       "Jobs",
       { flush: true },

@@ -8,6 +8,7 @@ import { h } from "./dom.js";
 import { jobActions } from "./job_actions.js";
 import { detailsCard, timelineCard, usageStatistics, whyCard } from "./job_cards.js";
 import { filesCard } from "./job_files.js";
+import { ranHere, tiesNote } from "./job_ties.js";
 import { outputCard } from "./output_card.js";
 import { controls } from "./rights.js";
 import { badge, FINAL_STATES } from "./states.js";
@@ -39,13 +40,17 @@ export function openJob(context) {
       shown.reason &&
         !waits(shown) &&
         notice(shown.state === "failed" ? "bad" : "wait", shown.reason),
-      usageStatistics(shown),
+      tiesNote(shown),
+      ranHere(shown) && usageStatistics(shown),
       shown.counts && elements(),
       waits(shown) && whyCard(shown, why),
-      shown.attempt > 0 && !shown.counts && cluster.caller.value && output(),
+      shown.attempts.some((each) => ranHere(shown, each)) &&
+        !shown.counts &&
+        cluster.caller.value &&
+        output(),
       h("div.columns", detailsCard(shown), timelineCard(shown)),
-      filesCard(shown, mayRead),
-      shown.attempt > 0 && cluster.caller.value?.user === shown.user && directory(shown),
+      !shown.holds_for && filesCard(shown, mayRead),
+      ranHere(shown) && cluster.caller.value?.user === shown.user && directory(shown),
     ];
   }
 

@@ -5,6 +5,7 @@
 // the first `*` matched. A page with an `icon` is in the menu, and `g` and its `shortcut` lead to
 // it.
 
+import { openClaims } from "./page_claims.js";
 import { openCron } from "./page_cron.js";
 import { openCronEntry } from "./page_cron_entry.js";
 import { openHost } from "./page_host.js";
@@ -14,6 +15,7 @@ import { openJobs } from "./page_jobs.js";
 import { openOverview } from "./page_overview.js";
 import { openQueues } from "./page_queues.js";
 import { openQuotas } from "./page_quotas.js";
+import { openReservation } from "./page_reservation.js";
 import { openService } from "./page_service.js";
 import { openServices } from "./page_services.js";
 import { openSubmit } from "./page_submit.js";
@@ -31,6 +33,8 @@ export const PAGES = [
   { path: ["hosts", "*"], title: "Host", open: openHost },
   { path: ["queues"], title: "Queues", open: openQueues, icon: "queues", shortcut: "q" },
   { path: ["quotas"], title: "Quotas", open: openQuotas, icon: "quotas", shortcut: "u" },
+  { path: ["claims"], title: "Claims", open: openClaims, icon: "claims", shortcut: "l" },
+  { path: ["claims", "*"], title: "Reservation", open: openReservation },
   { path: ["submit"], title: "Submit", open: openSubmit, icon: "plus", shortcut: "s" },
 ];
 

@@ -56,6 +56,21 @@ const LOOKS = {
   done: ["good", "check"],
   skipped: ["quiet", "barred"],
   missed: ["wait", "warning"],
+  allocated: ["good", "check"],
+  rejected: ["bad", "cross"],
+  preempted: ["wait", "back"],
+  revoked: ["wait", "barred"],
+  expired: ["quiet", "clock"],
+  released: ["quiet", "check"],
+  connected: ["good", "check"],
+  silent: ["wait", "question"],
+  wanted: ["wait", "clock"],
+  joined: ["good", "check"],
+  unwanted: ["wait", "down"],
+  returned: ["quiet", "back"],
+  unanswered: ["wait", "question"],
+  accepted: ["good", "check"],
+  declined: ["bad", "cross"],
 };
 
 export const lookOf = (state) => LOOKS[state] ?? ["wait", "clock"];

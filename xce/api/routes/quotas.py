@@ -8,7 +8,8 @@ from litestar import delete, get, put
 from litestar.params import JSONBody, PathParameter
 
 from xce.api import limits
-from xce.api.exchange import Body, Call
+from xce.api.amounts import BasicAmounts
+from xce.api.exchange import Call
 from xce.api.paging import Page, Paged, gather, named_page
 from xce.client.operations.steps import Operation, ask
 from xce.client.quota_results import Owner, owner_result
@@ -19,12 +20,8 @@ from xce.model.tiers import OwnerView
 OwnerName = Annotated[str, PathParameter(description="A user's.")]
 
 
-class NewQuota(Body):
+class NewQuota(BasicAmounts):
     """What is left out has no limit."""
-
-    cpus: float | str | None = None
-    mem: str | float | None = None
-    gpus: int | None = None
 
 
 @get("/quotas")

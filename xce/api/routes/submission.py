@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 
 from litestar import post
 from litestar.params import JSONBody
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from xce.api.exchange import Answer, Body, Call
 from xce.api.filters import Pairs
-from xce.api.keys import Key, unquoted
+from xce.api.keys import Key, unquoted, with_key
 from xce.client.results import Job
 from xce.model.errors import InvalidInput, XceError
 from xce.model.limits import JOBS_PER_SUBMIT
@@ -84,6 +84,20 @@ class NewJob(Changeable):
     launcher_options: Pairs | None = None
     volumes: str | list[str] | None = None
     input: Literal["pipe", "terminal"] | None = None
+    reservation: str | None = None
+    inside: str | None = field(default=None, name="in")  # As the commands call it.
+    namespace: str | None = None
+    annotations: Pairs | None = None
+    expose: int | list[int] | None = None
+    executor_spec: str | None = None
+
+    def given(self) -> dict[str, Any]:
+        options = super().given()
+        if "inside" in options:
+            if "reservation" in options:
+                raise InvalidInput("`in` and `reservation` are the same option. Give only one.")
+            options["reservation"] = options.pop("inside")
+        return options
 
 
 class NewJobs(Body):
@@ -97,10 +111,8 @@ class JobIds(Struct):
 @post("/jobs")
 async def submit_job(request: Call, data: JSONBody[NewJob], key: Key = None) -> Answer[Job]:
     """Submit one job or array. Give `command`, `shell` or `script`."""
-    options = data.given()
-    if key is not None and options.setdefault("key", unquoted(key)) != unquoted(key):
-        raise InvalidInput("`key` and the Idempotency-Key header differ. Give only one.")
-    with _warning_header() as headers:
+    options = with_key(data.given(), key)
+    with warning_header() as headers:
         job_id = await request.cluster.submit(**options)
     try:
         job = await request.cluster.show(job_id)
@@ -117,7 +129,7 @@ async def submit_jobs(request: Call, data: JSONBody[NewJobs], key: Key = None) -
     if key is not None:
         for number, job in enumerate(jobs, 1):
             job.setdefault("key", f"{unquoted(key)}/{number}")
-    with _warning_header() as headers:
+    with warning_header() as headers:
         ids = await request.cluster.submit_many(jobs)
     return Answer(JobIds(tuple(ids)), headers=headers)
 
@@ -137,7 +149,7 @@ def send_warnings_to_callers() -> None:
 
 
 @contextmanager
-def _warning_header() -> Iterator[dict[str, str]]:
+def warning_header() -> Iterator[dict[str, str]]:
     headers: dict[str, str] = {}
     collected: list[str] = []
     _warnings.set(collected)
