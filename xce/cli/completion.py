@@ -105,6 +105,12 @@ def _live_names(kind: str, config: str | None) -> list[str]:
             if kind in ("services", "cron"):
                 named = client.services() if kind == "services" else client.cron_entries()
                 return _spellings(named, client.whoami().user)
+            if kind == "reservations":
+                return [each.id for each in client.reservations()]
+            if kind == "sessions":
+                return [each.id for each in client.sessions()]
+            if kind == "roles":
+                return [each.name for each in client.roles()]
             found = client.queues(stale=True) if kind == "queues" else client.workers(stale=True)
     except (XceError, OSError):
         return []

@@ -1,5 +1,7 @@
 """The commands that list hosts and queues, and how they are shared."""
 
+from collections.abc import Sequence
+
 import click
 
 from xce.cli.job_tables import local, rounded
@@ -25,6 +27,10 @@ stale_option = click.option(
 def workers(client: Client, stale: bool, as_json: bool) -> None:
     """List the workers, with what is in use on each."""
     found = client.workers(stale=stale)
+    print_workers(found, as_json=as_json)
+
+
+def print_workers(found: Sequence[Worker], *, as_json: bool = False) -> None:
     has_pools = any(worker.pools not in ((), (DEFAULT_POOL,)) for worker in found)
     print_results(found, as_json, lambda worker: _worker_row(worker, has_pools), _NO_WORKERS)
 
@@ -41,6 +47,7 @@ def _worker_row(worker: Worker, has_pools: bool) -> Row:
         "POOLS": ",".join(worker.pools) if has_pools else None,
         "LABELS": pairs_text(worker.labels),
         "TAINTS": ",".join(worker.taints),
+        "EXECUTOR": worker.executor,
         "DEDICATED TO": worker.dedicated,
         "MAINTENANCE": worker.maintenance and local(worker.maintenance.start),
         "RUNS AS": worker.user,

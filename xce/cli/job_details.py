@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-from xce.cli.job_tables import command_text, counts_text, elapsed, local, rounded
+from xce.cli.job_tables import command_text, counts_text, elapsed, kind_text, local, rounded
 from xce.cli.render import pairs_text, print_fields, print_line, print_table
 from xce.client.results import Allocation, Job, Usage
 from xce.client.site_results import Explanation
 from xce.model.signals import signal_name
-from xce.model.text import counted
+from xce.model.text import counted, printable
 from xce.model.units import format_duration, format_size
 
 Fields = Iterator[tuple[str, object]]
+_SPEC_BYTES = 200
 _VERBS = {"succeeded": "has", "failed": "has", "cancelled": "was", "lost": "was"}
 
 
@@ -44,6 +45,7 @@ def _standing(job: Job) -> Fields:
     yield "Job", job.id
     yield "Name", job.name
     yield "Description", job.description
+    yield "Kind", _kind(job)
     yield "State", job.state
     yield "Reason", job.reason
     yield "Exit code", job.exit_code
@@ -63,7 +65,7 @@ def _standing(job: Job) -> Fields:
 
 
 def _request(job: Job) -> Fields:
-    yield "Command", command_text(job)
+    yield "Command", None if job.holds_for else command_text(job)
     yield "Directory", job.cwd
     yield "Output", job.output
     yield "Error", job.error
@@ -93,6 +95,11 @@ def _request(job: Job) -> Fields:
     yield "Launcher", " ".join(filter(None, (job.launcher, *job.launcher_options)))
     for volume in job.volumes:
         yield "Volume", f"{volume.source}:{volume.target}:{'rw' if volume.writable else 'ro'}"
+    yield "Namespace", job.namespace
+    for name, value in job.annotations.items():
+        yield "Annotation", f"{name}={value}"
+    yield "Ports to expose", ",".join(map(str, job.expose))
+    yield "Executor's spec", _spec(job.executor_spec or b"")
     yield "After", job.after
     yield "Begin", local(job.begin)
     yield "Time limit", format_duration(job.time_limit_ms) if job.time_limit_ms else None
@@ -106,6 +113,19 @@ def _request(job: Job) -> Fields:
     delay = f" after {format_duration(job.partition_delay_ms)}" if job.partition_delay_ms else ""
     yield "On partition", job.on_partition + delay
     yield "Key", job.key
+
+
+def _kind(job: Job) -> str:
+    if job.holds_for:
+        return f"{kind_text(job)}, which runs nothing: see `xce reservation show {job.holds_for}`"
+    if job.reservation:
+        return f"inside reservation {job.reservation}"
+    return f"task of the framework with session {job.session}" if job.session else kind_text(job)
+
+
+def _spec(spec: bytes) -> str:
+    rest = f"... ({len(spec)} bytes, all in --json)" * (len(spec) > _SPEC_BYTES)
+    return printable(spec[:_SPEC_BYTES]) + rest
 
 
 def _size(size: int) -> str | None:

@@ -72,9 +72,10 @@ _SWITCHES = {
     "hold": "Wait for `xce release`.",
     "dedicated": "Run on the hosts that are dedicated to you, and no others.",
 }
-_COMPLETED = {"queue": completed("queues")} | dict.fromkeys(
-    ("cwd", "output", "error", "image"), completed("files")
-)
+_COMPLETED = {
+    "queue": completed("queues"),
+    "reservation": completed("reservations"),
+} | dict.fromkeys(("cwd", "output", "error", "image"), completed("files"))
 
 
 def job_flag(keyword: str, *, show_default: bool = True) -> Callable[[Function], Function]:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from xce.cli.render import print_table
 from xce.client.results import Job
+from xce.model.leases import is_node, split_node
 from xce.model.units import format_duration
 
 _NAME_CHARACTERS = 40
@@ -19,6 +20,8 @@ def _shorten(text: str, most: int) -> str:
 
 
 def command_text(job: Job) -> str:
+    if job.executor_spec and not job.command and not job.has_script:
+        return "(the executor's spec)"
     words = shlex.join(job.command)
     return f"(script) {words}".rstrip() if job.has_script else words
 
@@ -65,22 +68,39 @@ def _remark(job: Job) -> str:
     return counts_text(job.counts) + (f"; {reason}" if reason and not job.finished else "")
 
 
+def kind_text(job: Job) -> str:
+    """Empty for an ordinary job."""
+    if job.holds_for:
+        return f"placeholder of {job.holds_for}"
+    if job.reservation:
+        return f"inside {job.reservation}"
+    if job.session:
+        return f"task of {job.session}"
+    if job.workers and is_node(job.workers[0]):
+        return f"leased to {split_node(job.workers[0])[1]}"
+    return ""
+
+
+def _row(job: Job, has_kinds: bool) -> tuple[object, ...]:
+    return (
+        job.id,
+        title(job),
+        *[kind_text(job)] * has_kinds,
+        job.user,
+        job.queue,
+        job.state,
+        job.exit_code,
+        _workers(job),
+        local(job.submitted_at),
+        elapsed(job.started_at, job.finished_at),
+        _remark(job),
+    )
+
+
 def print_jobs(jobs: Iterable[Job]) -> None:
+    listed = list(jobs)
+    has_kinds = any(map(kind_text, listed))
+    headers = ("USER", "QUEUE", "STATE", "EXIT", "WORKER", "SUBMITTED", "RAN", "REASON")
     print_table(
-        ("ID", "NAME", "USER", "QUEUE", "STATE", "EXIT", "WORKER", "SUBMITTED", "RAN", "REASON"),
-        (
-            (
-                job.id,
-                title(job),
-                job.user,
-                job.queue,
-                job.state,
-                job.exit_code,
-                _workers(job),
-                local(job.submitted_at),
-                elapsed(job.started_at, job.finished_at),
-                _remark(job),
-            )
-            for job in jobs
-        ),
+        ("ID", "NAME", *["KIND"] * has_kinds, *headers), (_row(job, has_kinds) for job in listed)
     )

@@ -32,6 +32,7 @@ class Entry(NamedTuple):
 JOBS = "Jobs"
 CONTROL = "Controlling jobs"
 SERVICES = "Services and cron"
+LENDING = "Reservations and other schedulers"
 CLUSTER = "The cluster"
 ACCESS = "Who may do what"
 UPKEEP = "Resizing, repairing and restoring"
@@ -62,6 +63,12 @@ COMMANDS = {
     "checkpoint": Entry("xce.cli.control", "checkpoint", CONTROL),
     "service": Entry("xce.cli.services", "service", SERVICES),
     "cron": Entry("xce.cli.cron", "cron", SERVICES),
+    "reserve": Entry("xce.cli.reservations", "reserve", LENDING),
+    "reservation": Entry("xce.cli.reservations", "reservation", LENDING),
+    "session": Entry("xce.cli.sessions", "session", LENDING),
+    "role": Entry("xce.cli.roles", "role", LENDING),
+    "volume": Entry("xce.cli.volumes", "volume", LENDING),
+    "message": Entry("xce.cli.messages", "message", LENDING),
     "ctrlstatus": Entry("xce.cli.status", "ctrlstatus", CLUSTER),
     "status": Entry("xce.cli.status", "ctrlstatus", CLUSTER),
     "top": Entry("xce.cli.top", "top", CLUSTER),
@@ -93,6 +100,8 @@ COMMANDS = {
     "controller": Entry("xce.cli.daemons", "controller", SET_UP),
     "worker": Entry("xce.cli.daemons", "worker", SET_UP),
     "submit-host": Entry("xce.cli.daemons", "submit_host", SET_UP),
+    "executor": Entry("xce.cli.executor", "executor", SET_UP),
+    "provider": Entry("xce.cli.provider", "provider", SET_UP),
     "completion": Entry("xce.cli.completion", "completion", SET_UP),
     "api": Entry("xce.cli.api", "api", SET_UP),
 }
@@ -105,6 +114,7 @@ OTHER_NAMES = {
     **dict.fromkeys(("rerun", "restart"), "requeue"),
     "drain": "host",
     "crontab": "cron",
+    **dict.fromkeys(("framework", "frameworks", "offers"), "session"),
 }
 
 

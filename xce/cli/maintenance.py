@@ -41,7 +41,10 @@ def schedule(client: Client, /, name: str, as_json: bool, **window: Any) -> None
 @json_option
 @with_client
 def status(client: Client, as_json: bool) -> None:
-    """List the hosts whose maintenance is scheduled, draining or drained."""
+    """List the hosts whose maintenance is scheduled, draining or drained.
+
+    The answers are those of the sessions that were asked to give back what they hold there.
+    """
     print_results(client.maintenance(), as_json, _row, "No maintenance is scheduled.")
 
 
@@ -53,6 +56,9 @@ def _row(window: Maintenance) -> Row:
         "START": local(window.start),
         "END": local(window.end),
         "BY": window.user,
+        "ANSWERS": ", ".join(
+            f"{each.name} ({each.session}) {each.answer}" for each in window.inverse_offers
+        ),
         "REASON": window.reason,
     }
 

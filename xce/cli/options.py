@@ -56,7 +56,17 @@ max_wait_option = click.option(
 
 
 def completed(
-    kind: Literal["files", "hosts", "queues", "states", "services", "cron"],
+    kind: Literal[
+        "files",
+        "hosts",
+        "queues",
+        "states",
+        "services",
+        "cron",
+        "reservations",
+        "sessions",
+        "roles",
+    ],
 ) -> Callable[[click.Context, click.Parameter, str], list["CompletionItem"]]:
     """For a parameter's `shell_complete`. What that needs is imported only once Tab is pressed."""
 

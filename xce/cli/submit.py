@@ -58,7 +58,7 @@ def read_job(options: dict[str, Any]) -> dict[str, Any]:
         raise click.UsageError("Give --shell or --script, not both.")
     if shell is not None and command:
         raise click.UsageError("--shell takes the whole command as one word. Put it in quotes.")
-    if shell is None and path is None and not command:
+    if shell is None and path is None and not command and not options["executor_spec"]:
         raise click.UsageError("There is nothing to run. Give a program, --shell or --script.")
     _undo_locale_coercion()
     job = options | {"env": dict(map(split_variable, options["env"]))}

@@ -49,6 +49,8 @@ def parse_job_id(value: JobId) -> int:
     # As a float, element 10 of array 12 could not be told from element 1.
     match = None if isinstance(value, float) else _JOB_ID.fullmatch(text)
     index = match and (match[2] or match[3])
+    if not match and re.fullmatch(r"[rR][0-9]{1,18}", text):
+        raise InvalidInput(f"{text} is a reservation, not a job. Use `xce reservation`.")
     if not match or not 1 <= int(match[1]) <= LAST_JOB_ID or int(index or 0) > limits.ARRAY_INDEX:
         raise InvalidInput(
             f"{shown(value)} is not a job id. Give the number that `xce submit` printed, or "

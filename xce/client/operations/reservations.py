@@ -92,14 +92,18 @@ def expand_reservation(
 ) -> Operation[None]:
     """Ask for more resources, on the reservation's own terms. They are a gang by themselves."""
     request = _asking(resources, session, gang, key, patience)
-    yield from ask_checked(replace(request, reservation=_parse_id(reservation)), Reserved)
+    yield from ask_checked(
+        replace(request, reservation=parse_reservation_id(reservation)), Reserved
+    )
 
 
 def renew_reservation(
     client: BaseClient, reservation: str, ttl: Duration | None = None
 ) -> Operation[None]:
     """Make it last for `ttl` from now: by default, as long as it was made for."""
-    yield from ask_checked(RenewReservation(_parse_id(reservation), _parse_ttl(ttl)), Done)
+    yield from ask_checked(
+        RenewReservation(parse_reservation_id(reservation), _parse_ttl(ttl)), Done
+    )
 
 
 def release_reservation(
@@ -118,7 +122,7 @@ def release_reservation(
     if resources is not None and not names:
         return 0
     request = ReleaseReservations(
-        _parse_id(reservation),
+        parse_reservation_id(reservation),
         names,
         caches=parse_flag(cache, "cache"),
         session=optional_session(session),
@@ -144,14 +148,14 @@ def empty_cache(client: BaseClient, queue: str | None = None) -> Operation[int]:
 
 def reservation(client: BaseClient, reservation: str) -> Operation[Reservation]:
     """One reservation, with why its resources wait."""
-    return _read(_parse_id(reservation), 0)
+    return _read(parse_reservation_id(reservation), 0)
 
 
 def wait_reservation(
     client: BaseClient, reservation: str, timeout: Duration | None = None
 ) -> Operation[Reservation]:
     """Return it once none of its resources is pending. Raises `WaitTimeout` after `timeout`."""
-    number = _parse_id(reservation)
+    number = parse_reservation_id(reservation)
     deadline_ms = None if timeout is None else monotonic_ms() + optional_duration(timeout)
     while True:
         left_ms = (
@@ -180,7 +184,7 @@ def _read(number: int, wait_ms: int) -> Operation[Reservation]:
     return reservation_result(page.reservations[0])
 
 
-def _parse_id(reservation: str) -> int:
+def parse_reservation_id(reservation: str) -> int:
     if number := parse_reservation(reservation):
         return number
     raise InvalidInput("The reservation's id is empty. Give the one that `xce reserve` printed.")

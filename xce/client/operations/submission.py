@@ -19,6 +19,13 @@ from xce.model.validation import check_spec
 
 CALLER = 4  # Frames up from `submit`, through the client, to whoever called it.
 
+_NAMED = {
+    "labels": "label",
+    "annotations": "annotation",
+    "resources": "resource",
+    "tolerate": "taint",
+}
+
 
 def submit(
     client: BaseClient,
@@ -126,7 +133,7 @@ def spec_for(given: dict[str, Any]) -> JobSpec:
 def _merge(scripted: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     """What the caller gives wins: name by name for the options that have names, else whole."""
     options = scripted | {keyword: given[keyword] for keyword in given if keyword in OPTIONS}
-    for keyword, what in (("labels", "label"), ("resources", "resource"), ("tolerate", "taint")):
+    for keyword, what in _NAMED.items():
         if keyword in scripted and keyword in given:
             pairs = parse_pairs(given[keyword], what)
             options[keyword] = [*scripted[keyword], *map("=".join, pairs)]
