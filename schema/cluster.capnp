@@ -4,6 +4,8 @@
 
 using Admin = import "admin.capnp";
 using Common = import "common.capnp";
+using Settings = import "settings.capnp";
+using Views = import "views.capnp";
 
 struct ControllerStatus {
   # What one controller knows itself, whether or not it has a quorum.
@@ -55,34 +57,36 @@ struct ListQueues {
 
 struct QueueList {
   clusterName @0 :Text;
-  resources @1 :AnyPointer;    # Reserved.
-  queues @2 :List(QueueView);  # Highest priority first.
-  workers @3 :AnyPointer;      # Reserved.
+  resources @1 :List(Settings.ResourceDefinition);  # Reserved.
+  queues @2 :List(QueueView);                       # Highest priority first.
+  workers @3 :List(Views.WorkerView);               # Reserved.
   stale @4 :Bool;
 }
 
 struct QueueView {
+  # Only a scheduler is sent `flags`, and the fields from `acceptInterval` to `dispatchWindow`.
+
   name @0 :Text;
-  flags @1 :UInt32;                # Reserved.
-  state @2 :UInt32;                # 1 if it is open, plus 2 if it is active.
+  flags @1 :UInt32;          # 1 for the default, plus 2 if it is this scheduler's.
+  state @2 :UInt32;          # 1 if it is open, plus 2 if it is active.
   priority @3 :Int32;
-  acceptInterval @4 :Int32;        # Reserved.
-  schedulingDelay @5 :Int32;       # Reserved.
-  requirement @6 :Text;            # Reserved.
-  users @7 :AnyPointer;            # Reserved.
-  hosts @8 :AnyPointer;            # Reserved.
-  thresholds @9 :AnyPointer;       # Reserved.
-  preExec @10 :Text;               # Reserved.
-  postExec @11 :Text;              # Reserved.
-  runWindow @12 :AnyPointer;       # Reserved.
-  dispatchWindow @13 :AnyPointer;  # Reserved.
+  acceptInterval @4 :Int32;  # In seconds, rounded up, like `schedulingDelay`.
+  schedulingDelay @5 :Int32;
+  requirement @6 :Text;
+  users @7 :Settings.MemberList;
+  hosts @8 :Settings.MemberList;
+  thresholds @9 :List(Settings.LoadThreshold);
+  preExec @10 :Text;
+  postExec @11 :Text;
+  runWindow @12 :Settings.WeeklyWindow;
+  dispatchWindow @13 :Settings.WeeklyWindow;
   default @14 :Bool;
   pending @15 :UInt64;
   held @16 :UInt64;
-  running @17 :UInt64;             # Suspended and unknown jobs too: all that hold resources.
+  running @17 :UInt64;       # Suspended and unknown jobs too: all that hold resources.
   open @18 :Bool = true;
-  active @19 :Bool = true;         # Also false outside its windows.
-  reason @20 :Text;                # Why it is closed or inactive.
+  active @19 :Bool = true;   # Also false outside its windows.
+  reason @20 :Text;          # Why it is closed or inactive.
   description @21 :Text;
   suspended @22 :UInt64;
   maxTimeMs @23 :UInt64;

@@ -3,6 +3,7 @@
 @0xde4027fe7231b375;
 
 using Control = import "control.capnp";
+using Scheduler = import "scheduler.capnp";
 using Views = import "views.capnp";
 
 struct Get {
@@ -21,18 +22,18 @@ struct Match {
     all @0 :Void;
     jobId @1 :UInt64;
     worker @2 :Text;
-    resource @3 :AnyPointer;  # Reserved.
+    resource @3 :Scheduler.ResourceKey;
   }
 }
 
 struct Table {
   union {
-    schedulerJobs @0 :AnyPointer;     # Reserved.
-    schedulerWorkers @1 :AnyPointer;  # Reserved.
+    schedulerJobs @0 :Scheduler.SchedulerJobPage;
+    schedulerWorkers @1 :WorkerPage;  # With only the base protocol's fields.
     jobs @2 :JobPage;
     workers @3 :WorkerPage;
-    resources @4 :AnyPointer;         # Reserved.
-    resourceValues @5 :AnyPointer;    # Reserved.
+    resources @4 :Scheduler.ResourcePage;
+    resourceValues @5 :Scheduler.ResourceValuePage;
   }
 }
 
@@ -68,7 +69,7 @@ struct ListWorkers {
 
 struct WorkerPage {
   total @0 :UInt32;
-  position @1 :UInt32;  # Reserved.
+  position @1 :UInt32;  # Only in a push.
   workers @2 :List(Views.WorkerView);
   next @3 :Text;        # Empty on the last page.
   stale @4 :Bool;

@@ -21,7 +21,7 @@ struct Append {
   singleLsn @0 :UInt64;        # Reserved.
   singleKind @1 :UInt8;        # Reserved.
   entries @2 :Data;            # A MessagePack array of [term, lsn, kind, payload]. Empty for none.
-  entryList @3 :AnyPointer;    # Reserved.
+  entryList @3 :List(Append);  # Reserved.
   singleTerm @4 :UInt64;       # Reserved.
   previousLsn @5 :UInt64;
   previousTerm @6 :UInt64;

@@ -20,6 +20,7 @@ using Providers = import "providers.capnp";
 using Queries = import "queries.capnp";
 using Quotas = import "quotas.capnp";
 using Reservations = import "reservations.capnp";
+using Reserved = import "reserved.capnp";
 using Services = import "services.capnp";
 using Sessions = import "sessions.capnp";
 using Site = import "site.capnp";
@@ -32,18 +33,18 @@ struct Reply {
   status @2 :Int32;           # Zero for success.
 
   union {
-    none @3 :Void;                # See `extension`.
-    message @4 :Text;             # Why the status is not zero, for people.
+    none @3 :Void;                          # See `extension`.
+    message @4 :Text;                       # Why the status is not zero, for people.
     table @5 :Queries.Table;
     jobId @6 :UInt64;
     queueList @7 :Cluster.QueueList;
     configText @8 :Cluster.ConfigText;
-    configCopied @9 :AnyPointer;  # Reserved.
+    configCopied @9 :AnyPointer;            # Reserved.
     configApplied @10 :Cluster.ConfigApplied;
-    peerWelcome @13 :AnyPointer;  # Reserved.
-    vote @14 :AnyPointer;         # Reserved.
-    peerState @15 :AnyPointer;    # Reserved.
-    appended @16 :AnyPointer;     # Reserved.
+    peerWelcome @13 :Reserved.PeerWelcome;  # Reserved.
+    vote @14 :Reserved.Ballot;              # Reserved.
+    peerState @15 :Reserved.PeerState;      # Reserved.
+    appended @16 :Reserved.Appended;        # Reserved.
     controllerStatus @17 :Cluster.ControllerStatus;
   }
 

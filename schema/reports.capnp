@@ -1,40 +1,49 @@
-# What workers report, and what the primary tells the sender of a base `runtasks`.
+# What workers report, and what the primary tells a base scheduler or the sender of a base `runtasks`.
 
 @0xfb4a55940f7ab426;
 
 using Attempts = import "attempts.capnp";
+using Cluster = import "cluster.capnp";
 using Health = import "health.capnp";
+using Reserved = import "reserved.capnp";
+using Scheduler = import "scheduler.capnp";
 using Tasks = import "tasks.capnp";
 using Values = import "values.capnp";
+using Views = import "views.capnp";
 
 struct Notice {
-  # A member that holds an untyped pointer or a bare number is reserved.
-
   union {
-    jobProcesses @0 :AnyPointer;
-    jobFailed @1 :AnyPointer;
-    dispatchFailed @2 :AnyPointer;
-    jobFinished @3 :AnyPointer;
+    jobProcesses @0 :Views.Processes;                   # Reserved.
+    jobFailed @1 :JobFailure;                           # Reserved.
+    dispatchFailed @2 :JobFailure;
+    jobFinished @3 :Reserved.JobExit;                   # Reserved.
     schedulerJobStarted @4 :UInt64;
     schedulerJobExited @5 :UInt64;
     schedulerJobFailed @6 :UInt64;
-    schedulerJobChanged @7 :AnyPointer;
-    schedulerValuesChanged @8 :AnyPointer;
-    jobSuspended @9 :UInt64;
-    jobResumed @10 :UInt64;
-    checkpointed @11 :AnyPointer;
-    schedulerQueueChanged @12 :AnyPointer;
+    schedulerJobChanged @7 :Scheduler.SchedulerJob;
+    schedulerValuesChanged @8 :ResourceValues;
+    jobSuspended @9 :UInt64;                            # Reserved.
+    jobResumed @10 :UInt64;                             # Reserved.
+    checkpointed @11 :Reserved.JobCheckpointed;         # Reserved.
+    schedulerQueueChanged @12 :Cluster.QueueView;
     taskProcesses @13 :Tasks.TaskProcesses;
     taskFailed @14 :Tasks.TaskFailed;
     taskFinished @15 :Tasks.TaskFinished;
-    postExecFinished @16 :UInt64;
-    schedulerJobUsage @17 :AnyPointer;
-    jobChanged @18 :AnyPointer;
+    postExecFinished @16 :UInt64;                       # Reserved.
+    schedulerJobUsage @17 :Reserved.SchedulerJobUsage;  # Reserved.
+    jobChanged @18 :Views.JobView;                      # Reserved.
     report @19 :Report;
     reportCheckpoint @20 :ReportCheckpoint;
     reportHealth @21 :Health.ReportHealth;
     reportVolumes @22 :ReportVolumes;
   }
+}
+
+struct JobFailure {
+  jobId @0 :UInt64;
+  status @1 :Int32;  # As in a reply.
+  problem @2 :Text;
+  stage @3 :UInt32;  # Reserved.
 }
 
 struct ReportVolumes {
@@ -84,7 +93,7 @@ struct ResourceValues {
 
 struct ResourceValue {
   name @0 :Text;
-  host @1 :Text;  # The values count as the sender's, so they may not name several hosts.
+  host @1 :Text;  # A worker's count as its own, so they may not name several hosts.
   value @2 :Values.Value;
 }
 

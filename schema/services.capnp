@@ -61,7 +61,7 @@ struct UpdateEvent {
   message @4 :Text;
 }
 
-struct Update {
+struct ServiceUpdate {
   number @0 :UInt32;             # From 1, within its service.
   # 0 rolling forward, 1 rolled forward, 2 rolling back, 3 rolled back, 4 paused, 5 awaiting pulse,
   # 6 aborted, 7 failed.
@@ -143,15 +143,15 @@ struct ServiceView {
   name @2 :Text;
   revision @3 :UInt64;
   version @4 :UInt32;
-  job @5 :Jobs.JobSpec;     # Of that version, without its script and environment.
+  job @5 :Jobs.JobSpec;       # Of that version, without its script and environment.
   rules @6 :ServiceRules;
   size @7 :UInt32;
-  counts @8 :List(UInt32);  # Of instances, by state.
-  millicpus @9 :UInt64;     # That its instances hold,
+  counts @8 :List(UInt32);    # Of instances, by state.
+  millicpus @9 :UInt64;       # That its instances hold,
   memoryBytes @10 :UInt64;
   gpus @11 :UInt32;
   instances @12 :List(InstanceView);
-  update @13 :Update;       # The latest, without its events.
+  update @13 :ServiceUpdate;  # The latest, without its events.
   isRemoved @14 :Bool;
 }
 
@@ -186,5 +186,5 @@ struct ListUpdates {
 
 struct UpdateList {
   name @0 :Text;
-  updates @1 :List(Update);  # Oldest first.
+  updates @1 :List(ServiceUpdate);  # Oldest first.
 }

@@ -4,6 +4,7 @@
 
 using Attempts = import "attempts.capnp";
 using Jobs = import "jobs.capnp";
+using Settings = import "settings.capnp";
 using Site = import "site.capnp";
 using Values = import "values.capnp";
 using Workers = import "workers.capnp";
@@ -39,7 +40,7 @@ struct JobView {
 struct Placement {
   jobId @0 :UInt64;
   hosts @1 :List(HostPlacement);
-  sharedResources @2 :AnyPointer;  # Reserved.
+  sharedResources @2 :List(PlacedAmount);  # Only to and from a scheduler.
 }
 
 struct HostPlacement {
@@ -48,7 +49,7 @@ struct HostPlacement {
 }
 
 struct PlacedAmount {
-  name @0 :Text;              # `slots`, `cpus`, `mem` (in MiB) or `gpus`.
+  name @0 :Text;              # `slots`, `cpus`, `mem` (in MiB), `gpus` or the site's own.
   reservation @1 :Text;       # Reserved.
   instance @2 :UInt64;        # Reserved.
   amount @3 :Float64;
@@ -65,8 +66,19 @@ struct Processes {
 
 struct PendingReasons {
   cause @0 :UInt32;
-  hosts @1 :AnyPointer;      # Reserved. `explainJob` gives these.
-  resources @2 :AnyPointer;  # Reserved.
+  hosts @1 :List(HostCause);  # Only from a scheduler, like `resources`.
+  resources @2 :List(ResourceCause);
+}
+
+struct HostCause {
+  host @0 :Text;
+  cause @1 :UInt32;
+}
+
+struct ResourceCause {
+  resource @0 :Text;
+  host @1 :Text;
+  cause @2 :UInt32;
 }
 
 struct ArrayProgress {
@@ -89,8 +101,8 @@ struct WorkerView {
   name @0 :Text;
   facts @1 :Workers.HostFacts;
   state @2 :UInt32;
-  dispatchWindow @3 :AnyPointer;               # Reserved.
-  thresholds @4 :AnyPointer;                   # Reserved.
+  dispatchWindow @3 :Settings.WeeklyWindow;    # Only for a scheduler, like `thresholds`.
+  thresholds @4 :List(Settings.LoadThreshold);
   resourceValues @5 :List(Values.NamedValue);  # Repeats `resources`, `values` and `load`.
   unavailableSinceSeconds @6 :UInt64;          # Zero unless it is unavailable.
   sinceMs @7 :UInt64;                          # When it entered its state.

@@ -5,12 +5,13 @@
 using Attempts = import "attempts.capnp";
 using Jobs = import "jobs.capnp";
 using Launching = import "launch.capnp";
+using Reserved = import "reserved.capnp";
 using Values = import "values.capnp";
 
 enum JoinRole {
   client @0;
   worker @1;
-  scheduler @2;   # Reserved.
+  scheduler @2;
   controller @3;  # Reserved.
   apiServer @4;   # Reserved.
 }
@@ -85,27 +86,27 @@ struct Sensor {
 
 struct StartAttempt {
   jobId @0 :UInt64;
-  launch @1 :AnyPointer;               # Reserved.
-  ranks @2 :AnyPointer;                # Reserved.
+  launch @1 :Jobs.Launch;                  # Reserved.
+  ranks @2 :Reserved.Ranks;                # Reserved.
   term @3 :UInt64;
   journal @4 :Text;
   number @5 :UInt32;
   user @6 :Text;
-  spec @7 :Jobs.JobSpec;               # A task's has its own command, and no hooks.
+  spec @7 :Jobs.JobSpec;                   # A task's has its own command, and no hooks.
   task @8 :UInt32;
-  hosts @9 :List(Attempts.HostSlice);  # The allocation, with only this worker's GPUs.
-  rank @10 :UInt32;                    # A task's, among those that were asked for together,
-  size @11 :UInt32;                    # of which there were this many.
+  hosts @9 :List(Attempts.HostSlice);      # The allocation, with only this worker's GPUs.
+  rank @10 :UInt32;                        # A task's, among those that were asked for together,
+  size @11 :UInt32;                        # of which there were this many.
   queuePreExec @12 :Data;
   queuePostExec @13 :Data;
-  method @14 :CheckpointMethod;        # That of `restart`, or else the job's own.
+  method @14 :CheckpointMethod;            # That of `restart`, or else the job's own.
   restart @15 :Attempts.Checkpoint;
-  mayBeRoot @16 :Bool;                   # An admin named root submitted it.
-  maxProcesses @17 :UInt64;            # For each of its tasks. Zero is no limit,
-  maxOutputBytes @18 :UInt64;          # here too. It is for each stream in the spool.
+  mayBeRoot @16 :Bool;                     # An admin named root submitted it.
+  maxProcesses @17 :UInt64;                # For each of its tasks. Zero is no limit,
+  maxOutputBytes @18 :UInt64;              # here too. It is for each stream in the spool.
   limitCpus @19 :Bool;
   fetchLimits @20 :Launching.FetchLimits;  # For a job that fetches.
-  launcher @21 :Launching.Launcher;    # For a container, unless the site no longer allows that.
+  launcher @21 :Launching.Launcher;        # For a container, unless the site no longer allows that.
   volumes @22 :List(VolumeUse);
 }
 

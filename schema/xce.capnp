@@ -31,8 +31,10 @@ using Raft = import "raft.capnp";
 using Replies = import "replies.capnp";
 using Reports = import "reports.capnp";
 using Reservations = import "reservations.capnp";
+using Scheduler = import "scheduler.capnp";
 using Services = import "services.capnp";
 using Sessions = import "sessions.capnp";
+using Settings = import "settings.capnp";
 using Site = import "site.capnp";
 using Tasks = import "tasks.capnp";
 using Workers = import "workers.capnp";
@@ -47,11 +49,11 @@ struct Request {
     reply @4 :Replies.Reply;
     greeting @5 :Text;
     join @6 :Workers.Join;
-    configPush @7 :AnyPointer;            # Reserved.
-    tablePush @8 :AnyPointer;             # Reserved.
+    configPush @7 :Settings.ConfigPush;
+    tablePush @8 :Queries.Table;
     get @9 :Queries.Get;
-    dataset @10 :AnyPointer;              # Reserved.
-    dispatch @11 :AnyPointer;             # Reserved.
+    dataset @10 :AnyPointer;     # Reserved.
+    dispatch @11 :Scheduler.PlaceJobs;
     startAttempt @12 :Workers.StartAttempt;
     notice @13 :Reports.Notice;
     submit @14 :Jobs.Submit;
@@ -59,11 +61,11 @@ struct Request {
     jobControl @16 :Control.JobControl;
     queueControl @17 :Site.ControlQueue;
     runTasks @18 :Tasks.RunTasks;
-    setPendingReasons @19 :AnyPointer;    # Reserved.
-    clearPendingReasons @20 :AnyPointer;  # Reserved.
+    setPendingReasons @19 :Scheduler.SetPendingReasons;
+    clearPendingReasons @20 :Scheduler.ClearPendingReasons;
     hostControl @21 :Site.ControlHosts;
     showConfig @22 :Cluster.ShowConfig;
-    configCopy @23 :AnyPointer;           # Reserved.
+    configCopy @23 :AnyPointer;  # Reserved.
     applyConfig @24 :Cluster.ApplyConfig;
     heartbeat @25 :Workers.Heartbeat;
     peerHello @26 :Raft.PeerHello;

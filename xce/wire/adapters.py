@@ -4,13 +4,14 @@ import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from xce.model import base_scheduler
 from xce.model.addresses import join_address, split_address
 from xce.model.errors import InvalidInput
 from xce.model.messages import ConfigText, ControllerStatus, Credentials
 from xce.model.task_messages import RunTasks, TaskGroup, TaskNotice
 from xce.model.views import ControllerRole, JobView, MemberView, QueueView, WorkerView
 from xce.model.workers import HostFacts
-from xce.wire import base_tasks, job_rows, worker_rows
+from xce.wire import base_scheduling, base_tasks, job_rows, worker_rows
 from xce.wire.bounds import NotServed
 from xce.wire.loading import Builder, Reader
 
@@ -72,7 +73,16 @@ def _write_digest(builder: Builder, config: ConfigText) -> None:
         builder.sha256 = bytes.fromhex(config.checksum)
 
 
+_JOB_NOTICE = Adapter(carries=("job_id",), read=base_scheduling.read_member)
+_VALUED = Adapter(base_scheduling.write_value, ("value",), base_scheduling.read_value)
+
 ADAPTERS: dict[type, Adapter] = {
+    base_scheduler.JobExited: _JOB_NOTICE,
+    base_scheduler.JobFailed: _JOB_NOTICE,
+    base_scheduler.JobStarted: _JOB_NOTICE,
+    base_scheduler.NamedValue: _VALUED,
+    base_scheduler.PlacedAmount: Adapter(complete=base_scheduling.refuse_reserved),
+    base_scheduler.ResourceValue: _VALUED,
     ConfigText: Adapter(_write_digest),
     ControllerStatus: Adapter(_write_status, ("role",), _read_role),
     Credentials: Adapter(

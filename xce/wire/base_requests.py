@@ -5,6 +5,7 @@ Whatever such a request asks for is either honoured or named in a refusal, never
 
 from collections.abc import Callable
 
+from xce.model.base_scheduler import JoinAsScheduler, ReadTable, SchedulerTable
 from xce.model.jobs import ActionOptions, IndexRange, JobAction, JobFilter, JobSpec
 from xce.model.launch import Container
 from xce.model.messages import (
@@ -21,6 +22,7 @@ from xce.model.messages import (
 from xce.model.worker_messages import Heartbeat, Join
 from xce.model.workers import HostFacts
 from xce.wire.base_commands import shell_arguments, working_directory
+from xce.wire.base_scheduling import read_cleared, read_reasons, read_table_match
 from xce.wire.base_updates import read_job_usage, read_resource_values
 from xce.wire.bindings import JOBS_TABLE, WORKERS_TABLE
 from xce.wire.bounds import Allowance, NotServed
@@ -32,7 +34,7 @@ _JOB_ID, _ARRAY_SIZE, _DESCRIPTION, _SPEC = fields_at(
     "submit", "jobId", "arraySize", "description", "spec"
 )
 
-_CLIENT_ROLE, _WORKER_ROLE, _API_ROLE = 0, 1, 4
+_CLIENT_ROLE, _WORKER_ROLE, _SCHEDULER_ROLE, _API_ROLE = 0, 1, 2, 4
 _ENDING_SIGNALS = (0, 9, 15)  # None, SIGKILL and SIGTERM.
 # SIGSTOP and SIGCONT. Sent as they are, they would leave the job's state untrue.
 _SIGNAL_ACTIONS = {19: JobAction.SUSPEND, 18: JobAction.RESUME}
@@ -97,6 +99,10 @@ def read_join(read_extended: Read, root: Reader, allowance: Allowance) -> object
     role = join.role.raw
     if role in (_CLIENT_ROLE, _API_ROLE):
         return Ping()
+    if role == _SCHEDULER_ROLE:
+        if join._has("journal") or join._has("attempts"):
+            raise NotServed("a scheduler's join with a journal or attempts")
+        return JoinAsScheduler()
     if role != _WORKER_ROLE:
         raise NotServed(f"a join in role {role}")
     if member_of(join) == "facts":
@@ -120,9 +126,11 @@ def read_apply_config(read_extended: Read, root: Reader, allowance: Allowance) -
     return request
 
 
-def _read_match(get: Reader, _: Allowance) -> ListJobs | ListWorkers:
+def _read_match(get: Reader, _: Allowance) -> ListJobs | ListWorkers | ReadTable:
     table, match = get.table, get.match
     kind = member_of(match)
+    if table in tuple(SchedulerTable):
+        return read_table_match(SchedulerTable(table), match, kind)
     if table not in (JOBS_TABLE, WORKERS_TABLE):
         raise NotServed(f"a get of table {table}")
     if kind == "all":
@@ -169,6 +177,8 @@ BASE_FORMS: dict[tuple[str, str], Read] = {
     ("get", "get.byMatch"): _read_match,
     ("jobcontrol", "jobControl.signal"): _read_signal,
     ("jobcontrol", "jobControl.checkpoint"): _read_checkpoint,
+    ("setpreason", "setPendingReasons"): read_reasons,
+    ("clrpreason", "clearPendingReasons"): read_cleared,
     ("update", "update.resourceValues"): read_resource_values,
     ("update", "update.jobUsage"): read_job_usage,
     ("jobrusage", "update.jobUsage"): read_job_usage,

@@ -56,7 +56,7 @@ def _request_trees() -> dict[str, Tree]:
         read: Read = partial(shared, route.read) if shared else route.read
         leaves.setdefault(route.binding.opcode, []).append((route.binding.path, read))
     for (opcode, path), read in BASE_FORMS.items():
-        leaves[opcode].append((path, read))
+        leaves.setdefault(opcode, []).append((path, read))
     return {opcode: grow_tree(found) for opcode, found in leaves.items()}
 
 

@@ -316,7 +316,7 @@ class Controller:
         primary = None if self._damage else replica.follow_role(now, now + self._wall_offset)
         if isinstance(frame, Reply):
             if primary:
-                primary.fleet.on_reply(caller, frame)
+                primary.on_reply(caller, frame)
             return
         call = open_call(caller, frame, size)
         if refusal := check_allowed(caller.identity, body):

@@ -11,6 +11,8 @@ from xce.controller.core.consensus import Consensus
 from xce.controller.core.effects import Effect, Note, Send
 from xce.controller.core.fleet import Fleet
 from xce.controller.core.intake import Intake
+from xce.controller.core.lending.base_front import BaseFront, BaseRequest
+from xce.controller.core.lending.base_tables import TableReads
 from xce.controller.core.lending.broker import Broker
 from xce.controller.core.lending.desk import LendingDesk, LendingRequest
 from xce.controller.core.long_polls import LongPolls
@@ -28,6 +30,7 @@ from xce.controller.core.upkeep import REJOINING, Upkeep, UpkeepRequest
 from xce.controller.core.watching import Watching
 from xce.model import limits, messages
 from xce.model.admin_messages import AddMember, Counted, RemoveMember, TransferPrimary
+from xce.model.base_scheduler import ReadTable
 from xce.model.commands import Outcome, SetConfig, SetGates, SwitchQueue
 from xce.model.config_text import parse_settings
 from xce.model.errors import InvalidInput, Refusal, Status
@@ -94,6 +97,10 @@ class Primary:
         self._desk = ServiceDesk(state, consensus, fleet, backlog, self._polls)
         self._broker = Broker(state, consensus, fleet, self._polls)
         self._lending = LendingDesk(state, consensus, fleet, self._broker, backlog, self._polls)
+        self._front = BaseFront(
+            state, consensus, fleet, self._lending, self._broker.dispatching, setup.cluster_name
+        )
+        self._tables = TableReads(state, fleet)
         self._trends = observatory.trends
         self._has_news = True
         self._scheduler: Scheduler | None = None  # Until the state has caught up with the term.
@@ -105,7 +112,7 @@ class Primary:
 
     @property
     def deadline(self) -> int:
-        if self.consensus.has_work():
+        if self.consensus.has_work() or self._front.has_work or self._tables.has_work:
             return 0
         own = min(self._polls.deadline, self.consensus.lanes.deadline)
         if self._scheduler and self._steward:
@@ -117,7 +124,9 @@ class Primary:
     def has_work(self) -> bool:
         """For `advance`, beside what time brings."""
         consensus = self.consensus
-        return self._has_news or consensus.has_work() or consensus.lanes.deadline != NEVER
+        if self._has_news or self._front.has_work:
+            return True
+        return consensus.has_work() or consensus.lanes.deadline != NEVER
 
     def set_time(self, now: int, wall_ms: int) -> None:
         self.fleet.now = now
@@ -134,6 +143,8 @@ class Primary:
                 self._intake.submit_many(call, body)
             case Report():
                 self.fleet.report(call, body)
+            case Heartbeat() if self._front.has_joined(call.caller):
+                self._front.handle(call, body)
             case Heartbeat():
                 self.fleet.heartbeat(call)
             case ReportLoad():
@@ -173,6 +184,8 @@ class Primary:
                 self._desk.handle(call, body)
             case _ if isinstance(body, LendingRequest):
                 self._lending.handle(call, body)
+            case _ if isinstance(body, BaseRequest):
+                self._front.handle(call, body)
             case _:
                 self.consensus.read(call, lambda: self._on_read(call, body))
 
@@ -195,6 +208,8 @@ class Primary:
             case messages.ListJobs() | messages.ListWorkers() | messages.ListQueues():
                 query, name = body, self._cluster_name
                 later(lambda: answer_listing(state, query, fleet.outlook, name, fleet.usage_of))
+            case ReadTable():
+                self._tables.add(call, body)
             case messages.WaitJobs():
                 self._watching.wait(call, body)
             case messages.ExplainJob():
@@ -244,12 +259,17 @@ class Primary:
         self.consensus.note(call, f"set the log level of workers {printable(hosts)} to {level}")
         call.answer(Counted(len(sessions)))
 
+    def on_reply(self, caller: Caller, reply: messages.Reply) -> None:
+        self.fleet.on_reply(caller, reply)
+        self._front.on_reply(caller, reply)
+
     def on_news(self) -> None:
         self._has_news |= self._polls.wake(ANY_CHANGE)
 
     def on_closed(self, caller: Caller) -> None:
         self.fleet.on_closed(caller)
         self._polls.on_closed(caller)
+        self._front.on_closed(caller)
 
     def on_applied(self, outcome: Outcome) -> None:
         """An entry of our own term has just been applied."""
@@ -265,6 +285,7 @@ class Primary:
             self._polls.refuse_all(Refusal(Status.OVERLOADED, "a backup has just been restored"))
             self._scheduler.on_restored()
             fleet.disconnect(REJOINING)
+            self._front.disconnect(REJOINING)
         if (change := state.audit.latest) and change.lsn == state.lsn:
             self._effects.append(Note(f"{change.user} (token {change.token}) {change.text}"))
         for worker in state.changed_workers:
@@ -272,6 +293,7 @@ class Primary:
         for worker in state.changed_gates:
             fleet.on_gate_changed(worker)
         self.consensus.on_applied(state.lsn, outcome)
+        self._front.on_applied()
         for task in state.changed_tasks:
             fleet.on_task_changed(task)
             if task.result:
@@ -304,12 +326,16 @@ class Primary:
             self._scheduler.advance(now)
         if self._steward:
             self._steward.advance()
+        self._front.advance(now)
+        self._tables.advance()
 
     def abandon(self, not_primary: Refusal) -> None:
         self.consensus.abandon(not_primary)
         self._resizing.abandon(not_primary)
         self._polls.abandon(not_primary)
         self.fleet.abandon(not_primary)
+        self._tables.abandon(not_primary)
+        self._front.disconnect(not_primary)
 
     def _apply_config(self, call: Call, request: messages.ApplyConfig) -> None:
         try:

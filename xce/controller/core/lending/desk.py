@@ -70,6 +70,15 @@ class LendingDesk:
         self._backlog, self._polls = backlog, polls
 
     def handle(self, call: Call, request: LendingRequest) -> None:
+        if not self.admit(call, request):
+            return
+        if isinstance(request, _Write):
+            self._consensus.write_for(call, replace(request, request=None), request.request)
+        else:
+            self._consensus.read(call, partial(self._serve, call, request))
+
+    def admit(self, call: Call, request: LendingRequest) -> bool:
+        """Count it as a heartbeat. If it is malformed or over its user's rate, refuse it."""
         named: SessionId = getattr(request, "session", NO_SESSION)
         with suppress(Refused):  # The state may be behind yet, so a refusal has to wait.
             if named != NO_SESSION:
@@ -81,10 +90,7 @@ class LendingDesk:
         refusal = self._broker.attendance.check_rate(user, now) if is_limited else None
         if refusal := refusal or or_refusal(lambda: check_request(request)):
             call.answer(refusal)
-        elif isinstance(request, _Write):
-            self._consensus.write_for(call, replace(request, request=None), request.request)
-        else:
-            self._consensus.read(call, partial(self._serve, call, request))
+        return refusal is None
 
     def _hear(self, call: Call, named: SessionId, *kinds: SessionKind) -> Session:
         session = own_session(self._state, named, call.caller.identity, *kinds)
