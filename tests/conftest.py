@@ -8,6 +8,7 @@ from tests.processes import forking
 
 def pytest_collection_finish():
     gc.freeze()  # Or each of the simulator's many collections would visit every test and module.
+    gc.set_threshold(50_000)  # The tests make many short-lived objects, and little cyclic garbage.
 
 
 @pytest.fixture(scope="session", autouse=True)
