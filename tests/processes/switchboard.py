@@ -1,13 +1,11 @@
 """TCP relays in front of controllers, so that a test can cut one off without being root."""
 
 import contextlib
-import os
 import socket
 import threading
 
-import psutil
-
 from tests.processes.cluster import free_address
+from tests.processes.socket_owners import owner_of
 from xce.model.addresses import split_address
 
 
@@ -38,18 +36,10 @@ class Switchboard:
                 each.shutdown(socket.SHUT_RDWR)
             each.close()
 
-    def _dialler_of(self, source):
+    def _dialler_of(self, source, target):
         """Return a controller's name, or None for the test's own client."""
-        # The kernel's list can skip a socket while others come and go, so look more than once.
-        for _ in range(5):
-            running = {name: process.pid for name, process in list(self.cluster.processes.items())}
-            for name, pid in (*running.items(), (None, os.getpid())):
-                with contextlib.suppress(psutil.Error):
-                    if source in (
-                        each.laddr for each in psutil.Process(pid).net_connections("tcp4")
-                    ):
-                        return name
-        return None
+        names = {process.pid: name for name, process in list(self.cluster.processes.items())}
+        return names.get(owner_of(source, target, names))
 
     def _accept(self, listener, name):
         with contextlib.suppress(OSError):
@@ -61,7 +51,7 @@ class Switchboard:
                     outer.close()
                     continue
                 self._sockets += [outer, inner]
-                dialler = self._dialler_of(source)
+                dialler = self._dialler_of(source, outer.getsockname())
                 between = {name, dialler} if dialler else set()
                 for ends in ((outer, inner), (inner, outer)):
                     threading.Thread(target=self._pump, args=(*ends, between), daemon=True).start()
