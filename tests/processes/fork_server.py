@@ -3,6 +3,7 @@
 Usage: fork_server.py DESCRIPTOR MODULE... It ends when the other end of that socket is closed.
 """
 
+import atexit
 import gc
 import marshal
 import os
@@ -59,9 +60,23 @@ def take_the_place_of(proxy, directory, *streams):
     sys.argv[1:] = arguments
 
 
-if __name__ == "__main__":
-    for name in sys.argv[2:]:
+def import_for_good(names):
+    """A child's exit would copy every page to take these modules apart. All else is finalised."""
+    before, imported = set(sys.modules), {}
+
+    @atexit.register  # Before any other, so it runs last.
+    def hide():
+        for name in imported:
+            sys.modules.pop(name, None)
+
+    for name in names:
         import_module(name)
+    imported.update((name, sys.modules[name]) for name in sys.modules.keys() - before)
+    imported[""] = imported  # A frozen cycle is never freed.
+
+
+if __name__ == "__main__":
+    import_for_good(sys.argv[2:])
     gc.freeze()  # A collection in a child would copy every page.
     print("ready", flush=True)
     take_the_place_of(*fork_for_each_request(socket.socket(fileno=int(sys.argv[1]))))
