@@ -2,6 +2,7 @@
 
 import compileall
 import fcntl
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,11 @@ from pathlib import Path
 
 SCRIPTS = Path(__file__).resolve().parent
 PROCESSES = 3
+# Over a third of all the source, of which next to nothing is ever imported.
+SELDOM_USED = re.compile(
+    r"/site-packages/(faker/providers/\w+/\w+|mypyc?|playwright/async_api|pygments/lexers"
+    r"|setuptools)/"
+)
 
 
 def prepare(directory: Path, recipe: str, pins: list[str]) -> None:
@@ -50,7 +56,7 @@ def prepare(directory: Path, recipe: str, pins: list[str]) -> None:
             shutil.rmtree(wheels)
         # Each command is quicker for this, even if Python may not cache. Pip would use one core.
         for tree in (directory / "lib", SCRIPTS.parent / "xce", SCRIPTS.parent / "wal"):
-            compileall.compile_dir(tree, quiet=2, workers=PROCESSES)
+            compileall.compile_dir(tree, quiet=2, rx=SELDOM_USED, workers=PROCESSES)
         pip("install", "--no-build-isolation", "--editable", SCRIPTS.parent)
         ready.write_text(recipe)
 

@@ -6,9 +6,12 @@ import pytest
 from tests.processes import forking
 
 
+def pytest_configure():
+    gc.set_threshold(50_000)  # Collection and tests make many objects, and little cyclic garbage.
+
+
 def pytest_collection_finish():
     gc.freeze()  # Or each of the simulator's many collections would visit every test and module.
-    gc.set_threshold(50_000)  # The tests make many short-lived objects, and little cyclic garbage.
 
 
 @pytest.fixture(scope="session", autouse=True)

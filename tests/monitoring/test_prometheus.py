@@ -17,6 +17,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.processes.cluster import Cluster, free_address, wait_for
+from tests.processes.forking import run_bash
 from xce import AsyncClient
 from xce.api.metrics import scrape
 
@@ -206,12 +207,9 @@ def test_the_page_lists_every_alert_and_each_has_both_cases():
 def test_the_examples_print_what_they_say(site, tmp_path):
     shutil.copytree(FILES, tmp_path, dirs_exist_ok=True)
     program = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL))
-    environment = site.environment()
-    environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
-    printed = subprocess.check_output(
-        ["bash", "-euo", "pipefail", "-c", program], env=environment, cwd=tmp_path, text=True
-    )
-    assert printed.splitlines() == re.findall(r"(?m)^# (.*)", program) != []
+    done = run_bash(program, site.environment(), cwd=tmp_path)
+    assert done.returncode == 0, (done.stdout, done.stderr)
+    assert done.stdout.splitlines() == re.findall(r"(?m)^# (.*)", program) != []
     assert f"```yaml\n{(FILES / 'prometheus.yml').read_text()}```" in PAGE
     token = (tmp_path / "xce.token").read_text().strip()
     text = get(f"{site.url}/metrics", Authorization=f"Bearer {token}")

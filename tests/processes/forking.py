@@ -5,9 +5,12 @@ Whatever depends on how an interpreter starts gets a new interpreter, as does al
 """
 
 import os
+import re
+import shlex
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -26,6 +29,13 @@ FOR_DAEMONS = {
     "api": ("xce.cli.main", "xce.cli.api", "xce.api.server"),
 }
 READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "LD_", "SSL", "OPENSSL")
+SETS_ONE_READ_AT_START = re.compile(rf"\b({'|'.join(READ_AT_START)})\w*=")
+STAND_IN = """#!/bin/bash
+for word; do
+    case $word in {daemons}) exec xce "$@" {descriptor}>&- ;; esac
+done
+exec {proxy} "$@"
+"""
 
 _servers = None
 
@@ -80,6 +90,10 @@ def allowed():
             _servers = None
 
 
+def _proxy(descriptor):
+    return (sys.executable, "-I", "-S", str(HERE / "fork_proxy.py"), str(descriptor))
+
+
 def run_xce(program, arguments, **options):
     """As `subprocess.run` with captured output. `program` starts `xce` in a new interpreter."""
     options["capture_output"] = True
@@ -90,9 +104,30 @@ def run_xce(program, arguments, **options):
         and _servers.suit(options["env"])
     ):
         descriptor = _servers.socket_of(FOR_COMMANDS).fileno()
-        program = (sys.executable, "-I", "-S", HERE / "fork_proxy.py", str(descriptor))
+        program = _proxy(descriptor)
         options["pass_fds"] = [descriptor]
     return subprocess.run([*program, *arguments], check=False, **options)
+
+
+def run_bash(script, env, **options):
+    """As `subprocess.run` with captured text. Only the script's own `xce` commands are forked.
+
+    What it starts, such as a job, finds the real `xce` on the path.
+    """
+    env = env | {"PATH": f"{Path(sys.executable).parent}:{env['PATH']}"}
+    options |= {"env": env, "capture_output": True, "text": True}
+    with tempfile.TemporaryDirectory() as directory:
+        if _servers and _servers.suit(env) and not SETS_ONE_READ_AT_START.search(script):
+            descriptor = _servers.socket_of(FOR_COMMANDS).fileno()
+            stand_in, proxy = Path(directory, "xce"), shlex.join(_proxy(descriptor))
+            daemons = "|".join(STARTS_DAEMONS)
+            stand_in.write_text(
+                STAND_IN.format(daemons=daemons, descriptor=descriptor, proxy=proxy)
+            )
+            stand_in.chmod(0o700)
+            script = f"hash -p {shlex.quote(str(stand_in))} xce; {script}"
+            options["pass_fds"] = [descriptor]
+        return subprocess.run(["bash", "-euo", "pipefail", "-c", script], check=False, **options)
 
 
 def start_daemon(name, arguments, log, prefix=(), **options):

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.processes.forking import run_xce
+from tests.processes.forking import run_bash, run_xce
 from xce.cli.local_cluster import free_ports
 from xce.net.settings import SYSTEM_CLIENT_FILE
 
@@ -68,9 +68,7 @@ class Sandbox:
     def follow(self, blocks, preamble=""):
         """Run a page's shell blocks. A comment in them is a line that the output must hold."""
         script = "".join(blocks)
-        path = f"{Path(sys.executable).parent}:{self.environment['PATH']}"
-        command = ("bash", "-euo", "pipefail", "-c", preamble + script)
-        result = self.execute(*command, env=self.environment | {"PATH": path})
+        result = run_bash(preamble + script, **self._defaults())
         assert result.returncode == 0, (result.stdout, result.stderr)
         printed = iter(result.stdout.splitlines())
         for expected in re.findall(r"(?m)^# (?!On node)(.*)", script):

@@ -8,6 +8,7 @@ import pytest
 
 from tests.processes.cluster import wait_for
 from tests.processes.forked_daemon import ForkedDaemon
+from tests.processes.forking import run_bash
 from tests.processes.sandbox import XCE, Sandbox
 
 
@@ -44,6 +45,22 @@ def test_what_a_fork_cannot_show_gets_a_new_interpreter(box):
     assert not is_forked(box.run("controller", "--help"))
     assert not is_forked(box.run("--version", stdin=subprocess.DEVNULL))
     assert not is_forked(box.run("--version", env=box.environment | {"LC_PAPER": "POSIX"}))
+
+
+@pytest.mark.parametrize(
+    ("line", "is_forked"),
+    [
+        ("xce config check pipe", True),
+        ("env xce config check pipe", False),
+        ("LC_PAPER=POSIX xce config check pipe", False),
+        ("xce controller --name c1 --data-dir c1 --config pipe", False),
+    ],
+)
+def test_a_script_forks_only_its_own_plain_commands(box, line, is_forked):
+    # The pipe opens once the command has begun to read it.
+    script = f"mkfifo pipe; {line} & exec 3> pipe; cat /proc/$!/cmdline; kill -9 $!"
+    done = run_bash(script, box.environment, cwd=box.root, timeout=120)
+    assert (done.returncode, "fork_proxy.py" in done.stdout) == (0, is_forked), done.stderr
 
 
 def test_a_command_that_takes_too_long_is_ended(box):

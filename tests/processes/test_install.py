@@ -189,8 +189,9 @@ def build_editable(directory, config_settings=None, metadata_directory=None):
 @pytest.mark.parametrize(("ci", "code"), [("true", 1), ("", 0)])
 def test_a_skip_fails_only_in_ci(tmp_path, ci, code):
     (tmp_path / "test_it.py").write_text("import pytest\ndef test_it(): pytest.skip('no tool')")
+    plugins = ("--disable-plugin-autoload", "-p", "xdist", "-p", "scripts.no_skips")
     result = subprocess.run(
-        [sys.executable, "-m", "pytest", "-p", "scripts.no_skips", "--numprocesses", "1"],
+        [sys.executable, "-m", "pytest", *plugins, "--numprocesses", "1"],
         cwd=tmp_path,
         env=os.environ | {"CI": ci, "PYTHONPATH": str(CHECKOUT)},
         capture_output=True,

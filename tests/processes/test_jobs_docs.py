@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import xce
+from tests.processes.forking import run_bash
 from xce.cli.control import modify
 from xce.cli.main import COMMANDS
 from xce.cli.submit import submit
@@ -50,19 +51,22 @@ def page(name):
     return (DOCS / f"{name}.md").read_text()
 
 
+def run_python(program, environment, **options):
+    environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
+    options |= {"env": environment, "capture_output": True, "text": True}
+    return subprocess.run([sys.executable, "-c", program], check=False, **options)
+
+
 @pytest.mark.parametrize(
-    ("name", "language", "interpreter"),
-    [("jobs", "sh", ["bash", "-euo", "pipefail"]), ("python", "python", [sys.executable])],
+    ("name", "language", "run"),
+    [("jobs", "sh", run_bash), ("python", "python", run_python)],
     ids=["jobs", "python"],
 )
-def test_examples_print_what_they_say(cluster, tmp_path, name, language, interpreter):
+def test_examples_print_what_they_say(cluster, tmp_path, name, language, run):
     program = "".join(re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL))
-    environment = cluster.environment()
-    environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
-    printed = subprocess.check_output(
-        [*interpreter, "-c", program], env=environment, cwd=tmp_path, text=True
-    )
-    assert printed.splitlines() == re.findall(r"(?m)^ *# (.*)", program) != []
+    done = run(program, cluster.environment(), cwd=tmp_path)
+    assert done.returncode == 0, (done.stdout, done.stderr)
+    assert done.stdout.splitlines() == re.findall(r"(?m)^ *# (.*)", program) != []
 
 
 def test_the_page_of_options_follows_the_code():
