@@ -6,6 +6,10 @@ import pytest
 from tests.processes import forking
 
 
+def pytest_configure():
+    gc.set_threshold(50_000)  # Collection and tests make many objects, and little cyclic garbage.
+
+
 def pytest_collection_finish():
     gc.freeze()  # Or each of the simulator's many collections would visit every test and module.
 
