@@ -1,21 +1,29 @@
 """What the commands for reservations, sessions, roles and volumes share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import click
 
 from xce.cli.job_tables import local
 from xce.cli.job_values import Checked
 from xce.cli.options import Function, completed, decorated
-from xce.cli.render import Row
-from xce.client.offer_results import Loan
-from xce.client.session_results import Amounts
+from xce.cli.render import Row, print_notice
+from xce.client.blocking import Client
+from xce.client.offer_results import Loan, Role
+from xce.client.operations.reservations import parse_reservation_id
+from xce.client.session_results import Amounts, Session
 from xce.client.session_values import parse_session
-from xce.model.text import counted
+from xce.model.errors import Refused, Status
+from xce.model.session_ids import format_session
+from xce.model.text import counted, quoted
 from xce.model.units import format_size
 
+RESERVATION = Checked("id", parse_reservation_id)
 SESSION = Checked("session", parse_session)
 
+reservation_argument = click.argument(
+    "reservation_id", metavar="ID", type=RESERVATION, shell_complete=completed("reservations")
+)
 role_argument = click.argument("role_name", metavar="ROLE", shell_complete=completed("roles"))
 worker_argument = click.argument("host", shell_complete=completed("hosts"))
 
@@ -27,6 +35,19 @@ def amount_options(command: Function) -> Function:
         click.option("--gpus", metavar="N", help="GPUs."),
     ]
     return decorated(command, flags)
+
+
+def find_session(client: Client, session_id: str) -> Session:
+    wanted = format_session(parse_session(session_id).id)
+    for each in client.sessions():
+        if each.id == wanted:
+            return each
+    raise Refused(Status.NOT_FOUND, f"there is no session {wanted}: see `xce session list`")
+
+
+def warn_if_role_is_new(known: Iterable[Role], name: str) -> None:
+    if all(each.name != name.strip() for each in known):
+        print_notice(f"Warning: the role {quoted(name)} is new. Check its spelling.")
 
 
 def amounts_text(amounts: Amounts) -> str:

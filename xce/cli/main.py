@@ -63,7 +63,7 @@ COMMANDS = {
     "checkpoint": Entry("xce.cli.control", "checkpoint", CONTROL),
     "service": Entry("xce.cli.services", "service", SERVICES),
     "cron": Entry("xce.cli.cron", "cron", SERVICES),
-    "reserve": Entry("xce.cli.reservations", "reserve", LENDING),
+    "reserve": Entry("xce.cli.reserving", "reserve", LENDING),
     "reservation": Entry("xce.cli.reservations", "reservation", LENDING),
     "session": Entry("xce.cli.sessions", "session", LENDING),
     "role": Entry("xce.cli.roles", "role", LENDING),

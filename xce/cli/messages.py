@@ -22,7 +22,7 @@ from xce.model import limits
 from xce.model.units import format_size
 
 job_option = click.option(
-    "--job", "job_id", type=JOB_ID, help="The task's job.  [default: $XCE_JOB_ID]"
+    "--job", "job_id", metavar="ID", type=JOB_ID, help="The task's job.  [default: $XCE_JOB_ID]"
 )
 
 

@@ -11,6 +11,11 @@ from xce.model.errors import XceError
 _QUIET_SECONDS = 1.0  # A longer wait says what it waits for.
 
 
+def unreleased(found: Reservation) -> list[ReservedResource]:
+    """Or all, if all were released."""
+    return [each for each in found.resources if each.state != "released"] or list(found.resources)
+
+
 def report_grant(
     client: Client,
     found: Reservation,
@@ -33,8 +38,9 @@ def report_grant(
         raise
     if as_json:
         print_json(found.to_json())
-    problem = problem or _problem(found, [each for each in found.resources if each.name in names])
-    if problem and wait:
+    latest = [each for each in found.resources if each.name in names]
+    problem = problem or _problem(found, latest)
+    if problem and (wait or any(each.state == "rejected" for each in latest)):
         raise XceError(problem)
     if problem:
         print_notice(f"Warning: {problem}")
@@ -65,6 +71,8 @@ def _problem(found: Reservation, asked: Sequence[ReservedResource]) -> str:
     # The rest of a gang only points to the one that was at fault.
     cause = min(missing, key=lambda each: each.reason.startswith("its gang"))
     what = f"{cause.state}: {cause.reason}" if cause.reason else cause.state
+    if cause.reason.startswith(cause.state):
+        what = cause.reason
     if found.state not in ("pending", "allocated", "unreachable"):
         return f"Reservation {found.id} is {what}. Change the request, or make it again later."
     return (

@@ -9,6 +9,7 @@ from xce.cli.lending_values import (
     amounts_text,
     loan_row,
     role_argument,
+    warn_if_role_is_new,
     worker_argument,
 )
 from xce.cli.options import as_usage_error, connection_options, json_option, with_client
@@ -137,11 +138,11 @@ def remove(client: Client, role_name: str, as_json: bool) -> None:
 @with_client
 def reserve(client: Client, /, role_name: str, host: str, as_json: bool, **amounts: Any) -> None:
     """Keep some of what is free on a host for this role's frameworks alone."""
-    is_known = _find(client, role_name) is not None
+    _check_has_amount(amounts)
+    known = client.roles()
     with as_usage_error():
         client.reserve_for_role(role_name, host, **amounts)
-    if not is_known:
-        print_notice(f"Warning: the role {quoted(role_name)} is new. Check its spelling.")
+    warn_if_role_is_new(known, role_name)
     _report_reserved(client, role_name, host, as_json)
 
 
@@ -153,9 +154,15 @@ def reserve(client: Client, /, role_name: str, host: str, as_json: bool, **amoun
 @with_client
 def unreserve(client: Client, /, role_name: str, host: str, as_json: bool, **amounts: Any) -> None:
     """Give back some of what it has reserved on a host, and no task uses."""
+    _check_has_amount(amounts)
     with as_usage_error():
         client.unreserve_for_role(role_name, host, **amounts)
     _report_reserved(client, role_name, host, as_json)
+
+
+def _check_has_amount(given: dict[str, Any]) -> None:
+    if all(given[key] is None for key in ("cpus", "mem", "gpus")):
+        raise click.UsageError("Say how much: give --cpus, --mem or --gpus.")
 
 
 def _report_reserved(client: Client, name: str, host: str, as_json: bool) -> None:

@@ -7,7 +7,7 @@ import click
 
 from xce.cli.inventory import print_workers
 from xce.cli.job_tables import local, print_jobs
-from xce.cli.lending_values import SESSION, amounts_text, loan_row
+from xce.cli.lending_values import SESSION, amounts_text, find_session, loan_row
 from xce.cli.options import completed, connection_options, json_option, with_client
 from xce.cli.render import Row, print_fields, print_json, print_notice, print_results, print_rows
 from xce.cli.reservation_details import reservation_row
@@ -18,7 +18,6 @@ from xce.client.results import Job
 from xce.client.session_results import Session
 from xce.client.session_values import parse_session
 from xce.client.site_results import Worker
-from xce.model.errors import Refused, Status
 from xce.model.session_ids import format_session
 from xce.model.units import format_duration
 
@@ -78,7 +77,7 @@ def _row(found: Session) -> Row:
 @with_client
 def show(client: Client, session_id: str, as_json: bool) -> None:
     """Show one, with its reservations, its offers and tasks, or its nodes and leased jobs."""
-    found = _find(client, session_id)
+    found = find_session(client, session_id)
     holdings = _holdings(client, found)
     if as_json:
         parts = holdings._asdict().items()
@@ -98,14 +97,6 @@ def show(client: Client, session_id: str, as_json: bool) -> None:
     if jobs := holdings.tasks or holdings.leased:
         print()
         print_jobs(jobs)
-
-
-def _find(client: Client, session_id: str) -> Session:
-    wanted = format_session(parse_session(session_id).id)
-    for each in client.sessions():
-        if each.id == wanted:
-            return each
-    raise Refused(Status.NOT_FOUND, f"there is no session {wanted}: see `xce session list`")
 
 
 def _holdings(client: Client, found: Session) -> Holdings:

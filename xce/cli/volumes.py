@@ -3,7 +3,7 @@
 import click
 
 from xce.cli.job_tables import local
-from xce.cli.lending_values import role_argument, worker_argument
+from xce.cli.lending_values import role_argument, warn_if_role_is_new, worker_argument
 from xce.cli.options import as_usage_error, connection_options, json_option, with_client
 from xce.cli.render import Row, print_json, print_notice, print_results
 from xce.client.blocking import Client
@@ -59,8 +59,10 @@ def create(
     as_json: bool,
 ) -> None:
     """Make a volume for a role on a host."""
+    known = client.roles()
     with as_usage_error():
         client.create_volume(role_name, host, name, size=size, user=user)
+    warn_if_role_is_new(known, role_name)
     if as_json:
         print_json({"role": role_name, "host": host, "name": name})
     else:
