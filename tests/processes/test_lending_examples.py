@@ -91,12 +91,16 @@ def test_the_framework_runs_each_task_once(site, tmp_path):
     check_nothing_is_held(site.client())
 
 
-def test_the_scheduler_places_its_queue_until_it_is_killed(site, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("scheduler.py", "no host has its CPUs free"), ("scheduler_base.py", "packer: resources")],
+)
+def test_a_scheduler_places_its_queue_until_it_is_killed(site, tmp_path, name, words):
     client, gate = site.client(), Gate(tmp_path)
-    with example(site, "scheduler.py", "packer") as run:
+    with example(site, name, "packer") as run:
         assert run.stdout.readline() == "scheduling packed\n"
         jobs = [client.submit(gate.command, queue="packed") for _ in range(6)]
-        wait_for(lambda: "no host has its CPUs free" in client.why(jobs[-1]).reason, "its reason")
+        wait_for(lambda: words in client.why(jobs[-1]).reason, "its reason")
         gate.open_after_a_failover(site, 4)
         workers = [job.workers for job in client.wait_all(jobs)]
     # The built-in policy would have spread the first two.

@@ -1,7 +1,7 @@
 """Generates any message that the bindings know, within the ranges that the schema gives."""
 
 from enum import IntEnum
-from types import UnionType
+from types import NoneType, UnionType
 from typing import get_args, get_origin
 
 import msgspec
@@ -41,7 +41,9 @@ def values(annotation, kind=None, schema=None):
     """`kind` is the schema's type for the value, and `schema` gives its struct or list."""
     name = kind.which() if kind else None
     if isinstance(annotation, UnionType):
-        return st.none() | values(get_args(annotation)[0], kind, schema)
+        return st.one_of(values(each, kind, schema) for each in reversed(get_args(annotation)))
+    if annotation is NoneType:
+        return st.none()
     if get_origin(annotation) is tuple:
         inner = (kind.list.elementType, lambda: schema().elementType) if name == "list" else ()
         return st.lists(values(get_args(annotation)[0], *inner), max_size=3).map(tuple)

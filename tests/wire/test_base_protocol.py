@@ -5,6 +5,8 @@ import hashlib
 import pytest
 
 from tests.wire.raw import answer, body_of, fields_of
+from xce.model.base_scheduler import GiveReasons, JoinAsScheduler, ReadTable, SchedulerTable
+from xce.model.dispatching import GivenReason
 from xce.model.errors import Refusal, Status
 from xce.model.jobs import ActionOptions, IndexRange, JobAction, JobFilter, JobSpec
 from xce.model.launch import Container
@@ -27,7 +29,9 @@ from xce.model.messages import (
     Submitted,
     Unsupported,
 )
+from xce.model.reasons import Cause
 from xce.model.site_messages import ControlHosts, ControlQueue, QueueAction
+from xce.model.text import printable
 from xce.model.views import ControllerRole, MemberView
 from xce.model.worker_messages import Contact, Heartbeat, Join
 from xce.model.workers import Gate, HostFacts
@@ -35,6 +39,14 @@ from xce.model.workers import Gate, HostFacts
 
 def described(launch=(), **description):
     return {"description": {"launch": {"cmdline": "true", **dict(launch)}, **description}}
+
+
+def reasons(**fields):
+    return {"setPendingReasons": {"jobs": [{"jobId": 4, "reasons": fields}]}}
+
+
+def given(cause, text):
+    return GiveReasons((GivenReason(4, cause, text),))
 
 
 def signalled(**signal):
@@ -92,6 +104,22 @@ def signalled(**signal):
             Join(HostFacts(0, 0, swap_bytes=2**20, temporary_bytes=2**21)),
         ),
         ("join", {"join": {"role": "client"}}, Ping()),
+        ("join", {"join": {"role": "scheduler"}}, JoinAsScheduler()),
+        ("get", {"get": {"table": 0, "match": {"jobId": 7}}}, ReadTable(SchedulerTable.JOBS, 7)),
+        (
+            "get",
+            {"get": {"table": 5, "match": {"resource": {"name": "mem", "host": "w"}}}},
+            ReadTable(SchedulerTable.RESOURCE_VALUES, None, "w", "mem"),
+        ),
+        ("clrpreason", {"clearPendingReasons": {"jobIds": [4]}}, GiveReasons(cleared=(4,))),
+        ("setpreason", reasons(cause=9), given(Cause.RESOURCES, "resources")),
+        (
+            "setpreason",
+            reasons(
+                hosts=[{"host": "w\x1b", "cause": 900}], resources=[{"resource": "x", "cause": 8}]
+            ),
+            given(Cause.SCHEDULER, printable("w\x1b") + ": reason 900; x: limit"),
+        ),
         ("join", {"join": {"role": "worker"}}, Join(HostFacts(0, 0))),
         (
             "join",
@@ -180,19 +208,24 @@ def test_what_a_submit_cannot_have_is_named(submit, words):
 @pytest.mark.parametrize(
     ("opcode", "fields", "what"),
     [
-        ("jobdispatch", {}, "the opcode jobdispatch"),
+        ("jobstatus", {}, "the opcode jobstatus"),
+        (
+            "jobdispatch",
+            {"dispatch": {"placements": [{"sharedResources": [{"reservation": "r"}]}]}},
+            "a placement with a reservation",
+        ),
         ("hostcontrol", {"hostControl": {"gate": 3}}, "the Gate value 3"),
         ("queuecontrol", {"queueControl": {"action": 4}}, "the QueueAction value 4"),
         ("jobsub", {}, "the opcode jobsub with the body none"),
         ("nop", {"submit": {}}, "the opcode nop with the body submit"),
         ("notify", {"notice": {"jobResumed": 1}}, "the opcode notify with the body jobResumed"),
-        ("get", {"get": {"table": 4}}, "a get of table 4"),
+        ("get", {"get": {"table": 6}}, "a get of table 6"),
         (
             "get",
             {"get": {"table": 3, "match": {"jobId": 1}}},
             "a get of table 3 that matches by jobId",
         ),
-        ("join", {"join": {"role": "scheduler"}}, "a join in role 2"),
+        ("join", {"join": {"role": "controller"}}, "a join in role 3"),
         (
             "join",
             {"join": {"role": "worker", "journal": "j"}},

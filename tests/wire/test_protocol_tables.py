@@ -7,13 +7,17 @@ import pytest
 
 from tests.wire.raw import body_of
 from xce.model import limits
+from xce.model.base_scheduler import SchedulerTable
 from xce.model.cron import OnCollision
 from xce.model.errors import Status
 from xce.model.jobs import JobState
 from xce.model.messages import Unsupported
+from xce.model.offers import LoanKind, StepKind
+from xce.model.providers import HostPhase
 from xce.model.reasons import Cause
 from xce.model.service_messages import InstanceState, ServiceAction
 from xce.model.services import Phase, UpdateState
+from xce.model.sessions import NoticeKind, SessionAction, SessionKind
 from xce.model.site_messages import QueueAction
 from xce.model.tiers import Tier
 from xce.model.views import ControllerRole
@@ -36,6 +40,7 @@ def table(heading):
 
 SERVED = [
     *table("From clients"),
+    *table("From other schedulers"),
     *table("From admins"),
     *table("Between workers and the primary"),
     *table("Between controllers"),
@@ -60,9 +65,18 @@ def test_numbers_match_their_enum(heading, enum):
     assert listed == [(member.value, member.name) for member in enum]
 
 
-def test_the_states_of_services_are_listed_in_the_order_of_their_numbers():
-    listed = [list(enumerate(names.split(", "))) for _, names in table("Numbers of states")]
-    enums = (InstanceState, UpdateState, Phase, Tier, OnCollision)
+@pytest.mark.parametrize(
+    ("heading", "enums"),
+    [
+        ("Numbers of states", (InstanceState, UpdateState, Phase, Tier, OnCollision)),
+        (
+            "Numbers in sessions",
+            (SessionKind, SessionAction, NoticeKind, StepKind, LoanKind, HostPhase),
+        ),
+    ],
+)
+def test_names_are_listed_in_the_order_of_their_numbers(heading, enums):
+    listed = [list(enumerate(names.split(", "))) for _, names in table(heading)]
     assert listed == [[(member.value, member.name) for member in enum] for enum in enums]
 
 
@@ -90,10 +104,8 @@ def test_reserved_opcodes_are_not_served():
 
 
 def test_tables_have_their_ordinals():
-    assert [int(row[0]) for row in table("Listing")] == [
-        bindings.JOBS_TABLE,
-        bindings.WORKERS_TABLE,
-    ]
+    served = (bindings.JOBS_TABLE, bindings.WORKERS_TABLE, *SchedulerTable)
+    assert [int(row[0]) for row in table("Listing")] == sorted(served)
 
 
 def test_usage_has_the_names_that_are_served():
