@@ -28,10 +28,12 @@ REFERENCES = {
     module: pages
     for pages, modules in {
         "commands options": "jobs logs files control job_sets inventory site_control "
-        "services cron quotas maintenance",
+        "services cron quotas maintenance reserving reservations sessions roles volumes messages",
         "options jobs parallel": "submit run",
         "parallel": "launch",
         "events deployment security": "monitoring",
+        "executors commands": "executor",
+        "providers commands": "provider",
         "http": "api",
         "deployment": "doctor",
         "monitoring commands": "top completion",
