@@ -4,10 +4,11 @@ import { link } from "./address.js";
 import { h } from "./dom.js";
 import { counted, elapsed, NONE, pairs, size, until } from "./format.js";
 import { paged, table } from "./table.js";
-import { hostLink, tags } from "./widgets.js";
+import { hostLink, joined, tags } from "./widgets.js";
 
-export const PER_PAGE = 20;
+const PER_PAGE = 20;
 
+export const LOANS_TITLE = "Offers and other loans";
 const LOAN_KINDS = { offer: "offer", cached: "cache", reserved: "role's reservation" };
 
 export const reservationLink = (id) => h("a", { href: link(["claims", id]) }, id);
@@ -16,12 +17,13 @@ export const sessionLink = (id) => h("a", { href: link(["claims"], { search: id 
 /** The executor whose node a host is, if any. */
 export const executorOf = (host) => host?.split("@")[1];
 
-export function amountsText({ cpus, mem, gpus, resources = {} }) {
+export function amountsView({ cpus, mem, gpus, resources = {} }) {
   const basic = [cpus && counted(cpus, "CPU"), mem && size(mem), gpus && counted(gpus, "GPU")];
-  return [...basic, ...pairs(resources)].filter(Boolean).join(", ") || NONE;
+  const parts = [...basic, ...pairs(resources)].filter(Boolean);
+  return parts.length ? joined(parts.map((part) => h("span.amount", part))) : NONE;
 }
 
-export const expiry = (time) => (time ? h("time", { datetime: time }, until(time)) : NONE);
+export const countdown = (time) => (time ? h("time", { datetime: time }, until(time)) : NONE);
 
 /** A table with its own place in the address, so that a page can have several. */
 export function pagedTable(name, columns, rows, keyOf) {
@@ -40,14 +42,14 @@ function borrower({ session, role, queue }) {
 
 export function loansTable(loans, { withHosts }) {
   const columns = [
-    { title: "Id", cell: (loan) => loan.id },
-    { title: "Kind", cell: loanKind },
+    { title: "Kind", class: "folded", cell: loanKind },
+    { title: "Id", class: "optional", cell: (loan) => loan.id },
     withHosts && { title: "Host", cell: (loan) => hostLink(loan.host) },
-    { title: "Holds", cell: (loan) => amountsText(loan.amounts) },
-    { title: "For", cell: borrower },
+    { title: "Holds", class: "folded", cell: (loan) => amountsView(loan.amounts) },
+    { title: "For", class: "folded", cell: borrower },
     { title: "User", class: "optional", cell: (loan) => loan.user },
     { title: "Age", class: "number optional", cell: (loan) => elapsed(loan.since) },
-    { title: "Ends", class: "number optional", cell: (loan) => expiry(loan.until) },
+    { title: "Ends", class: "number optional", cell: (loan) => countdown(loan.until) },
   ];
   return pagedTable("Loans", columns, loans, (loan) => loan.id);
 }

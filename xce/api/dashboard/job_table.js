@@ -2,6 +2,7 @@
 
 import { here, link } from "./address.js";
 import { search, withQuery } from "./api.js";
+import { reservationLink, sessionLink } from "./claim_parts.js";
 import { h } from "./dom.js";
 import { counted, elapsed, moment, NONE, numberOf, sum } from "./format.js";
 import { badge, countsBar, FINAL_STATES, totalOf } from "./states.js";
@@ -34,7 +35,13 @@ function nameCell(job) {
   );
 }
 
-function detailCell({ counts, reason, workers, exit_code: exitCode }) {
+function tie({ reservation, session, holds_for: holdsFor }) {
+  if (reservation) return [", inside ", reservationLink(reservation)];
+  return session && !holdsFor && [", as a task of ", sessionLink(session)];
+}
+
+function detailCell(job) {
+  const { counts, reason, workers, exit_code: exitCode } = job;
   if (counts) {
     const finished = sum(FINAL_STATES, (state) => counts[state]);
     return h("span.meter", countsBar(counts), h("span", numberOf(finished, totalOf(counts))));
@@ -45,6 +52,7 @@ function detailCell({ counts, reason, workers, exit_code: exitCode }) {
     workers.length > 0 && [
       hostLink(workers[0]),
       workers.length > 1 && ` and ${workers.length - 1} more`,
+      tie(job),
     ]
   );
 }

@@ -1,10 +1,11 @@
-// Who holds what: other schedulers' sessions, reservations, roles, loans and host providers.
+// Who holds what: other schedulers' sessions, reservations, roles, loans, leases and providers.
 
-import { here, setQuery } from "./address.js";
+import { here, link, setQuery } from "./address.js";
 import { getAll } from "./api.js";
 import {
-  amountsText,
-  expiry,
+  amountsView,
+  countdown,
+  LOANS_TITLE,
   loansTable,
   pagedTable,
   reservationLink,
@@ -12,28 +13,36 @@ import {
 } from "./claim_parts.js";
 import { h } from "./dom.js";
 import { textFilters } from "./filters.js";
-import { elapsed, NONE, number, percent, until } from "./format.js";
+import { elapsed, NONE, number, percent, sizeOf, until } from "./format.js";
 import { holdersCards } from "./holders_bar.js";
 import { badge } from "./states.js";
 import { card, heading, hostLink, loaded, meter, segments, tags } from "./widgets.js";
 
 const presence = ({ connected }) => badge(connected ? "connected" : "silent");
-const clipped = (text) => h("span", { title: text }, text);
+const NAME_COLUMN = {
+  title: "Name",
+  class: "clipped short",
+  cell: ({ name }) => h("strong", { title: name }, name),
+};
 
 const RESERVATION_COLUMNS = [
   { title: "Id", cell: (each) => reservationLink(each.id) },
   { title: "State", cell: (each) => badge(each.state) },
   { title: "User", cell: (each) => each.user },
   { title: "Queue", class: "optional", cell: (each) => each.queue },
-  { title: "Holds", cell: (each) => amountsText(each.holds) },
-  { title: "Resources", class: "number optional", cell: (each) => number(each.resources.length) },
+  { title: "Holds", class: "folded", cell: (each) => amountsView(each.holds) },
   { title: "Jobs inside", class: "number optional", cell: (each) => number(each.running) },
   {
     title: "Session",
     class: "optional",
     cell: (each) => (each.session ? sessionLink(each.session) : NONE),
   },
-  { title: "Ends", class: "number optional", cell: (each) => expiry(each.until) },
+  {
+    title: "Begins",
+    class: "number optional",
+    cell: (each) => countdown(each.state === "pending" && each.begin),
+  },
+  { title: "Ends", class: "number optional", cell: (each) => countdown(each.until) },
 ];
 
 function terms({ kind, host, role, queues, revocable, suppressed }) {
@@ -48,27 +57,56 @@ function terms({ kind, host, role, queues, revocable, suppressed }) {
   ];
 }
 
+/** A holder's jobs are only placeholders, and the other kinds have none. */
+function jobsOf({ kind, name, user, jobs }) {
+  const lists = {
+    framework: link(["jobs"], { set: `framework:${name}`, user, state: "unfinished" }),
+    executor: link(["hosts"], { search: `@${name}` }),
+  };
+  return lists[kind] ? h("a", { href: lists[kind] }, number(jobs)) : NONE;
+}
+
 const SESSION_COLUMNS = [
   { title: "Id", cell: (each) => each.id },
-  { title: "Name", class: "clipped", cell: (each) => h("strong", clipped(each.name)) },
+  NAME_COLUMN,
   { title: "Kind", cell: (each) => each.kind },
-  { title: "State", cell: presence },
+  { title: "Holds", class: "folded", cell: (each) => amountsView(each.holds) },
+  { title: "State", class: "optional", cell: presence },
   { title: "User", class: "optional", cell: (each) => each.user },
-  { title: "Holds", cell: (each) => amountsText(each.holds) },
-  { title: "Jobs", class: "number optional", cell: (each) => number(each.jobs) },
-  { title: "Unread", class: "number optional", cell: (each) => number(each.unacknowledged) },
+  { title: "Jobs", class: "number optional", cell: jobsOf },
+  {
+    title: "Unread notices",
+    class: "number optional",
+    cell: (each) => number(each.unacknowledged),
+  },
   { title: "Terms", class: "clipped optional", cell: terms },
 ];
 
 const ROLE_COLUMNS = [
-  { title: "Name", class: "clipped", cell: (each) => h("strong", clipped(each.name)) },
+  NAME_COLUMN,
+  { title: "Holds", class: "folded", cell: (each) => amountsView(each.holds) },
   { title: "Dominant share", cell: (each) => meter(each.share, 1, percent) },
-  { title: "Weight", class: "number", cell: (each) => number(each.weight) },
-  { title: "Holds", cell: (each) => amountsText(each.holds) },
-  { title: "Guarantee", cell: (each) => amountsText(each.guarantee) },
+  { title: "Weight", class: "number optional", cell: (each) => number(each.weight) },
+  { title: "Guarantee", class: "optional", cell: (each) => amountsView(each.guarantee) },
   { title: "Frameworks", class: "number optional", cell: (each) => number(each.frameworks) },
   { title: "Other users", class: "clipped optional", cell: (each) => tags(each.users) },
 ];
+
+const NODE_COLUMNS = [
+  { title: "Node", cell: (each) => hostLink(each.name) },
+  { title: "State", class: "optional", cell: (each) => badge(each.state) },
+  { title: "Session", cell: (each) => sessionLink(each.executor) },
+  { title: "Leases", class: "number", cell: (each) => number(each.jobs) },
+  { title: "CPUs", cell: (each) => meter(each.cpus_used, each.cpus) },
+  {
+    title: "Memory",
+    class: "optional",
+    cell: (each) => (each.mem ? meter(each.mem_used, each.mem, sizeOf) : NONE),
+  },
+  { title: "Pool", class: "optional", cell: (each) => tags(each.pools) },
+];
+
+const countsAgainstMaximum = (host) => host.state !== "returned";
 
 function trouble({ problem, paused_until: pausedUntil }) {
   const isPaused = pausedUntil && new Date(pausedUntil) > Date.now();
@@ -76,22 +114,24 @@ function trouble({ problem, paused_until: pausedUntil }) {
 }
 
 const PROVIDER_COLUMNS = [
-  { title: "Name", cell: (each) => h("strong", each.name) },
+  NAME_COLUMN,
   { title: "State", cell: presence },
-  { title: "Hosts", cell: (each) => meter(each.hosts.length, each.maximum) },
+  {
+    title: "Hosts",
+    cell: (each) => meter(each.hosts.filter(countsAgainstMaximum).length, each.maximum),
+  },
   { title: "Minimum", class: "number optional", cell: (each) => number(each.minimum) },
   { title: "Templates", class: "clipped optional", cell: (each) => tags(each.templates) },
   { title: "Failures", class: "number", cell: (each) => number(each.failures) },
   { title: "Problem", class: "wrapped wide muted optional", cell: trouble },
 ];
 
-const hasWorker = (host) => ["joined", "unwanted"].includes(host.state);
 const PROVIDED_COLUMNS = [
-  { title: "Host", cell: (each) => (hasWorker(each) ? hostLink(each.name) : each.name) },
+  { title: "Host", cell: (each) => (each.state === "joined" ? hostLink(each.name) : each.name) },
   { title: "State", cell: (each) => badge(each.state) },
   { title: "Provider", cell: (each) => each.provider },
   { title: "Template", class: "optional", cell: (each) => each.template },
-  { title: "For", class: "number", cell: (each) => elapsed(each.since) },
+  { title: "Since", class: "number optional", cell: (each) => `${elapsed(each.since)} ago` },
 ];
 
 /** An id matches whole, since s1 is no part of s12. */
@@ -100,8 +140,8 @@ function matching(rows) {
   const isId = /^[sro]\d+$/.test(text);
   const fits = (value) => (isId ? value === text : value?.toLowerCase().includes(text));
   const mentions = (row) =>
-    [row.id, row.session, row.name, row.user, row.role, row.queue, row.host, row.provider]
-      .concat(row.resources?.map((each) => each.host))
+    [row.id, row.session, row.executor, row.name, row.user, row.role, row.queue, row.host]
+      .concat(row.provider, row.resources?.map((each) => each.host))
       .some(fits);
   return text ? rows.filter(mentions) : rows;
 }
@@ -113,6 +153,9 @@ export function openClaims({ watch, signal }) {
   const [sessions, roles, loans, providers] = ["sessions", "roles", "loans", "providers"].map(
     (path) => watch(path, { load: getAll }),
   );
+  // The list of all hosts can be long, so it is read only where there is an executor.
+  const hasExecutor = () => sessions.value?.some(({ kind }) => kind === "executor");
+  const workers = watch(() => (hasExecutor() ? "workers" : null), { load: getAll });
   const textFilter = textFilters(signal);
 
   function section(title, feed, nothing, view, tools) {
@@ -127,6 +170,11 @@ export function openClaims({ watch, signal }) {
     const view = (rows) => pagedTable(title, columns, rows, (row) => row.id ?? row.name);
     return section(title, feed, nothing, view, tools);
   };
+
+  function leases() {
+    const feed = { ...workers, value: workers.value?.filter((host) => host.executor) };
+    return hasExecutor() && listed("Leases by node", NODE_COLUMNS, feed, "No node is reported.");
+  }
 
   function providedHosts() {
     const hosts = (providers.value ?? []).flatMap(({ name, hosts: own }) =>
@@ -161,9 +209,10 @@ export function openClaims({ watch, signal }) {
     ),
     listed("Sessions", SESSION_COLUMNS, sessions, "No other scheduler has registered."),
     listed("Roles", ROLE_COLUMNS, roles, "No role is set, or in use."),
-    section("Loans", loans, "Nothing is on offer, cached, or kept for a role.", (rows) =>
+    section(LOANS_TITLE, loans, "Nothing is on offer, cached, or kept for a role.", (rows) =>
       loansTable(rows, { withHosts: true }),
     ),
+    leases(),
     listed("Providers", PROVIDER_COLUMNS, providers, "No host provider has registered."),
     providedHosts(),
   ];

@@ -2,7 +2,7 @@
 
 import { link } from "./address.js";
 import { get, getAll, withQuery } from "./api.js";
-import { loansTable, sessionLink } from "./claim_parts.js";
+import { LOANS_TITLE, loansTable, sessionLink } from "./claim_parts.js";
 import { h } from "./dom.js";
 import {
   duration,
@@ -56,7 +56,7 @@ function details(host) {
   return facts([
     [host.state === "unavailable" ? "Silent since" : "Available since", moment(host.since)],
     ["Executor", host.executor && sessionLink(host.executor)],
-    ["Address", host.address],
+    ["Address", !host.executor && host.address],
     ["Ports", host.ports],
     ["Dedicated to", host.dedicated],
     ["Type", host.type],
@@ -132,15 +132,17 @@ export function openHost({ name, watch, cluster }) {
     maintenanceCard(cluster.caller.value, host),
     h(
       "div.columns",
+      { class: host.executor && "alone" },
       card("Details", {}, details(host)),
-      card(
-        "Load",
-        {},
-        loaded(loads, ([own]) => loadView(own ?? { indices: {} })),
-      ),
+      !host.executor &&
+        card(
+          "Load",
+          {},
+          loaded(loads, ([own]) => loadView(own ?? { indices: {} })),
+        ),
     ),
     loans.value?.length > 0 &&
-      card("Loans", { flush: true }, loansTable(loans.value, { withHosts: false })),
+      card(LOANS_TITLE, { flush: true }, loansTable(loans.value, { withHosts: false })),
     card(
       "Jobs",
       { flush: true },

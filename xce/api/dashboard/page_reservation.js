@@ -3,7 +3,7 @@
 import { action, tick } from "./actions.js";
 import { link } from "./address.js";
 import { pathOf } from "./api.js";
-import { amountsText, expiry, pagedTable, sessionLink } from "./claim_parts.js";
+import { amountsView, countdown, pagedTable, sessionLink } from "./claim_parts.js";
 import { h } from "./dom.js";
 import { duration, moment, NONE, number, size, until } from "./format.js";
 import { controls } from "./rights.js";
@@ -45,16 +45,16 @@ function resourcesTable(reservation, mayRelease) {
   const columns = [
     { title: "Name", cell: (each) => h("strong", each.name) },
     { title: "State", cell: (each) => badge(each.state) },
-    { title: "Size", cell: amountsText },
+    { title: "Size", cell: amountsView },
     {
       title: "Host",
       cell: (each) => (each.host ? hostLink(each.host) : h("span.muted", wish(each))),
     },
-    { title: "Placeholder", class: "optional", cell: (each) => jobLink(each.job_id) },
+    { title: "Placeholder job", class: "optional", cell: (each) => jobLink(each.job_id) },
     {
       title: "Ends",
       class: "number optional",
-      cell: (each) => (isHeld(each) ? expiry(each.until) : NONE),
+      cell: (each) => (isHeld(each) ? countdown(each.until) : NONE),
     },
     { title: "Why", class: "wrapped wide muted optional", cell: (each) => prose(each.reason) },
     mayRelease && {
