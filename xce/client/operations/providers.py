@@ -22,7 +22,7 @@ from xce.model.providers import (
 )
 from xce.model.units import parse_duration, parse_size
 
-_TEMPLATE_KEYS = ("name", "cpus", "mem", "gpus", "labels", "taints", "resources", "user")
+TEMPLATE_KEYS = ("name", "cpus", "mem", "gpus", "labels", "taints", "resources", "user")
 
 
 def describe_supply(
@@ -41,7 +41,7 @@ def describe_supply(
     and `user`. A host is returned once it has been idle for `idle`, or away for `join_timeout`.
     """
     supply = Supply(
-        tuple(map(_parse_template, several(templates))),
+        tuple(map(parse_template, several(templates))),
         parse_whole(minimum, "The minimum", 0, limits.PROVIDED_HOSTS),
         parse_whole(maximum, "The maximum", 0, limits.PROVIDED_HOSTS),
         parse_duration(idle),
@@ -77,8 +77,8 @@ def providers(client: BaseClient, name: str | None = None) -> Operation[list[Pro
             return found
 
 
-def _parse_template(template: object) -> Template:
-    given = fields_of(template, "A template", _TEMPLATE_KEYS)
+def parse_template(template: object) -> Template:
+    given = fields_of(template, "A template", TEMPLATE_KEYS)
     return Template(
         parse_text(given.get("name"), "A template's name"),
         parse_whole(given.get("cpus", 0), "A template's `cpus`", 1, limits.MILLICPUS // 1000),

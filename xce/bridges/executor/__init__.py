@@ -1,0 +1,1 @@
+"""Runs the jobs that one cluster, the home, leases to it on another, the site."""

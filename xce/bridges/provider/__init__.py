@@ -1,0 +1,1 @@
+"""Starts and returns hosts as the cluster asks."""
