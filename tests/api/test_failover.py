@@ -96,6 +96,21 @@ def test_a_stream_and_keyed_submits_go_through_three_failovers_and_a_restart(sit
     assert subscriber.connections == 2
 
 
+def test_a_session_and_its_unread_notices_move_to_another_server_and_primary(site, admin):
+    second = Caller(f"http://{site.apis['second']}", site.token)
+    session = admin.post("/v1/sessions", {"kind": "holder", "name": "engine"})["id"]
+    body, key = {"resources": {"cpus": 1}, "session": session}, {"Idempotency-Key": "query"}
+    reservation = admin.post("/v1/reservations", body, key)["id"]
+    poll = f"/v1/sessions/{session}/poll?wait=60s"
+    (told,) = wait_for(lambda: admin.post(poll)["items"])
+    site.kill(primary := site.primary())
+    assert second.post("/v1/reservations", body, key)["id"] == reservation
+    assert (told["kind"], second.post(poll)["items"][0]) == ("allocated", told)
+    second.call("DELETE", f"/v1/sessions/{session}")
+    site.start_controller(primary)
+    site.wait_until_healthy()
+
+
 def test_a_stream_that_would_have_a_gap_is_told_to_restart(admin):
     backup = admin.post("/v1/backups")["id"]
     admin.post(f"/v1/backups/{backup}/stage")

@@ -4,16 +4,19 @@ import contextlib
 
 import pytest
 
+from tests.api.caller import Caller
 from tests.processes.cluster import Cluster, wait_for
 
 SETTINGS = """
 [queues.normal]
 default = true
 cache = "10m"
+pools = ["default", "remote"]
 [queues.outside]
 scheduler = "mine"
 [sessions]
 offer_timeout = "1h"
+rates = { hasty = 1 }
 """
 NOTHING_HELD = dict.fromkeys(
     ("batch", "services", "reservations", "frameworks", "offers", "roles", "cache"), 0
@@ -24,6 +27,7 @@ NOTHING_HELD = dict.fromkeys(
 def site(tmp_path_factory):
     with contextlib.closing(Cluster(tmp_path_factory.mktemp("site"), controllers=1)) as cluster:
         cluster.start_api(wait=False)
+        cluster.start_api("impatient", "--timeout", "200ms", wait=False)
         cluster.start(settings=SETTINGS).wait_for_api("api")
         yield cluster
 
@@ -48,8 +52,9 @@ class Session:
         """The first such notice that has not been taken."""
         wanted = {"kind": kind, **fields}.items()
         while not (found := [each for each in self.unread if wanted <= each.items()]):
-            notices = self.post("poll?wait=60s", acknowledge=self.number)["items"]
-            assert notices, (wanted, self.unread)
+            notices = wait_for(
+                lambda: self.post("poll?wait=60s", acknowledge=self.number)["items"], str(wanted)
+            )
             self.unread += notices
             self.number = notices[-1]["number"]
         self.unread.remove(found[0])
@@ -141,7 +146,7 @@ def test_a_framework_launches_a_task_and_talks_with_it(admin):
         admin.post(f"{job}/message", {"data": "pong"})
         assert framework.told("message", name="t1")["data"] == "pong"
 
-        admin.call("PUT", "/v1/workers/w1/maintenance", {"start": "2099-01-01T00:00"})
+        admin.call("PUT", "/v1/workers/w1/maintenance", {"start": "30d"})
         framework.told("inverse_offer", host="w1")
         framework.post("maintenance", hosts="w1", accept=False)
         assert admin.items("/v1/maintenance")[0]["inverse_offers"][0]["answer"] == "declined"
@@ -174,14 +179,14 @@ def test_an_executor_leases_returns_and_finishes_a_job(admin):
         admin.call("PUT", f"{executor.path}/site", report)
         assert admin.items("/v1/sessions")[0]["reported"]["normal"]["cpus"] == 2
         job_id = admin.submit(cpus=8, **options)
-        (first,) = executor.post("lease?wait=60s")["items"]
+        (first,) = wait_for(lambda: executor.post("lease?wait=60s")["items"])
         assert {key: first[key] for key in options} == options
         assert executor.post("lease", held=[first["id"]])["items"] == []
         assert executor.post("renew", held=[first["id"]])["stop"] == []
         claims = {"held": NOTHING_HELD, "free": 4, "leased": 8, "leasable": 8}
         assert admin.get("/v1/claims") == claims
         executor.post("return", lease=first["id"], detail="no room")
-        (second,) = executor.post("lease?wait=60s")["items"]
+        (second,) = wait_for(lambda: executor.post("lease?wait=60s")["items"])
         assert executor.post("finish", lease=first["id"], exit_code=0) == {"taken": False}
         assert executor.post("finish", lease=second["id"], exit_code=3) == {"taken": True}
         job = admin.finished(job_id)
@@ -206,7 +211,8 @@ def test_a_provider_is_asked_for_a_host_and_reports_a_failure(admin):
         assert [each["name"] for each in admin.items("/v1/providers")[0]["hosts"]] == [host]
         provider.post("host", host=host, problem="out of stock")
         (listed,) = admin.items("/v1/providers?name=cloud")
-        assert (listed["failures"], listed["problem"]) == (1, "out of stock")
+        problem = f"{host} could not be had: out of stock"
+        assert (listed["failures"], listed["problem"]) == (1, problem)
         assert admin.items("/v1/providers?name=other") == []
 
 
@@ -219,3 +225,48 @@ def test_a_newer_instance_displaces_the_older_unless_it_is_a_repeat(admin):
         assert "newer" in admin.problem(409, "POST", f"/v1/sessions/{older}/poll")["detail"]
     admin.problem(404, "POST", f"{newer.path}/poll")
     assert "not a session" in admin.problem(400, "POST", "/v1/sessions/x/poll")["detail"]
+
+
+def test_a_user_borrows_only_in_their_own_name_and_sees_everyones(admin):
+    user = admin.as_user("ana")
+    for kind in ("executor", "scheduler", "provider"):
+        user.problem(403, "POST", "/v1/sessions", {"kind": kind, "name": "mine"})
+    on_host = {"host": "w1", "cpus": 1}
+    for method, path, body in [
+        ("POST", "/v1/sessions", {"kind": "framework", "name": "mine", "role": "etl"}),
+        ("POST", "/v1/reservations", {"resources": {"cpus": 1}, "user": "ben"}),
+        ("POST", "/v1/bulk/unreserve", {"queue": "normal"}),
+        ("DELETE", "/v1/cache", None),
+        ("PUT", "/v1/roles/ana", {"weight": 9}),
+        ("DELETE", "/v1/roles/ana", None),
+        ("POST", "/v1/roles/ana/reserve", on_host),
+        ("POST", "/v1/roles/ana/unreserve", on_host),
+        ("POST", "/v1/roles/ana/create-volume", {"host": "w1", "name": "data"}),
+        ("POST", "/v1/roles/ana/destroy-volume", {"host": "w1", "name": "data"}),
+    ]:
+        user.problem(403, method, path, body)
+    with Session(admin, "holder", "theirs") as theirs, Session(user, "holder", "mine") as mine:
+        user.problem(403, "POST", f"{theirs.path}/poll")
+        user.problem(403, "DELETE", theirs.path)
+        admin.problem(403, "POST", f"{mine.path}/poll")
+        assert [each["name"] for each in user.items("/v1/sessions")] == ["theirs", "mine"]
+
+
+def test_too_many_resources_or_calls_are_refused(site, admin):
+    for resources in ([{}] * 201, {"count": 201}):
+        refusal = admin.problem(400, "POST", "/v1/reservations", {"resources": resources})
+        assert "200" in refusal["detail"]
+
+    site.wait_for_api("impatient")
+    patient = admin.as_user("hasty")
+    hasty = Caller(f"http://{site.apis['impatient']}", patient.token)
+    framework = Session(patient, "framework", "eager")
+
+    def refusal():
+        reply = hasty.send("POST", f"{framework.path}/suppress")
+        return reply.status == 429 and reply
+
+    reply = wait_for(refusal, "the user's rate to be used up")
+    assert reply.headers["Retry-After"] and "calls_per_second" in reply.json["detail"]
+    assert hasty.send("GET", "/v1/sessions").status != 429
+    admin.call("DELETE", framework.path)

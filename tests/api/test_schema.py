@@ -54,6 +54,35 @@ SWEPT = {
         )
     },
 }
+SCHEDULED_FROM_OUTSIDE = b'[queues.normal]\ndefault = true\n[queues.outside]\nscheduler = "odd"'
+# As `SWEPT`, by the kind of session that each takes. An object in a list is swept too.
+SWEPT_OF_SESSIONS = {
+    "holder": {
+        "register": {"kind": "holder", "name": "other"},
+        "poll_session": {},
+        "reserve": {"resources": [{}]},
+        "renew_reservation": {},
+        "release_reservation": {"resources": "none"},
+        "set_role": {},
+        "create_volume": {"host": "w1", "name": "odd"},
+    },
+    "framework": {
+        "decline_offers": {"offers": "o1"},
+        "reconcile_tasks": {},
+        "send_to_task": {"task": "odd", "data": "odd"},
+    },
+    "executor": {
+        "report_site": {"pool": "odd", "nodes": [{"name": "n1", "allocatable": {"cpus": 1}}]},
+        "renew_leases": {},
+        "finish_lease": {"lease": "1:1", "exit_code": 0},
+        "return_lease": {"lease": "1:1"},
+    },
+    "scheduler": {"dispatch_jobs": {"jobs": {}}, "set_pending_reasons": {"reasons": {}}},
+    "provider": {
+        "describe_supply": {"templates": [{"name": "odd", "cpus": 1}], "maximum": 0},
+        "report_host": {"host": "odd"},
+    },
+}
 
 
 @pytest.fixture(scope="module")
@@ -70,35 +99,58 @@ def test_the_document_names_nothing_private(admin):
     assert "xce." not in json.dumps(document)
 
 
+def odd_bodies(schemas, reference, base):
+    for name in set(re.findall(r"schemas/(\w+)", json.dumps(reference))):
+        for key, field in schemas[name]["properties"].items():
+            kinds = [kind for kind in ODD_VALUES if f'"{kind}"' in json.dumps(field)]
+            yield from (base | {key: value} for kind in kinds for value in ODD_VALUES[kind])
+            for item in base[key] if isinstance(base.get(key), list) else ():
+                yield from (base | {key: [odd]} for odd in odd_bodies(schemas, field, item))
+
+
+def sweep(admin, swept, **names):
+    """Return how many requests it took."""
+    document = admin.get("/openapi.json")
+    operations = {
+        operation["operationId"]: (method.upper(), template, operation)
+        for template, path in document["paths"].items()
+        for method, operation in path.items()
+    }
+    sent = 0
+    for operation_id, base in swept.items():
+        method, template, operation = operations[operation_id]
+        target = template.format(name="odd", **names)
+        queries = {
+            each["name"] for each in operation.get("parameters", ()) if each["in"] == "query"
+        }
+        requests = [
+            (f"{target}?{name}={quote(text, errors='surrogateescape')}", None)
+            for name in queries - set(WAITING)
+            for text in ODD_TEXTS
+        ]
+        bodies = odd_bodies(document["components"]["schemas"], operation.get("requestBody"), base)
+        requests += [(target, body) for body in bodies]
+        for address, body in requests:
+            assert admin.send(method, address, body).status < 500, (address, body)
+        sent += len(requests)
+    return sent
+
+
 def test_no_odd_value_of_any_field_or_parameter_is_a_server_error(admin):
     """Schemathesis seldom names a job that exists, or gets all the other fields right."""
-    document = admin.get("/openapi.json")
     job_id = admin.submit(command=["true"], set="odd", input="pipe")
     admin.post("/v1/services", SWEPT["diff_service"] | {"instances": 0})
-    sent = 0
-    for template, path in document["paths"].items():
-        for method, operation in path.items():
-            if operation["operationId"] not in SWEPT:
-                continue
-            target = template.format(job_id=job_id, name="odd")
-            queries = (
-                each["name"] for each in operation.get("parameters", ()) if each["in"] == "query"
-            )
-            requests = [
-                (f"{target}?{name}={quote(text, errors='surrogateescape')}", None)
-                for name in set(queries) - set(WAITING)
-                for text in ODD_TEXTS
-            ]
-            base = SWEPT[operation["operationId"]]
-            for name in re.findall(r"schemas/(\w+)", json.dumps(operation.get("requestBody"))):
-                for key, field in document["components"]["schemas"][name]["properties"].items():
-                    kinds = [kind for kind in ODD_VALUES if f'"{kind}"' in json.dumps(field)]
-                    values = (value for kind in kinds for value in ODD_VALUES[kind])
-                    requests += [(target, base | {key: value}) for value in values]
-            for address, body in requests:
-                assert admin.send(method.upper(), address, body).status < 500, (address, body)
-            sent += len(requests)
-    assert sent > 1000
+    assert sweep(admin, SWEPT, job_id=job_id) > 1000
+
+
+@pytest.mark.parametrize("kind", SWEPT_OF_SESSIONS)
+def test_no_odd_value_from_another_scheduler_is_a_server_error(admin, kind):
+    admin.call("PUT", "/v1/config", SCHEDULED_FROM_OUTSIDE)
+    terms = {"kind": kind, "name": "odd", "failover_timeout": "1m"}
+    session = admin.post("/v1/sessions", terms)["id"]
+    reservation = admin.post("/v1/reservations", {"resources": {}, "begin": "1d"})["id"]
+    assert sweep(admin, SWEPT_OF_SESSIONS[kind], session_id=session, reservation_id=reservation)
+    admin.call("DELETE", f"/v1/sessions/{session}")
 
 
 @pytest.mark.parametrize("role", ["admin", "user"])

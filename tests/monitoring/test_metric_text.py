@@ -1,14 +1,19 @@
 """The metrics of what is hard to bring about in a real cluster."""
 
+from collections import Counter
+
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.monitoring.samples import degraded, worker
+from xce.api.claims import Claims, HeldCpus
+from xce.api.listings import read_services, read_workers
+from xce.api.metric_lending import Lending
 from xce.api.metric_site import Site
-from xce.api.metrics import _read_site, render
+from xce.api.metrics import render
 from xce.client.core.survey import Sighting
 from xce.client.health import summarise
-from xce.model.messages import ListWorkers, QueueList, WorkerPage
+from xce.model.messages import ListWorkers, WorkerPage
 from xce.model.monitor_messages import Spread, Vitals
 from xce.model.service_messages import ListServices, ServicePage
 from xce.model.site_messages import Sharing
@@ -17,7 +22,8 @@ from xce.model.workers import WorkerState
 
 
 def rendered(sightings, workers=(), limits=()):
-    site = Site(tuple(workers), (), Sharing((), (), tuple(limits), ()), ())
+    lending = Lending(Claims(HeldCpus(*[0] * 7), 0, 0, 0), Counter(), ())
+    site = Site(tuple(workers), (), Sharing((), (), tuple(limits), ()), (), lending)
     return render(sightings, summarise(sightings, 0), site).decode()
 
 
@@ -49,17 +55,19 @@ def test_a_silent_worker_has_no_readings_and_another_has_13_series():
 
 
 def test_every_page_of_workers_and_services_is_read_once():
-    reading = _read_site()
-    next(reading)
-    reading.send(QueueList(queues=(), cluster_name="lab"))
-    assert reading.send(Sharing((), (), (), ())) == ListWorkers()
+    reading = read_workers()
+    assert next(reading) == ListWorkers()
     assert reading.send(WorkerPage((worker(1),), next="node0001")) == ListWorkers(after="node0001")
-    assert reading.send(WorkerPage((worker(2),))) == ListServices()
+    with pytest.raises(StopIteration) as end:
+        reading.send(WorkerPage((worker(2),)))
+    assert end.value.value == (worker(1), worker(2))
+
+    reading = read_services()
+    assert next(reading) == ListServices()
     assert reading.send(ServicePage(("first",), next="a/b/c")) == ListServices(after="a/b/c")
     with pytest.raises(StopIteration) as end:
         reading.send(ServicePage(("second",)))
-    assert end.value.value.services == ("first", "second")
-    assert end.value.value.workers == (worker(1), worker(2))
+    assert end.value.value == ("first", "second")
 
 
 def test_label_values_stay_text():

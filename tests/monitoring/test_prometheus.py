@@ -87,6 +87,10 @@ def site(tmp_path_factory):
         running = client.submit(["sleep", "600"], **claims)
         client.apply_service(WEB)
         assert client.wait_update("web", timeout=60).state == "rolled_forward"
+        provider = client.register("provider", "cloud", failover_timeout="1h")
+        client.describe_supply(provider, [{"name": "small", "cpus": 2}], minimum=1, maximum=1)
+        (wanted,) = wait_for(lambda: client.poll(provider, wait=60))
+        client.report_host(provider, wanted.host)
         cluster.expiring = client.create_token("watcher", ttl="7d")
         wait_for(lambda: client.show(running).state == "running")
         awaited = ("xce_worker_resource_value", "xce_shared_resource_value", "xce_worker_cpu_busy")
@@ -169,6 +173,13 @@ def test_a_scrape_gives_what_the_cluster_holds(site):
         'xce_updates{state="failed"}': 0,
         "xce_cpus": 4,
         "xce_cpus_used": 1.5,
+        'xce_cpus_held{kind="batch"}': 1,
+        'xce_cpus_held{kind="services"}': 0.5,
+        'xce_cpus_held{kind="leases"}': 0,
+        'xce_sessions{kind="provider"}': 1,
+        'xce_sessions{kind="holder"}': 0,
+        'xce_provider_hosts{provider="cloud",state="starting"}': 1,
+        'xce_provider_failures{provider="cloud"}': 0,
         "xce_memory_used_bytes": 2**30,
         'xce_worker_memory_bytes{worker="w1"}': 4 * 2**30,
         'xce_worker_gpus_used{worker="w1"}': 1,

@@ -16,6 +16,8 @@ logger = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
 DETAIL_CHARACTERS = 8000
 
+# The client retries such a refusal until its timeout, and then only quotes it.
+_OVER_RATE = "`calls_per_second`"
 _REFUSALS = {
     Status.UNAUTHENTICATED: HTTPStatus.UNAUTHORIZED,
     Status.FORBIDDEN: HTTPStatus.FORBIDDEN,
@@ -85,6 +87,9 @@ def _classify(error: Exception) -> tuple[HTTPStatus, str, str]:
             escape = ascii(error.object[error.start])
             detail = f"The request holds {escape} where it needs UTF-8 text. Respell it."
             return HTTPStatus.BAD_REQUEST, "invalid", detail
+        case NoPrimary() if not error.may_have_taken_effect and _OVER_RATE in str(error):
+            detail = f"Your sessions call more often than {_OVER_RATE} allows. Nothing was done."
+            return HTTPStatus.TOO_MANY_REQUESTS, "overloaded", f"{detail} Try again in a moment."
         case NoPrimary():
             return HTTPStatus.SERVICE_UNAVAILABLE, "no_primary", str(error)
         case CheckpointFailed():
