@@ -1,6 +1,6 @@
 """Why the planner has just passed a job over, by the checks that it used."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 
 from xce.model import limits
@@ -9,6 +9,7 @@ from xce.model.job_ids import format_job_id
 from xce.model.jobs import JobState
 from xce.model.offers import LoanKind
 from xce.model.reasons import Cause, Explanation, HostReason
+from xce.model.session_checks import facts_of_template
 from xce.model.text import counted
 from xce.policy.books import Books
 from xce.policy.obstacles import Gatekeeper, Obstacle
@@ -44,7 +45,7 @@ def diagnose(planner: Planner, wants: Wants) -> Explanation:
     hosts = list(books.state.site.hosts.values())
     if not hosts:
         return _waits(Cause.NO_WORKERS, "no worker has joined")
-    wholes = [_when_empty(books, gatekeeper, wants, demands) for demands in wants.alternatives]
+    wholes = [_when_empty(books, gatekeeper, wants, each, {}) for each in wants.alternatives]
     possible = _first_possible(gatekeeper, wholes, hosts)
     whole = possible or wholes[0]
     seating = planner.seating(wants, whole.demands)
@@ -126,14 +127,15 @@ def _loans_in_the_way(books: Books, obstacle: Obstacle) -> str:
 
 
 def why_never(state: State, outlook: Outlook, shape: Shape) -> str:
-    """Empty if some known hosts could run it, were they up, open and empty."""
+    """Empty if some known hosts, or providers' templates, could run it when open and empty."""
     if shape.account.inside:
         return ""
     books, wants = Books(state, outlook), Wants.of(state.site, shape)
-    gatekeeper, hosts = Gatekeeper(books), state.site.hosts.values()
+    promised = _promised_hosts(state, shape.minimum_tasks)
+    gatekeeper, hosts = Gatekeeper(books), [*state.site.hosts.values(), *promised.values()]
     if not hosts:
         return "no worker has joined"
-    wholes = [_when_empty(books, gatekeeper, wants, demands) for demands in wants.alternatives]
+    wholes = [_when_empty(books, gatekeeper, wants, each, promised) for each in wants.alternatives]
     if not wholes or _first_possible(gatekeeper, wholes, hosts):
         return ""
     if unknown := unknown_name(state.site, wants):
@@ -143,6 +145,20 @@ def why_never(state: State, outlook: Outlook, shape: Shape) -> str:
     rooms = {host.name: gatekeeper.lasting(wants, host) or wholes[0].room(host) for host in hosts}
     obstacles = {name: _lasting(room) for name, room in rooms.items() if isinstance(room, Obstacle)}
     return "; ".join(on_hosts(reason) for reason, _ in grouped(obstacles)[:3])
+
+
+def _promised_hosts(state: State, tasks: int) -> dict[str, Host]:
+    """Enough of each template for a job of so many tasks, within its provider's maximum."""
+    hosts = {}
+    for provider in state.lending.providers.values():
+        for template in provider.supply.templates:
+            facts = facts_of_template(template)
+            for number in range(min(tasks, provider.supply.maximum)):
+                if number and len(hosts) >= limits.HOSTS_PER_JOB:
+                    break
+                name = f"{provider.name}-{template.name}-{number + 1}"
+                hosts[name] = state.site.describe(name, facts)
+    return hosts
 
 
 def _first_possible(
@@ -172,10 +188,18 @@ def _never_together(
     return whole.limit_across(allowed) or too_large
 
 
-def _when_empty(books: Books, gatekeeper: Gatekeeper, wants: Wants, demands: Demands) -> Seating:
+def _when_empty(
+    books: Books,
+    gatekeeper: Gatekeeper,
+    wants: Wants,
+    demands: Demands,
+    promised: Mapping[str, Host],
+) -> Seating:
     site = books.state.site
 
     def capacity(pool: str, resource: str) -> int:
+        if pool in promised:  # As in `wanted_hosts`, nothing can be measured on one.
+            return 0 if resource in site.measured else promised[pool].capacity.get(resource, 0)
         if resource == IDLE_CPU:
             return books.capacity(pool, CPU)
         is_here = pool not in site.hosts or resource not in site.shared

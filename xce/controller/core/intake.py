@@ -35,7 +35,7 @@ class Intake:
     def __init__(self, state: State, consensus: Consensus, fleet: Fleet, archive: Archive) -> None:
         self._state, self._consensus, self._fleet, self._archive = state, consensus, fleet, archive
         self._warnings: dict[Shape, str] = {}
-        self._warnings_as_of = (state.site, state.site.changes)
+        self._warnings_as_of: object = None
 
     def submit(self, call: Call, request: Submit) -> None:
         spec = request.spec
@@ -173,7 +173,8 @@ class Intake:
         job = state.jobs.rows.get(job_id)
         if job is None or job.state in FINAL_STATES:
             return ""
-        as_of = (state.site, state.site.changes)
+        supplies = [each.supply for each in state.lending.providers.values()]
+        as_of = (state.site, state.site.changes, supplies)
         if as_of != self._warnings_as_of or len(self._warnings) >= WARNINGS_REMEMBERED:
             self._warnings, self._warnings_as_of = {}, as_of
         if (warning := self._warnings.get(shape := Shape.of(job))) is None:
