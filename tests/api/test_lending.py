@@ -269,4 +269,4 @@ def test_too_many_resources_or_calls_are_refused(site, admin):
     reply = wait_for(refusal, "the user's rate to be used up")
     assert reply.headers["Retry-After"] and "calls_per_second" in reply.json["detail"]
     assert hasty.send("GET", "/v1/sessions").status != 429
-    admin.call("DELETE", framework.path)
+    admin.call("DELETE", framework.path.partition(".")[0])
