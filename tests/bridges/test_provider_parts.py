@@ -26,6 +26,7 @@ TEMPLATE = Template("small", 2, 2**30)
     [
         SMALL.encode("utf-8-sig") + b"\r\n",
         SMALL.encode("utf-16"),
+        SMALL.replace("2", "2.0").encode(),
         SMALL.replace('"cpus": 2', '" CPUs": "2"').replace('"1G"', "1024").encode(),
     ],
 )
@@ -43,6 +44,7 @@ def test_templates_are_read_as_scripts_print_them(output):
         ('{"templates": []}', "a list of 1 to 16"),
         (SMALL.replace("cpus", "cpu"), "template 1 has the unknown key 'cpu'. Did you mean cpus?"),
         (SMALL.replace('"data"', '"cpus"'), "'cpus' is given twice"),
+        (SMALL.replace("2", "null"), "template 1 has no `cpus`"),
         (SMALL.replace("1G", "lots"), "template 1: 'lots' is not a size"),
         (SMALL.replace("}]", '}, {"name": "small", "cpus": 1}]'), "two templates have one name"),
     ],

@@ -29,6 +29,8 @@ def read_templates(output: bytes) -> dict[str, Kind]:
     kinds = []
     for number, entry in enumerate(listed, 1):
         written = _fields(entry, f"template {number}", (*TEMPLATE_KEYS, "data"))
+        if missing := [key for key in ("name", "cpus") if written.get(key) is None]:
+            raise InvalidInput(f"template {number} has no `{missing[0]}`. Add it.")
         try:
             template = parse_template({k: v for k, v in written.items() if k != "data"})
             check_supply(Supply((template,)))
@@ -62,7 +64,9 @@ def _parse(output: bytes, empty: str = "") -> object:
     if not (text.strip() or empty):
         raise InvalidInput("it printed nothing. Have it print one JSON object.")
     try:
-        return json.loads(text if text.strip() else empty, object_pairs_hook=_without_repeats)
+        return json.loads(
+            text if text.strip() else empty, object_pairs_hook=_without_repeats, parse_float=_number
+        )
     except json.JSONDecodeError as error:
         raise InvalidInput(
             f"its output is not JSON at line {error.lineno}, column {error.colno} ({error.msg}): "
@@ -72,6 +76,12 @@ def _parse(output: bytes, empty: str = "") -> object:
         raise
     except (RecursionError, ValueError):
         raise InvalidInput("its JSON is nested too deeply, or has a huge number.") from None
+
+
+def _number(text: str) -> float:
+    """Some languages print every number with a point."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
