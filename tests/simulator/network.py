@@ -87,7 +87,8 @@ class End:
             self.process.on_closed(self.number, "connection reset", True)
         else:
             if self.network.world.is_tracing:
-                self.process.trace(f"<- {self.peer.process.name}: {item.body!r:.220}")
+                sender = self.peer.process.name if self.peer else "a closed connection"
+                self.process.trace(f"<- {sender}: {item.body!r:.220}")
             self.process.on_frame(self.number, item)
 
 

@@ -106,12 +106,8 @@ def _users(cluster, services):
 
 def _finish_the_work(cluster, others):
     """With the sessions still there, every batch job ends and every host is given back."""
-    checker, call, state = cluster.checker, cluster.client.call, cluster.checker.state
+    checker, state = cluster.checker, cluster.checker.state
     faults_are_over = cluster.world.now + HEALED_WITHIN_MS
-    for name in NAMES:
-        call(ControlService(ServiceAction.REMOVE, name), HEALED_WITHIN_MS)
-    for on_collision in OnCollision:
-        call(ControlCron(CronAction.REMOVE, on_collision.name))
     frameworks = [each for each in others if isinstance(each, guests.Framework)]
 
     def is_done():
@@ -138,6 +134,10 @@ def _clear_the_way(cluster):
     call, state = cluster.client.call, cluster.checker.state
     for process in (*cluster.controllers.values(), *cluster.workers.values()):
         process.start()
+    for name in NAMES:  # Each time, since the workload's last request may yet be on its way.
+        call(ControlService(ServiceAction.REMOVE, name), HEALED_WITHIN_MS)
+    for on_collision in OnCollision:
+        call(ControlCron(CronAction.REMOVE, on_collision.name))
     if state.in_maintenance:
         call(EndMaintenance("all"))
     call(ControlHosts(Gate.OPEN, "w*"))
@@ -160,4 +160,5 @@ def _check_nothing_is_left(cluster):
         )
     _clear_the_way(cluster)
     cluster.until(lambda: not state.lending.sessions.rows and not state.ledger.claims)
-    assert not cluster.checker.running and not state.lending.mail.boxes
+    assert not state.lending.mail.boxes
+    cluster.until(lambda: not cluster.checker.running)  # What a restore dropped has its grace.
