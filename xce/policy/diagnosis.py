@@ -149,7 +149,7 @@ def why_never(state: State, outlook: Outlook, shape: Shape) -> str:
 
 def _promised_hosts(state: State, tasks: int) -> dict[str, Host]:
     """Enough of each template for a job of so many tasks, within its provider's maximum."""
-    hosts = {}
+    hosts: dict[str, Host] = {}
     for provider in state.lending.providers.values():
         for template in provider.supply.templates:
             facts = facts_of_template(template)
