@@ -77,6 +77,10 @@ tasks = "2-4"
 array = "1-9:2%3"
 retries = 2
 retry_mem = 1.5
+namespace = "lab"
+annotations = {owner = "me", level = 3}
+expose = [80, 443]
+executor_spec = "{}"
 """
 
 
@@ -137,6 +141,13 @@ def test_the_pages_defaults_are_the_real_ones():
     assert read_cron(None, NIGHTLY + defaults("A cron entry")) == read_cron(None, NIGHTLY)
 
 
+def test_keys_that_could_have_no_effect_are_refused():
+    with pytest.raises(InvalidInput, match="a service can't have 'expose'"):
+        read_service(None, WEB + "expose = [80]")
+    with pytest.raises(InvalidInput, match="a cron entry can't have 'reservation'"):
+        read_cron(None, NIGHTLY + 'reservation = "r1"')
+
+
 def test_what_is_shown_reads_back_as_the_same_definition():
     def text_of(keys):
         return "".join(f"{key} = {value}\n" for key, value in keys.items())
@@ -153,7 +164,8 @@ def test_what_is_shown_reads_back_as_the_same_definition():
     unset = {
         key for key in blank if asdict(service.job)[key] == asdict(entry.job)[key] == blank[key]
     }
-    assert unset == {"name", "umask", "after", "begin_ms", "hold", "key", "input", "origin"}
+    one_time = {"after", "begin_ms", "hold", "key", "reservation"}
+    assert unset == {"name", "umask", "input", "origin", *one_time}
     defaults = asdict(ServiceRules())
     assert all(value != defaults[key] for key, value in asdict(service.rules).items())
 

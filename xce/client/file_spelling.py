@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 
 from xce.client.results import constraint_text, label_texts, to_cpus
 from xce.model.health import HealthCheck
-from xce.model.jobs import JobSpec
+from xce.model.jobs import JobSpec, Remote
 from xce.model.launch import Container
 from xce.model.services import ServiceRules
 from xce.model.signals import signal_name
@@ -63,7 +63,7 @@ def _command(prefix: str, arguments: tuple[bytes, ...]) -> dict[str, object]:
 
 
 def _job_values(job: JobSpec) -> dict[str, object]:
-    container = job.container or Container("")
+    container, remote = job.container or Container(""), job.remote or Remote()
     variables = (entry.partition(b"=") for entry in job.environment.split(b"\0") if entry)
     signal = (signal_name(job.warning_signal) or str(job.warning_signal)).removeprefix("SIG")
     return {
@@ -111,6 +111,10 @@ def _job_values(job: JobSpec) -> dict[str, object]:
             for each in container.volumes
         ],
         "launcher_options": label_texts(container.parameters),
+        "namespace": remote.namespace,
+        **_labels("annotations", remote.annotations),
+        "expose": remote.expose,
+        "executor_spec": remote.spec,
     }
 
 

@@ -129,6 +129,7 @@ def _options_in(source: Source) -> dict[str, Option]:
         "partition_delay": lambda value: max(1, read_duration(value)),  # Zero is the default.
         "dedicated": read_boolean,
         "labels": with_scalars("labels"),
+        "annotations": with_scalars("annotations"),
         "launcher_options": with_scalars("launcher_options"),
     }
     return OPTIONS | {key: Option(OPTIONS[key].fields, read) for key, read in readers.items()}

@@ -42,8 +42,11 @@ from xce.model.values import Label
 _count = partial(parse_whole, what="It", lowest=0, highest=limits.INSTANCES)
 _positive = partial(_count, lowest=1)
 
-# An instance is one task, and its service restarts it.
-_BATCH_OPTIONS = ("tasks", "array", "retries", "retry_mem")
+# An instance is one task, its service restarts it, and no executor leases it.
+_BATCH_OPTIONS = (
+    *("tasks", "array", "retries", "retry_mem"),
+    *("namespace", "annotations", "expose", "executor_spec"),
+)
 _OWN_KEYS: Keys = {
     "name": ("name", partial(read_name, what="service")),
     "environment": ("environment", read_environment_name),
