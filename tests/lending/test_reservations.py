@@ -2,6 +2,7 @@ import pytest
 
 from tests.lending.rig import Rig, cpus
 from tests.state.machine import ADMIN, OTHER_USER, USER
+from xce.model import limits
 from xce.model.claims import CPU
 from xce.model.commands import ExpireSessions, Forget, GiveUpAttempts, SetQuota
 from xce.model.errors import Status
@@ -269,3 +270,14 @@ def test_only_an_operator_reserves_for_another_user_and_nobody_else_touches_it()
         Reserve((cpus(1),), reservation=reservation),
     ):
         assert rig.do(request, USER).status is Status.FORBIDDEN
+
+
+def test_only_reservations_that_have_not_ended_count_against_their_limit(monkeypatch):
+    monkeypatch.setattr(limits, "SESSIONS_PER_USER", 2)
+    rig = Rig()
+    first, _ = (rig.reserve(cpus(1)) for _ in range(2))
+    assert "2 reservations at once" in rig.do(Reserve((cpus(1),)), USER).message
+    assert rig.hosts(rig.reserve(cpus(1), author=ADMIN)) != ["pending"]
+    rig.do(ReleaseReservations(first), USER)
+    rig.pass_time()
+    assert rig.hosts(rig.reserve(cpus(1))) != ["pending"]

@@ -92,13 +92,7 @@ def _target(state: State, request: Reserve, author: Identity, session: int) -> R
         raise Refused(Status.FORBIDDEN, problem)
     if known := table.keys.get((user, request.key)):
         return find_reservation(state, known, author)
-    if len(table.rows) >= limits.RESERVATIONS or table.counts[user] >= limits.SESSIONS_PER_USER:
-        raise Refused(
-            Status.CONFLICT,
-            f"a user may have {limits.SESSIONS_PER_USER} reservations, and the cluster "
-            f"{limits.RESERVATIONS}, with those that ended within `finished_retain`: wait, or "
-            "expand one",
-        )
+    _check_room(state, user)
     ttl_ms, longest_ms = request.ttl_ms, queue_for(state, queue, user).max_time_ms
     if not (session or ttl_ms):  # Nothing else would end it.
         ttl_ms = min(DEFAULT_TTL_MS, longest_ms or DEFAULT_TTL_MS)
@@ -116,6 +110,21 @@ def _target(state: State, request: Reserve, author: Identity, session: int) -> R
         request.begin_ms,
         ttl_ms,
     )
+
+
+def _check_room(state: State, user: str) -> None:
+    """Those that have ended count only as the finished jobs that their resources are."""
+    table, live, most = state.lending.reservations, state.jobs.ties.live, limits.SESSIONS_PER_USER
+    has_too_many = (
+        min(table.counts[user], len(live)) >= most
+        and sum(table.rows[each].user == user for each in live) >= most
+    )
+    if has_too_many or len(live) >= limits.RESERVATIONS:
+        raise Refused(
+            Status.CONFLICT,
+            f"a user may have {most} reservations at once, and the cluster "
+            f"{limits.RESERVATIONS}: release one, or expand one",
+        )
 
 
 def _specs(

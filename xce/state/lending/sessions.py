@@ -182,7 +182,8 @@ def close(state: State, session: Session, ending: NoticeKind, why: str) -> None:
     lending.sessions.remove(session)
     lending.mail.drop(session.id)
     rescind_offers_to(state, session.id, why)
-    for reservation_id in sorted(lending.reservations.of_session.get(session.id, ())):
+    held = lending.reservations.of_session.get(session.id, set())
+    for reservation_id in sorted(held.intersection(state.jobs.ties.live)):
         end_reservation(state, lending.reservations.rows[reservation_id], ending, why)
     drop_nodes(state, session.id)
     if session.terms.kind is SessionKind.PROVIDER:
