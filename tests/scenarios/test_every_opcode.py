@@ -46,6 +46,7 @@ def test_each_is_used_or_reserved():
     line.place(on(job_id))
     until_running(cluster, job_id)
     assert call(RunTasks(job_id, 0, (TaskGroup("w1", 1),), (b"run", b"1", b"0"))).count == 1
+    cluster.workers["w1"].load["r1m"] = 0.5
     cluster.world.run_for(5000)  # For heartbeats, load and usage.
     call(messages.ControlJobs(JobAction.CANCEL, (job_id,)))
     cluster.finish(job_id)

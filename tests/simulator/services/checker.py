@@ -84,7 +84,7 @@ class ServiceChecker(Checker):
     def on_spawned(self, worker, attempt, launch):
         job = self._placements[AttemptId(attempt.job_id, attempt.number)]
         if job.service and job.spec.on_partition is not OnPartition.REPLACE:
-            others = (self._placements[each] for each in self.running - self.unsupervised)
+            others = (self._placements[e] for e in self.running - self.unsupervised if not e.task)
             copies = [
                 n.id for n in others if (n.service, n.instance) == (job.service, job.instance)
             ]
