@@ -5,14 +5,24 @@ import contextlib
 import pytest
 from playwright.sync_api import expect
 
+from tests.dashboard.conftest import SETTINGS
 from tests.dashboard.test_access import MARKUP
 from tests.processes.cluster import wait_for
+
+
+def forget_nodes(client):
+    """Those of an executor that has gone stay listed, and the other tests know only `w1`."""
+    if len(client.workers()) > 1:
+        client.apply_config(f'{SETTINGS}\n[persist]\nworker_retain = "100ms"')
+        wait_for(lambda: len(client.workers()) == 1, "the nodes to be forgotten")
+        client.apply_config(SETTINGS)
 
 
 @pytest.fixture
 def register(client):
     """The sessions end with the test."""
     with contextlib.ExitStack() as stack:
+        stack.callback(forget_nodes, client)
 
         def opened(kind, name, **terms):
             session = client.register(kind, name, failover_timeout="1h", **terms)
