@@ -111,10 +111,6 @@ def submit_job(client: BlockingBase, job: dict[str, Any]) -> str:
             raise
     for warning in caught or ():
         print_notice(f"Warning: {warning.message}")
-    if job.get("reservation") and not caught:
-        from xce.cli.reservation_room import warn_if_too_large
-
-        warn_if_too_large(client, job_id, job["reservation"])
     return job_id
 
 

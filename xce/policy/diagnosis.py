@@ -128,8 +128,6 @@ def _loans_in_the_way(books: Books, obstacle: Obstacle) -> str:
 
 def why_never(state: State, outlook: Outlook, shape: Shape) -> str:
     """Empty if some known hosts, or providers' templates, could run it when open and empty."""
-    if shape.account.inside:
-        return ""
     books, wants = Books(state, outlook), Wants.of(state.site, shape)
     promised = _promised_hosts(state, shape.minimum_tasks)
     gatekeeper, hosts = Gatekeeper(books), [*state.site.hosts.values(), *promised.values()]

@@ -19,8 +19,10 @@ from xce.model.identity import RequestId
 from xce.model.jobs import FINAL_STATES, JobSpec, PastJob
 from xce.model.messages import ControlJobs, Controlled, Submit, SubmitMany, Submitted, SubmittedMany
 from xce.model.requirement_text import parse_requirement
+from xce.model.session_ids import format_reservation
 from xce.model.validation import check_filter, check_spec, check_variants
 from xce.policy.diagnosis import why_never
+from xce.policy.reservation_room import lacking_in_reservation
 from xce.state.describing import past_of
 from xce.state.lookup import may_be_in_history
 from xce.state.shapes import Shape
@@ -173,6 +175,15 @@ class Intake:
         job = state.jobs.rows.get(job_id)
         if job is None or job.state in FINAL_STATES:
             return ""
+        if job.spec.reservation:
+            short, shown = (
+                lacking_in_reservation(state, job.spec),
+                format_reservation(job.spec.reservation),
+            )
+            return short and (
+                f"job {job_id} will wait, since it needs more {short} than {shown} has for it "
+                f"(see `xce reservation expand {shown} --help`)"
+            )
         supplies = [each.supply for each in state.lending.providers.values()]
         as_of = (state.site, state.site.changes, supplies)
         if as_of != self._warnings_as_of or len(self._warnings) >= WARNINGS_REMEMBERED:
