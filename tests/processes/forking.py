@@ -13,6 +13,7 @@ import sys
 import tempfile
 import threading
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from tests.processes.forked_daemon import ForkedDaemon
@@ -58,6 +59,16 @@ class _Servers:
             if (modules, name) not in self._started:
                 self._started[modules, name] = self._start(modules)
         return self._started[modules, name]
+
+    @cached_property
+    def stand_in(self):
+        """It outlasts a script, whose commands in the background may have yet to open it."""
+        path = Path(self._stack.enter_context(tempfile.TemporaryDirectory()), "xce")
+        descriptor, daemons = self.socket_of(FOR_COMMANDS).fileno(), "|".join(STARTS_DAEMONS)
+        proxy = shlex.join(_proxy(descriptor))
+        path.write_text(STAND_IN.format(daemons=daemons, descriptor=descriptor, proxy=proxy))
+        path.chmod(0o700)
+        return path
 
     def _start(self, modules):
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -116,18 +127,10 @@ def run_bash(script, env, **options):
     """
     env = env | {"PATH": f"{Path(sys.executable).parent}:{env['PATH']}"}
     options |= {"env": env, "capture_output": True, "text": True}
-    with tempfile.TemporaryDirectory() as directory:
-        if _servers and _servers.suit(env) and not SETS_ONE_READ_AT_START.search(script):
-            descriptor = _servers.socket_of(FOR_COMMANDS).fileno()
-            stand_in, proxy = Path(directory, "xce"), shlex.join(_proxy(descriptor))
-            daemons = "|".join(STARTS_DAEMONS)
-            stand_in.write_text(
-                STAND_IN.format(daemons=daemons, descriptor=descriptor, proxy=proxy)
-            )
-            stand_in.chmod(0o700)
-            script = f"hash -p {shlex.quote(str(stand_in))} xce; {script}"
-            options["pass_fds"] = [descriptor]
-        return subprocess.run(["bash", "-euo", "pipefail", "-c", script], check=False, **options)
+    if _servers and _servers.suit(env) and not SETS_ONE_READ_AT_START.search(script):
+        script = f"hash -p {shlex.quote(str(_servers.stand_in))} xce; {script}"
+        options["pass_fds"] = [_servers.socket_of(FOR_COMMANDS).fileno()]
+    return subprocess.run(["bash", "-euo", "pipefail", "-c", script], check=False, **options)
 
 
 def start_daemon(name, arguments, log, prefix=(), **options):

@@ -113,7 +113,8 @@ def test_every_method_keyword_and_field_is_documented():
         assert re.search(rf"`{name}[`(]", page("python")), name
     names = [name for name in xce.__all__ if name != "__version__"]
     exported = [getattr(xce, name) for name in names]
-    assert set(Result.__subclasses__()) <= set(exported)
+    results = {each for each in Result.__subclasses__() if each.__module__.startswith("xce.client")}
+    assert results <= set(exported)
     names += [name for each in exported for name in getattr(each, "__struct_fields__", ())]
     names += [member.name.lower() for member in (*Cause, *Ending) if member]
     text = "".join(map(page, ("python", "results", "parallel", "history", "scheduling", "events")))

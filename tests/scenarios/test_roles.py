@@ -30,6 +30,7 @@ from xce.raft.messages import Message
 from xce.wire.bindings import REQUESTS
 
 PEOPLE = {Role.USER, Role.OPERATOR, Role.ADMIN}
+OPERATORS = {Role.OPERATOR, Role.ADMIN}
 
 # Written apart from the product's table. No token may send a request that is not here.
 MAY_SEND = {
@@ -51,15 +52,24 @@ MAY_SEND = {
         ("AddMember RemoveMember TransferPrimary TakeSnapshot TakeDigest", {Role.ADMIN}),
         ("ReconcileWorkers PruneJobs CreateBackup ListBackups ReadBackup Restore", {Role.ADMIN}),
         (
-            "Join Heartbeat Report ReportLoad ReportUsage ReportCheckpoint ReportHealth",
+            "Join Report ReportLoad ReportUsage ReportCheckpoint ReportHealth ReportVolumes",
             {Role.WORKER, Role.ADMIN},
         ),
+        ("Heartbeat", {Role.WORKER} | OPERATORS),
+        ("OpenSession ControlSession PollSession SendMessage AnswerOffers ListSessions", PEOPLE),
+        ("Reserve RenewReservation ReleaseReservations EmptyCache ListReservations", PEOPLE),
+        ("ListLoans ListRoles ListProviders ReadTable", PEOPLE),
+        ("ChangeRole ActForRole DescribeSite LeaseJobs RenewLeases EndLeases", OPERATORS),
+        ("DispatchJobs SetReasons JoinAsScheduler PlaceJobs GiveReasons", OPERATORS),
+        ("DescribeSupply ReportHost", OPERATORS),
     ]
     for name in names.split()
 }
 # Beside Raft's: between controllers, and from one to a client or a worker.
 NOT_FOR_TOKENS = """PeerHello FetchHistory HistoryRows ControllerList TaskNotice
-    StartAttempt StopAttempt SignalAttempt AdjustAttempt CheckpointAttempt CheckHealth"""
+    StartAttempt StopAttempt SignalAttempt AdjustAttempt CheckpointAttempt CheckHealth
+    SchedulerConfig SchedulerWorkerPage SchedulerJobPage NewSchedulerJobs SchedulerJob JobStarted
+    JobExited JobFailed ValuesChanged SchedulerQueue DispatchFailed"""
 RENAMING = ActionOptions(changes=JobSpec(name="new"), changed=("name",))
 BLANKS = {
     inspect.IntType: 1,
@@ -141,7 +151,7 @@ def test_a_request_reaches_another_users_job_only_as_far_as_its_rule_says(asker,
     job_id = cluster.new_client(token="user").call(Submit(cluster.spec())).job_id
     line, requests = Line(cluster, cluster.primary, asker), list(requests_about(job_id))
     public = {type(body).__name__ for body, reach in requests if reach is Reach.ALL}
-    assert public == {"ListJobs", "WaitJobs", "ExplainJob"}
+    assert public == {"ListJobs", "WaitJobs", "ExplainJob", "ReadTable"}
     for body, reach in requests:
         is_allowed = reach in reaches
         if getattr(body, "action", None) is JobAction.FORCE_END:

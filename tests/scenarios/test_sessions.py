@@ -250,3 +250,10 @@ def test_a_new_primary_asks_for_no_host_while_its_workers_are_on_their_way(clust
     cluster.workers["w1"].thaw()
     cluster.finish(job_id)
     assert not cluster.checker.state.lending.provided
+
+
+def test_the_nodes_of_an_executor_that_has_gone_are_forgotten(cluster):
+    session, workers = executor(cluster), cluster.checker.state.workers
+    assert sorted(workers) == ["a@one", "b@one", "w1"]
+    cluster.client.call(ControlSession(session, SessionAction.CLOSE))
+    cluster.until(lambda: list(workers) == ["w1"], 120_000)

@@ -1,14 +1,16 @@
-"""Each key of `[workers]`, `[persist]` and `[each_user]` changes what a running cluster does."""
+"""Each key of the fixed tables, such as `[workers]`, changes what a running cluster does."""
 
 import pytest
 
 from tests.scenarios.staging import Line, Tap, files_of, fill_log, noted, started, until_running
+from xce.controller.core.lending.attendance import BURST_SECONDS
 from xce.model.attempts import AttemptId
 from xce.model.config_keys import SECTIONS
 from xce.model.errors import Refusal
 from xce.model.history_messages import ListHistory
 from xce.model.jobs import JobSpec, JobState
 from xce.model.messages import Done, ListWorkers, Ping, ShowConfig, Submit
+from xce.model.sessions import OpenSession, SessionId, SessionKind, Terms
 from xce.model.worker_messages import Heartbeat
 from xce.model.workers import Gate, WorkerState
 
@@ -149,6 +151,32 @@ def accepted(cluster, ask):
     return sum(not isinstance(line.answer(seq), Refusal) for seq in sent)
 
 
+def opening(kind, failover_ms=60_000):
+    return OpenSession(Terms(kind, "one", failover_ms))
+
+
+def life_of_an_offer(cluster):
+    loans = cluster.primary.state.lending.loans.rows
+    cluster.client.call(opening(SessionKind.FRAMEWORK))
+    cluster.until(lambda: loans)
+    first = min(loans)
+    return time_until(cluster, lambda: first not in loans)
+
+
+def longest_failover_minutes(cluster):
+    asked = (cluster.client.call(opening(SessionKind.HOLDER, n * 60_000)) for n in range(1, 9))
+    return sum(isinstance(each, SessionId) for each in asked)
+
+
+def life_of_a_silent_scheduler(cluster):
+    cluster.client.call(opening(SessionKind.SCHEDULER, 0))
+    return time_until(cluster, lambda: not cluster.primary.state.lending.sessions.rows)
+
+
+def session_calls_accepted(cluster):
+    return accepted(cluster, lambda _: opening(SessionKind.HOLDER)) / BURST_SECONDS
+
+
 def scripts_accepted(cluster):
     return accepted(
         cluster, lambda each: Submit(JobSpec(script=b"%05d" % each * 10_000, hold=True))
@@ -190,6 +218,11 @@ EFFECTS = {
         0,
         {"10": 40, "20": 80},
     ),
+    "offer_timeout": (life_of_an_offer, 110, {"1s": 1000, "3s": 3000}),
+    "max_failover": (longest_failover_minutes, 0, {"2m": 2, "5m": 5}),
+    "scheduler_timeout": (life_of_a_silent_scheduler, 110, {"1s": 1000, "3s": 3000}),
+    "calls_per_second": (session_calls_accepted, 0, {"2": 2, "5": 5}),
+    "rates": (session_calls_accepted, 0, {"{ user = 2 }": 2, "{ user = 4, guest = 1 }": 4}),
 }
 
 
@@ -199,5 +232,6 @@ EFFECTS = {
 def test_a_key_takes_effect(section, key):
     measure, tolerance, expected = EFFECTS[key]
     for value, amount in expected.items():
-        cluster = started(1, workers=1, settings=f'[{section}]\n{key} = "{value}"')
+        text = value if value.startswith("{") else f'"{value}"'
+        cluster = started(1, workers=1, settings=f"[{section}]\n{key} = {text}")
         assert measure(cluster) == pytest.approx(amount, abs=tolerance)

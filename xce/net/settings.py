@@ -242,7 +242,7 @@ def _kind_of_file(table: Table) -> str | None:
         return "api.toml" if "tls_key" in values else "client.toml or worker.toml"
     if "host_token" in values:
         return "submit-host.toml"
-    if values and values.keys() <= {"workers", "persist", "each_user", "queues"}:
+    if values and values.keys() <= {"workers", "persist", "each_user", "sessions", "queues"}:
         return "cluster.toml"
     return None
 

@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from xce.model.commands import Forget, WorkerId
 from xce.model.limits import REMEMBERED_CLIENTS, REMEMBERED_RESULTS
-from xce.model.workers import Gate, WorkerState
+from xce.model.workers import Gate, Worker, WorkerState
 from xce.state.tables import State
 
 ROWS_PER_ENTRY = 1000
@@ -53,7 +53,7 @@ def forgettable(state: State, now_ms: int, idle_lsn: int = 0) -> Forget | None:
         if worker.state is WorkerState.UNAVAILABLE
         and worker.gate is Gate.OPEN  # Or it would come back open.
         and worker.maintenance is None
-        and worker.since_ms <= now_ms - persist.worker_retain_ms
+        and (worker.since_ms <= now_ms - persist.worker_retain_ms or _is_abandoned(state, worker))
         and not jobs.count_on(worker.name)
     )
     excess = len(state.clients.known) - REMEMBERED_CLIENTS
@@ -69,6 +69,11 @@ def forgettable(state: State, now_ms: int, idle_lsn: int = 0) -> Forget | None:
         tuple(hoarders or clients),
     )
     return None if command == Forget() else command
+
+
+def _is_abandoned(state: State, worker: Worker) -> bool:
+    """A node whose executor has gone is no failed host, and should not be listed as one."""
+    return worker.lender is not None and worker.lender.session not in state.lending.sessions.rows
 
 
 def _hoarders(state: State) -> list[int]:

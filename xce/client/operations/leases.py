@@ -60,7 +60,7 @@ def report_site(
 def lease_jobs(
     client: BaseClient, session: str, held: Iterable[LeaseId] = (), *, wait: Duration | None = None
 ) -> Operation[list[Lease]]:
-    """Its leases that are not among `held`. With `wait`, it returns once there is one."""
+    """Its leases that are not among `held`. It may wait for one, for `wait` at most."""
     request = leases.LeaseJobs(parse_session(session), _parse_leases(held), wait_ms(wait))
     return list(map(lease_result, (yield from ask(request, leases.LeaseList)).leases))
 
