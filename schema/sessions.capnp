@@ -34,6 +34,7 @@ struct Session {
   isIdle @6 :Bool;
   capacity @7 :List(Values.Amount);  # What a watcher was last told,
   free @8 :List(Values.Amount);
+  pausedUntilMs @9 :UInt64;  # Until then, too, it gets only what no job wants.
 }
 
 struct SessionNotice {

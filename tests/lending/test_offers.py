@@ -10,6 +10,7 @@ from xce.model.claims import CPU, IDLE_CPU, Share
 from xce.model.commands import (
     CallOffMaintenance,
     ExpireSessions,
+    Forget,
     ForgetVolumes,
     NewOffer,
     PlaceJobs,
@@ -254,6 +255,7 @@ def test_messages_go_to_a_task_and_back_and_only_for_its_owner():
 
 def test_what_a_role_reserves_outlives_its_framework_and_goes_to_nobody_else():
     rig = Rig(hosts=1)
+    rig.do(ChangeRole(FrameworkRole("user")))
     framework = rig.register("framework")
     steps = OfferStep(StepKind.RESERVE, amounts=amounts(3)), launch("a", 2, is_reserved=True)
     assert not any(
@@ -292,6 +294,7 @@ def test_an_operators_reservation_rescinds_offers_only_if_it_succeeds():
 
 def test_a_volume_has_one_task_at_a_time_and_keeps_its_space_until_it_is_deleted():
     rig = Rig(hosts=1, resources=(Amount("disk", 100),))
+    rig.do(ChangeRole(FrameworkRole("user")))
     framework = rig.register("framework")
     create, destroy = (
         OfferStep(StepKind.CREATE_VOLUME, "db", (Amount("disk", 60),)),
@@ -361,3 +364,45 @@ def test_maintenance_asks_those_who_are_there_and_keeps_their_answers():
     assert answers == [Consent.DECLINED, Consent.UNANSWERED]
     rig.do(CallOffMaintenance("w1"))
     assert rig.kinds(there) == ["inverse_rescinded"]
+
+
+@pytest.mark.parametrize("returns_anew", [False, True])
+def test_a_framework_that_keeps_handing_its_offer_back_starves_no_job(returns_anew):
+    rig = Rig(hosts=1)
+    running, first, second = (rig.submitted(author=OTHER_USER, millicpus=4000) for _ in range(3))
+    framework = rig.register("framework")
+    rig.pass_time(10**7).ended(running)
+    (offer,) = rig.pass_time(100).offers(framework)
+    framework = rig.register("framework") if returns_anew else framework
+    rig.answer(framework, offer)
+    assert rig.pass_time().state_of(first) == "running"
+    rig.pass_time(2000).ended(first)
+    assert rig.offers(framework) and rig.state_of(second) == "pending"
+
+
+def test_only_a_role_that_an_operator_has_set_keeps_anything():
+    rig = Rig(hosts=1)
+    framework = rig.register("framework")
+    steps = OfferStep(StepKind.RESERVE, "", amounts(1)), OfferStep(StepKind.CREATE_VOLUME, "data")
+    refused = rig.answer(framework, rig.pass_time().offers(framework)[0], *steps).results
+    assert all("xce role set user" in each.problem for each in refused)
+    rig.do(ChangeRole(FrameworkRole("user")))
+    taken = rig.answer(framework, rig.pass_time().offers(framework)[0], *steps).results
+    assert not any(each.problem for each in taken)
+
+
+def test_an_offer_is_of_no_use_once_the_role_is_lost():
+    rig = Rig(hosts=1)
+    rig.do(ChangeRole(FrameworkRole("team", users=("user",))))
+    framework = rig.register("framework", role="team")
+    (offer,) = rig.pass_time().offers(framework)
+    rig.do(ChangeRole(FrameworkRole("team")))
+    assert "no longer" in rig.answer(framework, offer, launch("late")).results[0].problem
+
+
+def test_what_is_reserved_on_a_forgotten_worker_goes_with_it():
+    rig = Rig(hosts=1)
+    rig.do(ActForRole("user", "w1", OfferStep(StepKind.RESERVE, "", amounts(4))))
+    rig.do(ActForRole("user", "w1", OfferStep(StepKind.CREATE_VOLUME, "data")))
+    rig.do(Forget(workers=(rig.silence("w1"),)))
+    assert [each.kind for each in rig.state.lending.loans.rows.values()] == [LoanKind.VOLUME]

@@ -281,3 +281,33 @@ def test_only_reservations_that_have_not_ended_count_against_their_limit(monkeyp
     rig.do(ReleaseReservations(first), USER)
     rig.pass_time()
     assert rig.hosts(rig.reserve(cpus(1))) != ["pending"]
+
+
+def test_a_gang_gives_up_its_preferences_and_is_packed_to_fit():
+    rig = Rig()
+    hosts = rig.hosts(rig.reserve(cpus(2, "w1"), cpus(2, "w2"), cpus(4)))
+    assert hosts[0] == hosts[1] != hosts[2] and "pending" not in hosts
+    rig = Rig(hosts=1)
+    rig.join("small", 3)
+    assert rig.hosts(rig.reserve(cpus(3), cpus(2), cpus(2))) == ["small", "w1", "w1"]
+
+
+def test_the_cache_runs_into_no_booking_and_opens_no_window():
+    rig = Rig(QUEUES, hosts=1)
+    booked = rig.reserve(cpus(4), author=ADMIN, begin_ms=rig.time_ms + HOUR, ttl_ms=HOUR)
+    rig.do(ReleaseReservations(rig.reserve(cpus(4), ttl_ms=1000)), USER)
+    assert rig.hosts(rig.reserve(cpus(4), ttl_ms=2 * HOUR)) == ["pending"]
+    assert rig.pass_time(HOUR).hosts(booked) == ["w1"]
+
+    rig = Rig('[queues.normal]\ncache = "5m"\ndispatch_window = "0:00-0:02"\n', hosts=1)
+    rig.do(ReleaseReservations(rig.reserve(cpus(4))), USER)
+    assert rig.pass_time(180_000).state.lending.loans.rows
+    assert rig.hosts(rig.reserve(cpus(4))) == ["pending"]
+
+
+def test_a_key_of_an_ended_session_is_refused_to_the_next():
+    rig = Rig()
+    rig.reserve(cpus(1), session=(first := rig.register("holder")), key="query")
+    rig.do(ExpireSessions((first,)))
+    again = Reserve((cpus(1),), rig.register("holder"), key="query")
+    assert rig.call(again).status is Status.CONFLICT

@@ -3,6 +3,7 @@ import pytest
 from tests.lending.rig import Rig, cpus
 from tests.state.machine import ADMIN, GIB
 from xce.model.commands import TendProviders
+from xce.model.offers import ActForRole, OfferStep, StepKind
 from xce.model.providers import DescribeSupply, HostPhase, ReportHost, Supply, Template
 from xce.model.sessions import SessionAction
 from xce.model.values import Amount, Label
@@ -121,3 +122,18 @@ def test_a_host_that_joins_too_late_gets_no_job():
     cloud.do(TendProviders(late=(name,)))
     cloud.join(name)
     assert cloud.pass_time().state_of(job) == "pending"
+
+
+def test_a_dead_host_is_returned_with_what_was_kept_on_it():
+    cloud = Cloud(maximum=1)
+    job_id = cloud.submitted()
+    cloud.ask()
+    cloud.join(name := next(iter(cloud.provided)), 2)
+    cloud.pass_time().ended(job_id)
+    cloud.do(ActForRole("user", name, OfferStep(StepKind.CREATE_VOLUME, "data")))
+    cloud.do(TendProviders(idle=(name,)))
+    assert cloud.provided[name].phase is HostPhase.JOINED
+    cloud.silence(name)
+    cloud.do(TendProviders(idle=(name,)))
+    cloud.call(ReportHost(cloud.session, name, True))
+    assert not (cloud.provided or cloud.state.lending.loans.rows)

@@ -15,6 +15,7 @@ from xce.model.errors import Status
 from xce.model.identity import Identity, Role
 from xce.model.jobs import ActionOptions, JobAction, JobSpec
 from xce.model.messages import ControlJobs, PeerHello, Ping, Submit
+from xce.model.reservations import EmptyCache, ReleaseReservations, Reserve
 from xce.model.service_messages import (
     ApplyService,
     ControlService,
@@ -113,7 +114,9 @@ def test_a_request_is_served_only_to_its_roles_and_a_refusal_changes_nothing(rec
     line.ask(Ping())
     status = getattr(line.ask(blank(inspect.type_info(record))), "status", Status.OK)
     roles = MAY_SEND.get(record.__name__, ())
-    if role in roles:
+    if (record, role) == (EmptyCache, Role.USER):  # Of every queue.
+        assert status is Status.FORBIDDEN
+    elif role in roles:
         assert status not in (Status.FORBIDDEN, Status.UNSUPPORTED, Status.UNAUTHENTICATED)
     else:
         assert status is (Status.FORBIDDEN if roles else Status.UNSUPPORTED)
@@ -125,6 +128,8 @@ def requests_about(job_id):
     for record, rule in RULES.items():
         body, names = blank(inspect.type_info(record)), record.__struct_fields__
         values = {"job_id": job_id, "job_ids": (job_id,), "queue": "normal"}
+        if record is Reserve:  # Its queue is where its own reservation is to wait.
+            continue
         if rule.roles == PEOPLE and (
             named := {each: values[each] for each in names if each in values}
         ):
@@ -156,7 +161,7 @@ def test_a_request_reaches_another_users_job_only_as_far_as_its_rule_says(asker,
         is_allowed = reach in reaches
         if getattr(body, "action", None) is JobAction.FORCE_END:
             is_allowed = asker == "admin"
-        elif isinstance(body, ControlQueue) and asker == "user":
+        elif isinstance(body, ControlQueue | EmptyCache | ReleaseReservations) and asker == "user":
             is_allowed = False
         status = getattr(line.ask(body), "status", Status.OK)
         assert (status is not Status.FORBIDDEN) == is_allowed, body

@@ -7,9 +7,10 @@ from xce.model import leases, providers
 from xce.model.claims import CPU, IDLE_CPU
 from xce.model.dispatching import Dispatch, DispatchJobs, GivenReason, SetReasons
 from xce.model.errors import Status
-from xce.model.jobs import JobAction, JobSpec, JobState, Remote
-from xce.model.messages import ControlJobs, ExplainJob, ReadOutput, Stream, Submit
+from xce.model.jobs import ActionOptions, JobAction, JobSpec, JobState, Remote
+from xce.model.messages import ControlJobs, Done, ExplainJob, ReadOutput, Stream, Submit
 from xce.model.reasons import Cause
+from xce.model.reservations import RenewReservation, Reserve, Wanted
 from xce.model.sessions import (
     ControlSession,
     OpenSession,
@@ -18,6 +19,7 @@ from xce.model.sessions import (
     SessionKind,
     Terms,
 )
+from xce.model.site_messages import ScheduleMaintenance
 from xce.model.values import Amount, Label
 
 SITE = """
@@ -257,3 +259,29 @@ def test_the_nodes_of_an_executor_that_has_gone_are_forgotten(cluster):
     assert sorted(workers) == ["a@one", "b@one", "w1"]
     cluster.client.call(ControlSession(session, SessionAction.CLOSE))
     cluster.until(lambda: list(workers) == ["w1"], 120_000)
+
+
+@pytest.mark.parametrize("rival", ["booking", "job", "maintenance"])
+def test_a_user_renews_only_up_to_what_has_been_promised_the_room(cluster, rival):
+    user, call = cluster.new_client(token="user"), cluster.client.call
+    later_ms, whole = cluster.client.wall_ms + 60_000, (Wanted(2000),)
+    if rival == "booking":
+        call(Reserve(whole, begin_ms=later_ms))
+    elif rival == "job":
+        cluster.submit(10**6, time_limit_ms=60_000)
+        cluster.submit(millicpus=2000)
+    else:
+        call(ScheduleMaintenance("w1", later_ms))
+    held = user.call(Reserve((Wanted(1000 if rival == "job" else 2000),), ttl_ms=10_000)).id
+    cluster.until(lambda: cluster.checker.state.ledger.lenders)
+    assert user.call(RenewReservation(held, 30_000)) == Done()
+    assert "is kept for" in str(user.call(RenewReservation(held, 90_000)))
+    assert call(RenewReservation(held, 90_000)) == Done()
+
+
+def test_a_leased_jobs_time_limit_is_not_changed_in_vain(cluster):
+    session, job_id = executor(cluster), cluster.submit(queue="far")
+    assert lease(cluster, session)
+    options = ActionOptions(changes=JobSpec(time_limit_ms=1000), changed=("time_limit_ms",))
+    refused = cluster.client.call(ControlJobs(JobAction.MODIFY, (job_id,), options=options))
+    assert "requeue it first" in str(refused)

@@ -9,7 +9,7 @@ from xce.model.config_keys import SECTIONS
 from xce.model.errors import Refusal
 from xce.model.history_messages import ListHistory
 from xce.model.jobs import JobSpec, JobState
-from xce.model.messages import Done, ListWorkers, Ping, ShowConfig, Submit
+from xce.model.messages import ApplyConfig, Done, ListWorkers, Ping, ShowConfig, Submit
 from xce.model.sessions import OpenSession, SessionId, SessionKind, Terms
 from xce.model.worker_messages import Heartbeat
 from xce.model.workers import Gate, WorkerState
@@ -169,8 +169,12 @@ def longest_failover_minutes(cluster):
 
 
 def life_of_a_silent_scheduler(cluster):
-    cluster.client.call(opening(SessionKind.SCHEDULER, 0))
-    return time_until(cluster, lambda: not cluster.primary.state.lending.sessions.rows)
+    text = cluster.primary.state.config.text
+    cluster.client.call(ApplyConfig(f'{text}\n[queues.normal]\nscheduler = "one"'))
+    session = cluster.client.call(opening(SessionKind.SCHEDULER, 0))
+    return time_until(
+        cluster, lambda: session.id not in cluster.primary.state.lending.sessions.rows
+    )
 
 
 def session_calls_accepted(cluster):

@@ -89,6 +89,7 @@ CRON_ELEMENTS = 10_000  # Of an entry's array, which a collision cancels in one 
 QUOTAS = 10_000
 
 SESSIONS = 20_000
+BOOKINGS_KEPT = 32  # The oldest reservations that begin later.
 SESSIONS_PER_USER = 5000  # Also of reservations, and of roles' reservations and volumes.
 NOTICES = 10_000  # Of a session, unacknowledged. Beyond that the oldest are dropped.
 NOTICE_BYTES = 4 * MIB  # Of their messages.

@@ -53,6 +53,7 @@ class Session(Record):
     is_idle: bool = False
     capacity: tuple[Amount, ...] = ()  # What a watcher was last told,
     free: tuple[Amount, ...] = ()
+    paused_until_ms: int = 0  # It has kept an offer from a job in vain, and goes ahead of none.
 
 
 class NoticeKind(IntEnum):

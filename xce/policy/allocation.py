@@ -76,7 +76,8 @@ class Allocator:
     def take_turns(self, before: Rank) -> None:
         """Make the offers that go ahead of the job of that rank."""
         while self._earliest < before and not self._is_spent:
-            eager = [each for each in self._hopeful.values() if not each.is_idle]
+            awake = [each for each in self._hopeful.values() if not each.is_idle]
+            eager = [each for each in awake if each.paused_until_ms <= self._books.now_ms]
             self._earliest = min(map(self._rank_in_line, eager), default=_AFTER_ALL)
             if self._earliest >= before:
                 return

@@ -6,10 +6,13 @@ gangs never wait for each other.
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
-from xce.model.claims import Claim, job_owner
+from msgspec.structs import replace
+
+from xce.model.claims import CPU, Claim, job_owner
 from xce.model.jobs import HOST_LABEL, Job, JobState
 from xce.policy.books import Books
 from xce.policy.holding import HOSTS_CONSIDERED, keep
@@ -136,6 +139,27 @@ class Gangs:
         hosts: Callable[[Wants], Iterator[Host]],
         admits: Callable[[Wants, Host], bool],
     ) -> list[Host] | None:
+        """As it would like, or else without its preferences, or else packed from either end."""
+        if seats := self._fill(members, free, hosts, admits):
+            return seats
+        if len({each.wants.shape for each in members}) == 1:
+            return None  # Any room that one member takes is as good as any other.
+        plain = [Member(_without_preference(job), wants) for job, wants in members]
+
+        def by_room(wants: Wants, sign: int) -> Iterator[Host]:
+            found = islice(hosts(wants), HOSTS_CONSIDERED + len(members))
+            return iter(sorted(found, key=lambda host: sign * free(host.name, CPU)))
+
+        orders = (hosts, partial(by_room, sign=1), partial(by_room, sign=-1))
+        return next(filter(None, (self._fill(plain, free, each, admits) for each in orders)), None)
+
+    def _fill(
+        self,
+        members: list[Member],
+        free: Free,
+        hosts: Callable[[Wants], Iterator[Host]],
+        admits: Callable[[Wants, Host], bool],
+    ) -> list[Host] | None:
         """Those that name a host go first, and then the largest. Each takes the first that fits."""
         books, known = self._books, self._books.state.site.hosts
         taken: Counter[Stock] = Counter()
@@ -176,6 +200,10 @@ class Gangs:
         demands = member.wants.alternatives[0]
         shares = shares_for(self._books.state.site, [(host, 1)], demands.per_task | demands.shared)
         return Claim(job_owner(member.job.id), member.wants.shape.account, tuple(shares), host.name)
+
+
+def _without_preference(job: Job) -> Job:
+    return replace(job, tie=replace(job.tie, prefer="")) if job.tie and job.tie.prefer else job
 
 
 def _hardest_first(member: Member) -> tuple[int, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
 
+from xce.model import limits
 from xce.model.attempts import AttemptId
 from xce.model.claims import CPU, IDLE_CPU, JOBS, SLOTS, Account, Claim, Share, job_owner, pool_for
 from xce.model.commands import Eviction, NewOffer, PlaceJobs, Placement, Seat, WorkerId
@@ -33,7 +34,6 @@ from xce.state.tables import State
 
 SEATS_PER_ENTRY = 100
 PREEMPTION_HOSTS = 2000  # Searched in one pass, for the jobs that found room by it.
-BOOKINGS_KEPT = 32  # The oldest reservations that begin later.
 PLACES_HELD = 16  # For the first job of this many shapes,
 PLACES_SOUGHT = 64  # of this many that don't fit.
 # A pass runs on the controller's loop, so it is cut short after this many steps, each about as
@@ -121,6 +121,14 @@ class Planner:
             line.add_shape(shape)
         while line and self._seats < SEATS_PER_ENTRY:
             self._step(line)
+
+    def hold_front_places(self) -> None:
+        """In place of a pass, which holds a place only once another job could take it."""
+        self.keep_bookings()
+        line, last_step = self.line().from_the_front(), self.books.steps + FRONT_STEPS
+        while line and self.books.steps < last_step and len(self._waiting) < PLACES_SOUGHT:
+            self._step(line)
+        self.hold_places()
 
     def place_foreseen(self, job: Job) -> None:
         """For a job that is not in the state yet, while nothing else waits."""
@@ -264,7 +272,7 @@ class Planner:
 
     def keep_bookings(self) -> None:
         """Before the line, and the oldest first, so that no later one takes an earlier's place."""
-        for gang in self._state.jobs.ties.booked.islice(stop=BOOKINGS_KEPT):
+        for gang in self._state.jobs.ties.booked.islice(stop=limits.BOOKINGS_KEPT):
             members = [] if gang in self.started else self._members(gang)
             if members and (
                 self.gatekeeper.for_job(members[0].wants) or not self._start_gang(members)

@@ -87,6 +87,8 @@ def _check_suits_its_kind(job: Job, command: ActOnJobs) -> None:
         raise unsuited(
             job, "an executor has leased it, and passes on no signals: kill or suspend it"
         )
+    if is_leased and command.options and "time_limit_ms" in command.options.changed:
+        raise unsuited(job, "an executor has leased it with its time limit: requeue it first")
 
 
 def _check_on_roots_job(state: State, job: Job, action: JobAction, author: Identity) -> None:

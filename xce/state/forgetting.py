@@ -5,7 +5,9 @@ from xce.model.identity import Identity
 from xce.model.job_ids import array_of
 from xce.model.jobs import FINAL_STATES
 from xce.model.messages import Done
+from xce.model.offers import LoanKind
 from xce.model.workers import WorkerState
+from xce.state.lending.loans import take_back
 from xce.state.tables import State
 
 
@@ -27,6 +29,9 @@ def forget(state: State, command: Forget, author: Identity) -> Done:
             and not state.jobs.count_on(worker.name)
         ):
             state.remove_worker(worker)
+            # Its volumes stay, since their files may yet come back.
+            for loan in state.lending.loans.on(worker.name, LoanKind.RESERVED):
+                take_back(state, loan)
     for client_id in command.clients:
         state.clients.forget(client_id)
     state.ledger.past.prune(state.now_ms)

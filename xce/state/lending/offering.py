@@ -1,7 +1,7 @@
 """Making offers, and taking frameworks' answers to them."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -27,9 +27,12 @@ from xce.state.lending.access import own_session, tell
 from xce.state.lending.launching import Budget, launch
 from xce.state.lending.loans import lend, take_back, totals_of
 from xce.state.lending.roles import Holder, may_have_role, take_step
+from xce.state.lookup import is_operator
 from xce.state.placing import takes_jobs
 from xce.state.tables import State
 
+SHORTEST_PAUSE_MS = 1000
+PAUSE_FACTOR = 10
 _FILTERS_BEFORE_PRUNING = 10_000
 
 
@@ -110,12 +113,20 @@ def answer_offers(state: State, request: AnswerOffers, author: Identity) -> Offe
             budget.measured.setdefault(stock, state.ledger.used(*stock))
         take_back(state, offer)
         _filter(state, session.id, offer.host, request.filter_ms)
-    if session.is_idle and offers:
-        state.lending.sessions.put(replace(session, is_idle=False))
-    results = (
+    results = tuple(
         _step(state, session, author, offers[0].host, budget, each) for each in request.steps
     )
-    return OfferResults(tuple(results))
+    paused_until_ms = 0 if any(each.job_id for each in results) else pause(state, session, offers)
+    if offers and (session.is_idle or paused_until_ms != session.paused_until_ms):
+        state.lending.sessions.put(replace(session, is_idle=False, paused_until_ms=paused_until_ms))
+    return OfferResults(results)
+
+
+def pause(state: State, session: Session, unused: Iterable[Loan]) -> int:
+    """Until when it goes ahead of no job, having launched nothing on these offers."""
+    held_ms = (state.now_ms - offer.since_ms for offer in unused if offer.is_firm)
+    ends_ms = (state.now_ms + SHORTEST_PAUSE_MS + PAUSE_FACTOR * each for each in held_ms)
+    return max((session.paused_until_ms, *ends_ms))
 
 
 def _offers_named(state: State, session: Session, request: AnswerOffers) -> list[Loan]:
@@ -145,6 +156,12 @@ def _step(
     state: State, session: Session, author: Identity, host: str, budget: Budget, step: OfferStep
 ) -> StepResult:
     terms, amounts = session.terms, totals_of(step.amounts)
+    if not may_have_role(state, session.user, terms.role):
+        return StepResult(problem=f"{session.user} may no longer use the role {terms.role}")
+    is_lasting = step.kind in (StepKind.RESERVE, StepKind.CREATE_VOLUME)
+    if is_lasting and terms.role not in state.lending.roles and not is_operator(state, author, ""):
+        problem = "this would outlast the framework, so it needs a role that an operator has set"
+        return StepResult(problem=f"{problem}: ask for `xce role set {terms.role}`")
     try:
         if step.kind is StepKind.LAUNCH:
             return StepResult(launch(state, session, author, host, budget, step))

@@ -16,6 +16,7 @@ from xce.model.session_checks import check_request
 from xce.model.sessions import NoticeKind, SessionKind, SessionNotice
 from xce.model.workers import Gate, Worker, WorkerState
 from xce.state.lending.access import own_session, tell
+from xce.state.lending.loans import take_back
 from xce.state.tables import State
 
 FIRST_PAUSE_MS = 1000  # After a failure. It doubles with each.
@@ -25,8 +26,10 @@ KEPT = (*COMING, HostPhase.JOINED)
 
 
 def is_idle(state: State, name: str) -> bool:
+    """What is kept on a host that has died does not keep it."""
     loans = state.lending.loans.on(name, LoanKind.CACHED, LoanKind.RESERVED, LoanKind.VOLUME)
-    return not state.jobs.count_on(name) and all(loan.is_doomed for loan in loans)
+    is_alive = name in state.workers and state.workers[name].state is WorkerState.OK
+    return not state.jobs.count_on(name) and all(each.is_doomed or not is_alive for each in loans)
 
 
 def describe_supply(state: State, request: DescribeSupply, author: Identity) -> Done:
@@ -133,6 +136,8 @@ def _forget_if_gone(state: State, name: str) -> None:
         return
     if worker:
         state.remove_worker(worker)
+    for loan in state.lending.loans.on(name, LoanKind.RESERVED, LoanKind.VOLUME):
+        take_back(state, loan)
     forget_if_unused(state, state.lending.provided.pop(name).provider)
 
 

@@ -17,10 +17,12 @@ from xce.model.reservations import Ask, Reservation, Reserve, Reserved, Wanted
 from xce.model.session_checks import check_request
 from xce.model.session_ids import format_reservation
 from xce.model.sessions import NO_SESSION, NoticeKind, SessionKind
+from xce.model.site import Window
 from xce.model.text import quoted
+from xce.model.windows import is_open
 from xce.state.allowances import check_may_submit
 from xce.state.grants import check_within_quota
-from xce.state.host_rules import barrier
+from xce.state.host_rules import barrier, runs_into
 from xce.state.lending import placeholders
 from xce.state.lending.access import own_session
 from xce.state.lending.loans import take_back, totals_of
@@ -47,6 +49,9 @@ def reserve(state: State, request: Reserve, author: Identity) -> Reserved:
             shown = format_reservation(reservation.id)
             problem = f"the key {quoted(ask.key)} was used for other resources in {shown}"
             raise Refused(Status.CONFLICT, f"{problem}: use a new key")
+        if session and reservation.session != session:
+            problem = f"the key {quoted(ask.key)} was used outside this session"
+            raise Refused(Status.CONFLICT, f"{problem}, which would be told nothing: use a new key")
         return Reserved(reservation.id)
     if reservation.count and is_over(state, reservation):
         problem = f"reservation {format_reservation(reservation.id)} is over: make a new one"
@@ -212,6 +217,8 @@ def _take_from_cache(state: State, gang: list[Job]) -> None:
     queue = state.site.queues[gang[0].spec.queue]
     if not queue.cache_ms or gang[0].not_before_ms or not state.is_active(queue):
         return
+    if not _are_open(state, queue.run_window, queue.dispatch_window):
+        return
     cached = [each for each in state.lending.loans.all(LoanKind.CACHED) if each.queue == queue.name]
     chosen: list[tuple[Job, Loan]] = []
     for job in sorted(gang, key=lambda each: not each.spec.constraints):
@@ -229,17 +236,29 @@ def _take_from_cache(state: State, gang: list[Job]) -> None:
     start_together(state, placements, {})
 
 
+def _are_open(state: State, *windows: Window | None) -> bool:
+    return all(is_open(each, state.now_ms) for each in windows if each)
+
+
 def _best_cached(state: State, job: Job, cached: list[Loan]) -> Loan | None:
     """On the host that it prefers, and then the smallest that is large enough."""
     assert job.tie
     shape, prefer = Shape.of(job), job.tie.prefer
     asked = totals_of(placeholders.amounts_asked(job.spec))
+    end_ms = state.now_ms + job.spec.time_limit_ms if job.spec.time_limit_ms else None
+    booked = map(
+        state.jobs.rows.__getitem__, state.jobs.ties.booked.islice(stop=limits.BOOKINGS_KEPT)
+    )
+    if any(end_ms is None or each.spec.begin_ms < end_ms for each in booked):
+        return None  # Only the planner knows where the booking's room is.
     suitable = (
         loan
         for loan in cached
         if asked <= totals_of(loan.amounts)
         and (worker := state.workers.get(loan.host))
         and takes_jobs(worker)
-        and not barrier(state.site, shape, state.site.hosts[loan.host])
+        and not barrier(state.site, shape, host := state.site.hosts[loan.host])
+        and _are_open(state, host.window)
+        and not runs_into(worker.maintenance, shape, end_ms)
     )
     return min(suitable, key=lambda loan: (loan.host != prefer, loan.amounts), default=None)

@@ -32,6 +32,7 @@ from xce.state.lending.launching import status_of
 from xce.state.lending.leasing import drop_nodes
 from xce.state.lending.loans import rescind_offers_to
 from xce.state.lending.mail import task_box
+from xce.state.lending.offering import pause
 from xce.state.lending.releasing import end_reservation
 from xce.state.lending.roles import may_have_role
 from xce.state.lending.tables import name_key
@@ -53,9 +54,12 @@ def open_session(state: State, request: OpenSession, author: Identity) -> Sessio
         if earlier.terms.role != terms.role and earlier.id in state.jobs.ties.tasks:
             problem = f"its tasks run under the role {earlier.terms.role}: keep that role"
             raise Refused(Status.CONFLICT, problem)
+        loans = state.lending.loans
+        unanswered = [loans.rows[each] for each in loans.offers_to.get(earlier.id, ())]
         rescind_offers_to(state, earlier.id, "a newer instance has taken over")
         sessions.drop_filters(earlier.id)
         session = Session(earlier.id, earlier.instance + 1, author.user, terms, earlier.opened_ms)
+        session = replace(session, paused_until_ms=pause(state, earlier, unanswered))
     elif len(sessions.rows) >= limits.SESSIONS or (
         sessions.counts[author.user] >= limits.SESSIONS_PER_USER
     ):

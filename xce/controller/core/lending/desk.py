@@ -17,14 +17,16 @@ from xce.controller.core.long_polls import LongPolls
 from xce.model import dispatching, leases, limits, offers, providers, reservations, sessions
 from xce.model.bounds import check_size
 from xce.model.commands import Acknowledge, Outcome
-from xce.model.errors import InvalidInput, Refusal, Refused, or_refusal, refusal_for
+from xce.model.errors import InvalidInput, Refusal, Refused, Status, or_refusal, refusal_for
 from xce.model.messages import Done
 from xce.model.session_checks import check_request
 from xce.model.sessions import NO_SESSION, Session, SessionId, SessionKind
+from xce.policy.renewal import promised_to
 from xce.state.lending.access import own_session
 from xce.state.lending.leasing import site_changes
 from xce.state.lending.mail import Box, task_box
 from xce.state.lending.messaging import running_task
+from xce.state.lookup import is_operator
 from xce.state.tables import State
 
 _Write = (
@@ -72,8 +74,10 @@ class LendingDesk:
     def handle(self, call: Call, request: LendingRequest) -> None:
         if not self.admit(call, request):
             return
-        if isinstance(request, _Write):
-            self._consensus.write_for(call, replace(request, request=None), request.request)
+        if isinstance(request, reservations.RenewReservation):
+            self._consensus.read(call, partial(self._renew, call, request))
+        elif isinstance(request, _Write):
+            self._write(call, request)
         else:
             self._consensus.read(call, partial(self._serve, call, request))
 
@@ -91,6 +95,25 @@ class LendingDesk:
         if refusal := refusal or or_refusal(lambda: check_request(request)):
             call.answer(refusal)
         return refusal is None
+
+    def _write(self, call: Call, request: _Write) -> None:
+        self._consensus.write_for(call, replace(request, request=None), request.request)
+
+    def _renew(self, call: Call, request: reservations.RenewReservation) -> None:
+        """Only the planner knows whose place is kept, so `apply` can't check this."""
+        state, outlook, asked = self._state, self._fleet.outlook, request.request
+        found = state.lending.reservations.rows.get(request.reservation)
+        is_repeat = asked and (asked.client, asked.sequence) in state.clients.results
+        identity = call.caller.identity
+        is_own = found and found.user == identity.user
+        if found and is_own and not is_repeat and not is_operator(state, identity, found.queue):
+            ttl_ms = request.ttl_ms or found.ttl_ms
+            if ttl_ms and (rival := promised_to(state, outlook, found.id, outlook.now_ms + ttl_ms)):
+                problem = f"its room is kept for {rival} before then"
+                advice = "renew it for less, or ask an operator"
+                call.answer(Refusal(Status.CONFLICT, f"{problem}: {advice}"))
+                return
+        self._write(call, request)
 
     def _hear(self, call: Call, named: SessionId, *kinds: SessionKind) -> Session:
         session = own_session(self._state, named, call.caller.identity, *kinds)
