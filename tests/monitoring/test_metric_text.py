@@ -7,12 +7,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.monitoring.samples import degraded, worker
 from xce.api.claims import Claims, HeldCpus
-from xce.api.listings import read_services, read_workers
 from xce.api.metric_lending import Lending
 from xce.api.metric_site import Site
 from xce.api.metrics import render
 from xce.client.core.survey import Sighting
 from xce.client.health import summarise
+from xce.client.operations.services import service_views
+from xce.client.operations.site import worker_views
 from xce.model.messages import ListWorkers, WorkerPage
 from xce.model.monitor_messages import Spread, Vitals
 from xce.model.service_messages import ListServices, ServicePage
@@ -55,19 +56,19 @@ def test_a_silent_worker_has_no_readings_and_another_has_13_series():
 
 
 def test_every_page_of_workers_and_services_is_read_once():
-    reading = read_workers()
+    reading = worker_views()
     assert next(reading) == ListWorkers()
     assert reading.send(WorkerPage((worker(1),), next="node0001")) == ListWorkers(after="node0001")
     with pytest.raises(StopIteration) as end:
         reading.send(WorkerPage((worker(2),)))
-    assert end.value.value == (worker(1), worker(2))
+    assert end.value.value == [worker(1), worker(2)]
 
-    reading = read_services()
+    reading = service_views()
     assert next(reading) == ListServices()
     assert reading.send(ServicePage(("first",), next="a/b/c")) == ListServices(after="a/b/c")
     with pytest.raises(StopIteration) as end:
         reading.send(ServicePage(("second",)))
-    assert end.value.value == ("first", "second")
+    assert end.value.value == ["first", "second"]
 
 
 def test_label_values_stay_text():

@@ -6,8 +6,7 @@ So a job inside a reservation adds nothing, and nor does a revocable one, which 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from xce.api.listings import read_all
-from xce.client.operations.steps import Operation, ask
+from xce.client.operations.steps import Operation, ask, read_all
 from xce.client.results import Result, to_cpus
 from xce.model.claims import CPU
 from xce.model.offers import ListLoans, ListRoles, Loan, LoanKind, LoanPage, RoleList

@@ -8,9 +8,8 @@ from msgspec.structs import asdict
 from prometheus_client import Metric
 
 from xce.api.claims import Claims, read_claims
-from xce.api.listings import read_all
 from xce.api.metric_families import gauge
-from xce.client.operations.steps import Operation
+from xce.client.operations.steps import Operation, read_all
 from xce.model.providers import HostPhase, ListProviders, ProviderPage, ProviderView
 from xce.model.service_messages import ServiceView
 from xce.model.sessions import ListSessions, SessionKind, SessionPage
@@ -31,7 +30,7 @@ def read_lending(
         ListSessions(), SessionPage, lambda page: (e.session.terms.kind for e in page.sessions)
     )
     providers = yield from read_all(ListProviders(), ProviderPage, lambda page: page.providers)
-    return Lending(claims, Counter(kinds), providers)
+    return Lending(claims, Counter(kinds), tuple(providers))
 
 
 def lending_families(lending: Lending) -> Iterator[Metric]:

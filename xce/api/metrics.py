@@ -8,7 +8,6 @@ from itertools import chain
 from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
 
-from xce.api.listings import read_services, read_workers
 from xce.api.metric_controllers import controller_families, job_family
 from xce.api.metric_families import single
 from xce.api.metric_lending import read_lending
@@ -18,6 +17,8 @@ from xce.client.base import monotonic_ms
 from xce.client.cluster_results import ClusterStatus
 from xce.client.core.survey import Sighting
 from xce.client.health import summarise
+from xce.client.operations.services import service_views
+from xce.client.operations.site import worker_views
 from xce.client.operations.steps import Operation, ask
 from xce.model.errors import NoPrimary
 from xce.model.messages import ListQueues, QueueList
@@ -67,10 +68,10 @@ class _Families(Collector):
 def _read_site() -> Operation[Site]:
     queues = yield from ask(ListQueues(), QueueList)
     sharing = yield from ask(ShowSharing(), Sharing)
-    workers = yield from read_workers()
-    services = yield from read_services()
+    workers = yield from worker_views()
+    services = yield from service_views()
     lending = yield from read_lending(workers, services)
-    return Site(workers, queues.queues, sharing, services, lending)
+    return Site(tuple(workers), queues.queues, sharing, tuple(services), lending)
 
 
 async def _read_site_while_led(client: AsyncClient) -> Site | None:

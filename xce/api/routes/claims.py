@@ -8,9 +8,10 @@ from litestar.params import FromQuery
 from xce.api import limits
 from xce.api.claims import Claims, read_claims
 from xce.api.exchange import Call
-from xce.api.listings import read_services, read_workers
 from xce.api.paging import Page, Paged, gather, numbered_page
 from xce.client.offer_results import Loan, loan_result
+from xce.client.operations.services import service_views
+from xce.client.operations.site import worker_views
 from xce.client.operations.steps import Operation, ask
 from xce.model import offers
 
@@ -18,8 +19,8 @@ from xce.model import offers
 @get("/claims")
 async def sum_claims(request: Call) -> Claims:
     """The cluster's CPUs by the kind of their holder, and those of executors' nodes."""
-    workers = await request.run(read_workers())
-    services = await request.run(read_services())
+    workers = await request.run(worker_views())
+    services = await request.run(service_views())
     return await request.run(read_claims(workers, services))
 
 

@@ -4,7 +4,7 @@ import re
 
 from xce.client.access_results import Change, NewToken, Token, change_result, token_result
 from xce.client.base import BaseClient
-from xce.client.operations.steps import Operation, ask
+from xce.client.operations.steps import Operation, ask, read_all
 from xce.client.results import to_time
 from xce.client.timeouts import Duration
 from xce.client.values import check_text
@@ -46,17 +46,14 @@ def create_token(
 
 def tokens(client: BaseClient, *, all: bool = False) -> Operation[list[Token]]:
     """The valid tokens, by user. With `all`, the expired and revoked ones too."""
-    found: list[Token] = []
-    after = ""
-    while True:
-        page = yield from ask(messages.ListTokens(after), messages.TokenPage)
-        found += (
-            token_result(view.token, is_valid=view.is_valid, connections=view.connections)
-            for view in page.tokens
-            if all or view.is_valid
-        )
-        if not (after := page.next):
-            return sorted(found, key=lambda token: token.user)
+    request = messages.ListTokens()
+    views = yield from read_all(request, messages.TokenPage, lambda page: page.tokens)
+    found = (
+        token_result(view.token, is_valid=view.is_valid, connections=view.connections)
+        for view in views
+        if all or view.is_valid
+    )
+    return sorted(found, key=lambda token: token.user)
 
 
 def revoke_token(client: BaseClient, token: str) -> Operation[Token]:

@@ -2,7 +2,7 @@
 
 from xce.client.base import BaseClient
 from xce.client.cron_results import CronChange, CronEntry, change_result, entry_result
-from xce.client.operations.steps import Operation, ask
+from xce.client.operations.steps import Operation, ask, read_all
 from xce.client.service_values import Definition, parse_name, parse_owner
 from xce.model.cron import ApplyCron, ControlCron, CronAction, CronChanged, CronPage, ListCron
 
@@ -18,13 +18,8 @@ def apply_cron(
 
 def cron_entries(client: BaseClient, *, owner: str | None = None) -> Operation[list[CronEntry]]:
     """Cron entries in order of full name."""
-    found: list[CronEntry] = []
-    after = ""
-    while True:
-        page = yield from ask(ListCron(owner=parse_owner(owner), after=after), CronPage)
-        found.extend(map(entry_result, page.entries))
-        if not (after := page.next):
-            return found
+    request = ListCron(owner=parse_owner(owner))
+    return (yield from read_all(request, CronPage, lambda page: map(entry_result, page.entries)))
 
 
 def cron_entry(client: BaseClient, name: str) -> Operation[CronEntry]:

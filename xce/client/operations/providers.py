@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from xce.client.base import BaseClient
 from xce.client.operations.sessions import ask_checked
-from xce.client.operations.steps import Operation, ask
+from xce.client.operations.steps import Operation, read_all
 from xce.client.option_values import parse_labels, parse_resources, parse_tolerations
 from xce.client.provider_results import Provider, provider_result
 from xce.client.session_values import Fields, fields_of, parse_session, parse_text
@@ -68,13 +68,12 @@ def report_host(
 
 def providers(client: BaseClient, name: str | None = None) -> Operation[list[Provider]]:
     """The provider of that name, or all, with their hosts."""
-    found: list[Provider] = []
-    after = ""
-    while True:
-        page = yield from ask(ListProviders(parse_text(name, "The name"), after), ProviderPage)
-        found.extend(map(provider_result, page.providers))
-        if not (after := page.next):
-            return found
+    request = ListProviders(parse_text(name, "The name"))
+    return (
+        yield from read_all(
+            request, ProviderPage, lambda page: map(provider_result, page.providers)
+        )
+    )
 
 
 def parse_template(template: object) -> Template:

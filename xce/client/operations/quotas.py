@@ -1,7 +1,7 @@
 """Operations on owners' quotas."""
 
 from xce.client.base import BaseClient
-from xce.client.operations.steps import Operation, ask
+from xce.client.operations.steps import Operation, ask, read_all
 from xce.client.quota_results import Owner, owner_result
 from xce.client.service_values import parse_owner
 from xce.client.session_values import parse_any_cpus
@@ -42,13 +42,8 @@ def remove_quota(client: BaseClient, owner: str) -> Operation[None]:
 
 def quotas(client: BaseClient, owner: str | None = None) -> Operation[list[Owner]]:
     """One owner, or all with a quota, a placed job, a service or a cron entry, by name."""
-    found: list[Owner] = []
-    after = ""
-    while True:
-        page = yield from ask(ListOwners(parse_owner(owner), after), OwnerPage)
-        found.extend(map(owner_result, page.owners))
-        if not (after := page.next):
-            return found
+    request = ListOwners(parse_owner(owner))
+    return (yield from read_all(request, OwnerPage, lambda page: map(owner_result, page.owners)))
 
 
 def _named(owner: str) -> str:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from xce.client.base import BaseClient, monotonic_ms
 from xce.client.errors import WaitTimeout
 from xce.client.operations.sessions import ask_checked
-from xce.client.operations.steps import Operation, ask
+from xce.client.operations.steps import Operation, ask, read_all
 from xce.client.option_values import Moment, parse_begin, parse_reservation, parse_tolerations
 from xce.client.reservation_results import Reservation, reservation_result
 from xce.client.session_values import (
@@ -170,13 +170,12 @@ def wait_reservation(
 
 def reservations(client: BaseClient, *, all: bool = False) -> Operation[list[Reservation]]:
     """Those that wait or hold something, by id. With `all`, also those that have ended."""
-    found: list[Reservation] = []
-    after = 0
-    while True:
-        page = yield from ask(ListReservations(with_ended=bool(all), after=after), ReservationPage)
-        found.extend(map(reservation_result, page.reservations))
-        if not (after := page.next):
-            return found
+    request = ListReservations(with_ended=bool(all))
+    return (
+        yield from read_all(
+            request, ReservationPage, lambda page: map(reservation_result, page.reservations)
+        )
+    )
 
 
 def _read(number: int, wait_ms: int) -> Operation[Reservation]:

@@ -6,7 +6,7 @@ from xce.client.base import BaseClient
 from xce.client.offer_results import Loan, Role, loan_result, role_result
 from xce.client.operations.offers import volume_step
 from xce.client.operations.sessions import ask_checked
-from xce.client.operations.steps import Operation, ask
+from xce.client.operations.steps import Operation, ask, read_all
 from xce.client.session_values import parse_amounts, parse_names, parse_text
 from xce.client.values import shown
 from xce.model.errors import InvalidInput
@@ -110,13 +110,8 @@ def destroy_volume(client: BaseClient, role: str, host: str, name: str) -> Opera
 
 def loans(client: BaseClient) -> Operation[list[Loan]]:
     """The offers, cached resources, roles' reservations and volumes, in order of id."""
-    found: list[Loan] = []
-    after = 0
-    while True:
-        page = yield from ask(ListLoans(after), LoanPage)
-        found.extend(map(loan_result, page.loans))
-        if not (after := page.next):
-            return found
+    request = ListLoans()
+    return (yield from read_all(request, LoanPage, lambda page: map(loan_result, page.loans)))
 
 
 def _act(role: str, host: str, step: OfferStep, user: str | None = None) -> Operation[None]:

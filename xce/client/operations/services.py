@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from xce.client.base import BaseClient
-from xce.client.operations.steps import Operation, ask
+from xce.client.operations.steps import Operation, ask, read_all
 from xce.client.service_results import (
     Service,
     ServiceChange,
@@ -69,6 +69,10 @@ def diff_service(
     return diff_result((yield from ask(DiffService(wanted), service_messages.ServiceDiff)), wanted)
 
 
+def service_views() -> Operation[list[ServiceView]]:
+    return read_all(ListServices(), ServicePage, lambda page: page.services)
+
+
 def services(
     client: BaseClient,
     *,
@@ -78,14 +82,10 @@ def services(
 ) -> Operation[list[Service]]:
     """Services in order of full name. Their updates come without steps and events."""
     environment = check_text(environment, "The environment", 4 * limits.NAME_CHARACTERS).strip()
-    found: list[Service] = []
-    after = ""
-    while True:
-        request = ListServices(parse_owner(owner), environment, bool(with_instances), after)
-        page = yield from ask(request, ServicePage)
-        found.extend(map(service_result, page.services))
-        if not (after := page.next):
-            return found
+    request = ListServices(parse_owner(owner), environment, bool(with_instances))
+    return (
+        yield from read_all(request, ServicePage, lambda page: map(service_result, page.services))
+    )
 
 
 def service(client: BaseClient, name: str) -> Operation[Service]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, TypeVar
 
 from xce.client.base import BaseClient
-from xce.client.operations.steps import Operation, ask
+from xce.client.operations.steps import Operation, ask, read_all
 from xce.client.option_values import parse_tolerations
 from xce.client.session_results import Notice, Session, notice_result, session_result
 from xce.client.session_values import (
@@ -120,13 +120,10 @@ def answer_maintenance(
 
 def sessions(client: BaseClient) -> Operation[list[Session]]:
     """Every session, with what it holds, in order of id."""
-    found: list[Session] = []
-    after = 0
-    while True:
-        page = yield from ask(ListSessions(after), SessionPage)
-        found.extend(map(session_result, page.sessions))
-        if not (after := page.next):
-            return found
+    request = ListSessions()
+    return (
+        yield from read_all(request, SessionPage, lambda page: map(session_result, page.sessions))
+    )
 
 
 def control(session: str, action: SessionAction, names: tuple[str, ...] = ()) -> Operation[None]:

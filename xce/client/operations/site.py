@@ -2,7 +2,7 @@
 
 from xce.client.base import BaseClient, monotonic_ms
 from xce.client.errors import WaitTimeout
-from xce.client.operations.steps import Operation, ask, growing_pauses
+from xce.client.operations.steps import Operation, ask, growing_pauses, read_all
 from xce.client.site_results import (
     Limit,
     Load,
@@ -37,14 +37,8 @@ from xce.model.workers import Gate, WorkerState
 
 
 def worker_views(stale: bool = False) -> Operation[list[WorkerView]]:
-    found: list[WorkerView] = []
-    after = ""
-    while True:
-        page = yield from ask(messages.ListWorkers(after=after, stale=stale), messages.WorkerPage)
-        found.extend(page.workers)
-        if not page.next:
-            return found
-        after = page.next
+    request = messages.ListWorkers(stale=stale)
+    return (yield from read_all(request, messages.WorkerPage, lambda page: page.workers))
 
 
 def workers(client: BaseClient, *, stale: bool = False) -> Operation[list[Worker]]:

@@ -5,14 +5,25 @@ carries these steps out in its own way, blocking or not. An operation that strea
 `bytes` or a `Result`, which go to the caller.
 """
 
-from collections.abc import Generator, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import Any, Protocol, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from xce.model.errors import XceError
 from xce.model.record import Record
 
 Value = TypeVar("Value")
 Operation = Generator[object, Any, Value]
+
+
+class _Page(Protocol):
+    @property
+    def next(self) -> object: ...
+
+
+Page = TypeVar("Page", bound=_Page)
 
 
 class Pause(Record):
@@ -41,3 +52,16 @@ def ask(body: object, answer_type: type[Value]) -> Operation[Value]:
             "Check with `xce ctrlstatus` that it runs the same release as this client."
         )
     return answer
+
+
+def read_all(
+    request: Struct, page_type: type[Page], items_of: Callable[[Page], Iterable[Value]]
+) -> Operation[list[Value]]:
+    """`request` has an `after`, which takes a page's `next`."""
+    items: list[Value] = []
+    while True:
+        page = yield from ask(request, page_type)
+        items += items_of(page)
+        if not page.next:
+            return items
+        request = replace(request, after=page.next)
