@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from xce.client.blocking import Client
     from xce.client.cluster_results import AppliedConfig, ClusterConfig, ClusterStatus, Controller
     from xce.client.cron_results import CronChange, CronEntry, CronRun
-    from xce.client.errors import CheckpointFailed, EventsMissed, WaitTimeout
+    from xce.client.errors import CheckpointFailed, EventsMissed, JobFailed, WaitTimeout
+    from xce.client.futures.executor import JobExecutor
+    from xce.client.futures.future import JobFuture
     from xce.client.history_results import History, UsageReport, UsageRow
     from xce.client.lease_results import Lease, Renewal
     from xce.client.monitor_results import Caller, ClusterEvent, Sample
@@ -84,6 +86,9 @@ __all__ = [
     "InvalidInput",
     "InverseOffer",
     "Job",
+    "JobExecutor",
+    "JobFailed",
+    "JobFuture",
     "JobSet",
     "KeyChange",
     "Lease",
@@ -142,7 +147,9 @@ _MODULES = {
     "xce.client.blocking": "Client",
     "xce.client.cluster_results": "AppliedConfig ClusterConfig ClusterStatus Controller",
     "xce.client.cron_results": "CronChange CronEntry CronRun",
-    "xce.client.errors": "CheckpointFailed EventsMissed WaitTimeout",
+    "xce.client.errors": "CheckpointFailed EventsMissed JobFailed WaitTimeout",
+    "xce.client.futures.executor": "JobExecutor",
+    "xce.client.futures.future": "JobFuture",
     "xce.client.history_results": "History UsageReport UsageRow",
     "xce.client.lease_results": "Lease Renewal",
     "xce.client.monitor_results": "Caller ClusterEvent Sample",

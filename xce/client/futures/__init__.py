@@ -1,0 +1,1 @@
+"""Runs Python functions as jobs, behind the interface of `concurrent.futures`."""
