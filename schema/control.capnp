@@ -42,7 +42,7 @@ enum JobAction {
 struct ControlJobs {
   action @0 :JobAction;
   jobIds @1 :List(UInt64);
-  signal @2 :UInt32;
+  signal @2 :UInt32;  # Plus 256 for the first process alone, or 512 for tasks alone.
   request @3 :Common.RequestId;
   filter @4 :JobFilter;  # In place of ids. Null is no filter; an empty one matches every job.
   after @5 :UInt64;      # The previous answer's `next`.

@@ -58,7 +58,7 @@ struct JobExtras {
   labels @12 :List(Values.Label);
   preExec @13 :Data;                   # For /bin/sh, like `postExec`.
   postExec @14 :Data;
-  warningSignal @15 :UInt32;
+  warningSignal @15 :UInt32;           # Plus 256 for the first process alone, 512 for tasks alone.
   warningMs @16 :UInt64;               # How long before the time limit that signal is sent.
   retryMemoryPercent @17 :UInt32;      # 200 doubles its memory after a memory kill.
   checkpointMethod @18 :Text;          # Empty means `signal`.
@@ -73,6 +73,8 @@ struct JobExtras {
   container @27 :Launching.Container;
   reservation @28 :UInt64;             # It runs inside that one.
   remote @29 :Remote;
+  overwrite @30 :UInt32;               # Empty first: 1 `output`, 2 `error`, 3 both.
+  dialect @31 :UInt32;                 # It also gets the variables of: 1 LSF, 2 Slurm.
 }
 
 struct Remote {

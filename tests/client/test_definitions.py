@@ -73,6 +73,8 @@ health = {port = "admin", path = "/up", interval = "1s", timeout = "1s", failure
 """
 EVERY_CRON_KEY = """
 on_partition = "wait"
+overwrite = "both"
+dialect = "lsf"
 tasks = "2-4"
 array = "1-9:2%3"
 retries = 2

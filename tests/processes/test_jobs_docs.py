@@ -43,6 +43,7 @@ REFERENCES = {
         "configuration deployment": "init daemons",
         "operations": "cluster wal",
         "operations commands": "backup",
+        "compat": "compat.commands",
     }.items()
     for module in modules.split()
 }

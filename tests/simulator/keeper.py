@@ -128,7 +128,7 @@ class SimulatedKeeper(Process):
                     self._resume(command)
                 case keeper_effects.Kill() if command:
                     self.world.after(0, self._exit, command, 128 + SIGKILL, SIGKILL)
-                case keeper_effects.Deliver(attempt, signal):
+                case keeper_effects.Deliver(attempt, signal, _):
                     self.signals.append((attempt, signal))
                 case keeper_effects.BeginCheckpoint(order):
                     self._checkpoints[order.attempt] = order

@@ -56,7 +56,8 @@ def report(count: int, done: str, as_json: bool, is_obvious: bool = False) -> No
     "--signal",
     "-s",
     type=SIGNAL,
-    help="Only deliver this signal, such as USR1, sighup or 10. KILL cancels at once.",
+    help="Only deliver this signal, such as USR1, sighup or 10. KILL cancels at once. "
+    "first:USR1 is for the first process alone, and tasks:USR1 for launched tasks alone.",
 )
 @click.option(
     "--force",

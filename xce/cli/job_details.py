@@ -12,6 +12,7 @@ from xce.model.units import format_duration, format_size
 
 Fields = Iterator[tuple[str, object]]
 _SPEC_BYTES = 200
+_AIMS = {"first": " to its first process", "tasks": " to its tasks"}
 _VERBS = {"succeeded": "has", "failed": "has", "cancelled": "was", "lost": "was"}
 
 
@@ -106,12 +107,14 @@ def _request(job: Job) -> Fields:
     if job.warn_signal:
         lead = format_duration(job.warn_ms or 0)
         name = signal_name(job.warn_signal) or f"signal {job.warn_signal}"
-        yield "Warning", f"{name}, {lead} before the limit"
+        yield "Warning", f"{name}{_AIMS.get(job.warn_aim or '', '')}, {lead} before the limit"
     yield "Retries", job.retries or None
     yield "Retry memory", job.retry_mem and f"{job.retry_mem:g} times as much"
     yield "Checkpoint method", job.checkpoint_method
     delay = f" after {format_duration(job.partition_delay_ms)}" if job.partition_delay_ms else ""
     yield "On partition", job.on_partition + delay
+    yield "Overwrites", job.overwrite
+    yield "Dialect", job.dialect
     yield "Key", job.key
 
 

@@ -42,6 +42,8 @@ _HELP = {
     "cwd": ("DIR", "Where it runs.", "the current directory"),
     "output": ("FILE", "Append stdout to this file on the worker. %j is the job's id.", ""),
     "error": ("FILE", "Likewise for stderr.", ""),
+    "overwrite": ("output|error|both", "Empty that file first, instead of appending.", ""),
+    "dialect": ("lsf|slurm", "Also give it that scheduler's variables, such as LSB_JOBID.", ""),
     "key": ("TEXT", "If you have a job with this key, use that and submit nothing.", ""),
     "on_partition": (
         "replace|stop|wait",

@@ -6,7 +6,7 @@ import click
 
 from xce.client.values import parse_job_id, parse_job_ids, parse_states
 from xce.model.errors import InvalidInput
-from xce.model.signals import parse_signal
+from xce.model.signals import parse_aimed_signal
 
 
 class Checked(click.ParamType):  # type: ignore[type-arg]  # Not generic in click 8.2.
@@ -26,7 +26,7 @@ class Checked(click.ParamType):  # type: ignore[type-arg]  # Not generic in clic
 
 JOB_ID = Checked("id", parse_job_id)
 JOB_IDS = Checked("id", lambda text: parse_job_ids([text]))  # Also a range of elements.
-SIGNAL = Checked("signal", parse_signal)
+SIGNAL = Checked("signal", parse_aimed_signal)
 STATES = Checked("state", parse_states)
 
 job_id_argument = click.argument("job_id", metavar="ID", type=JOB_ID)

@@ -14,7 +14,7 @@ from xce.cli.job_values import JOB_ID
 from xce.cli.logs import STDERR
 from xce.cli.options import connection_options, open_client
 from xce.cli.render import print_json
-from xce.cli.submit import COMMAND_SETTINGS, _undo_locale_coercion
+from xce.cli.submit import COMMAND_SETTINGS, undo_locale_coercion
 from xce.cli.task_output import TaskOutput
 from xce.cli.threads import ENDING_SIGNALS, SIGNAL_EXIT_BASE, Events
 from xce.client.blocking import Client
@@ -162,7 +162,7 @@ def launch(
         raise click.UsageError("There is nothing to launch. Give a program.")
     if as_json and (label or report):
         raise click.UsageError("--json prints everything. Leave out --label and --report.")
-    _undo_locale_coercion()
+    undo_locale_coercion()
     with ExitStack() as stack:
         try:
             if choice["job_id"] is None:

@@ -102,6 +102,7 @@ COMMANDS = {
     "submit-host": Entry("xce.cli.daemons", "submit_host", SET_UP),
     "executor": Entry("xce.cli.executor", "executor", SET_UP),
     "provider": Entry("xce.cli.provider", "provider", SET_UP),
+    "compat": Entry("xce.cli.compat.commands", "compat", SET_UP),
     "completion": Entry("xce.cli.completion", "completion", SET_UP),
     "api": Entry("xce.cli.api", "api", SET_UP),
 }
@@ -208,7 +209,7 @@ def _fail(message: str, code: int) -> NoReturn:
     sys.exit(code)
 
 
-def _describe(error: OSError) -> str:
+def describe_os_error(error: OSError) -> str:
     cause = error.strerror or str(error)
     return f"{os.fsdecode(error.filename)}: {cause}." if error.filename else f"{cause}."
 
@@ -240,5 +241,5 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except XceError as error:
         _fail(str(error), EXIT_FAILED)
     except OSError as error:
-        _fail(_describe(error), EXIT_FAILED)
+        _fail(describe_os_error(error), EXIT_FAILED)
     sys.exit(code or 0)

@@ -14,14 +14,11 @@ from xce.cli.render import print_json, print_notice
 from xce.client.blocking_base import BlockingBase
 from xce.client.job_options import OPTIONS, split_variable
 from xce.client.operations import submission
-from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.text import printable
 
 # Options end at the program, so that its own arrive as typed.
 COMMAND_SETTINGS = {"allow_interspersed_args": False}
-
-_SCRIPT_FILE_BYTES = 2 * limits.SCRIPT_BYTES + 2  # The largest script, saved as UTF-16.
 
 
 def job_options(command: Function) -> Function:
@@ -60,7 +57,7 @@ def read_job(options: dict[str, Any]) -> dict[str, Any]:
         raise click.UsageError("--shell takes the whole command as one word. Put it in quotes.")
     if shell is None and path is None and not command and not options["executor_spec"]:
         raise click.UsageError("There is nothing to run. Give a program, --shell or --script.")
-    _undo_locale_coercion()
+    undo_locale_coercion()
     job = options | {"env": dict(map(split_variable, options["env"]))}
     if path is not None:
         job["script"], names_itself = _read_script(path)
@@ -70,14 +67,12 @@ def read_job(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_script(path: str) -> tuple[bytes, bool]:
-    from xce.client.scripts import read_script
+    from xce.client.scripts import read_script, read_source
 
     shown = "stdin" if path == "-" else printable(path)
     try:
         with click.open_file(path, "rb") as file:
-            source: bytes = file.read(_SCRIPT_FILE_BYTES + 1)
-        if len(source) > _SCRIPT_FILE_BYTES:
-            source = b"#" * len(source)  # Too large, however it would have been cleaned.
+            source = read_source(file)
         return source, "name" in read_script(source).options
     except OSError as error:
         raise InvalidInput(f"{shown}: {error.strerror}. Give --script a file to read.") from None
@@ -85,7 +80,7 @@ def _read_script(path: str) -> tuple[bytes, bool]:
         raise InvalidInput(f"{shown}: {error}") from None
 
 
-def _undo_locale_coercion() -> None:
+def undo_locale_coercion() -> None:
     """In the C locale Python sets LC_CTYPE for itself, which the job must not inherit."""
     if os.environ.get("LC_CTYPE") not in ("C.UTF-8", "C.utf8", "UTF-8"):
         return

@@ -15,7 +15,7 @@ from xce.model.health import HealthCheck
 from xce.model.jobs import JobSpec, Remote
 from xce.model.launch import Container
 from xce.model.services import ServiceRules
-from xce.model.signals import signal_name
+from xce.model.signals import signal_name, spell_aimed, split_aimed
 from xce.model.units import format_duration, format_size
 from xce.model.values import Label
 
@@ -65,7 +65,8 @@ def _command(prefix: str, arguments: tuple[bytes, ...]) -> dict[str, object]:
 def _job_values(job: JobSpec) -> dict[str, object]:
     container, remote = job.container or Container(""), job.remote or Remote()
     variables = (entry.partition(b"=") for entry in job.environment.split(b"\0") if entry)
-    signal = (signal_name(job.warning_signal) or str(job.warning_signal)).removeprefix("SIG")
+    name = signal_name(split_aimed(job.warning_signal)[0])
+    signal = spell_aimed(job.warning_signal, name and name.removeprefix("SIG"))
     return {
         **({"command": job.arguments} if job.script else _command("", job.arguments)),
         "script": job.script,
@@ -101,6 +102,8 @@ def _job_values(job: JobSpec) -> dict[str, object]:
         "post_exec": job.post_exec,
         "output": job.output,
         "error": job.error,
+        "overwrite": job.overwrite.name.lower(),
+        "dialect": job.dialect.name.lower(),
         "on_partition": job.on_partition.name.lower(),
         "partition_delay": format_duration(job.partition_delay_ms),
         "fetch": [{key: item for key, item in asdict(each).items() if item} for each in job.fetch],

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 
+from xce.model.dialect_names import DIALECT_VARIABLES
 from xce.model.errors import InvalidInput
 from xce.model.text import printable, quoted
 
@@ -47,8 +48,8 @@ def _join(variables: Mapping[bytes, bytes]) -> bytes:
 
 def _inherited(variables: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
     dropped = _PARENT_VARIABLES
-    if b"XCE_JOB_ID" in variables:  # Outside a job it is the user's own choice.
-        dropped |= {b"CUDA_VISIBLE_DEVICES"}
+    if b"XCE_JOB_ID" in variables:  # Outside a job these are the user's own choice.
+        dropped |= {b"CUDA_VISIBLE_DEVICES", *DIALECT_VARIABLES}
     return {
         name: value
         for name, value in variables.items()

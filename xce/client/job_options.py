@@ -18,7 +18,7 @@ from xce.client.values import (
 )
 from xce.model import limits
 from xce.model.errors import InvalidInput
-from xce.model.jobs import JobSpec, OnPartition, Remote
+from xce.model.jobs import Dialect, JobSpec, OnPartition, Overwrite, Remote
 from xce.model.launch import Container
 from xce.model.text import quoted
 from xce.model.tiers import Tier
@@ -81,6 +81,10 @@ OPTIONS = {
     "cwd": Option("directory", lambda path: inheritance.directory(to_bytes(path, "cwd"))),
     "output": Option("output", lambda path: inheritance.file_path(to_bytes(path, "output"))),
     "error": Option("error", lambda path: inheritance.file_path(to_bytes(path, "error"))),
+    "overwrite": Option(
+        "overwrite", partial(parse_choice, choices=Overwrite, what="a file to overwrite")
+    ),
+    "dialect": Option("dialect", partial(parse_choice, choices=Dialect, what="a dialect")),
     "key": _text("key", "The key"),
     "on_partition": Option(
         "on_partition", partial(parse_choice, choices=OnPartition, what="a partition policy")

@@ -24,7 +24,7 @@ from xce.client.values import (
 from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.jobs import Constraint, IndexRange
-from xce.model.signals import parse_signal
+from xce.model.signals import parse_aimed_signal
 from xce.model.text import quoted
 from xce.model.units import parse_duration
 from xce.model.values import Amount, Label
@@ -150,7 +150,7 @@ def parse_warning(warn: str) -> tuple[int, int]:
             f"{quoted(warn)} is not a warning. Write a signal and how long before the time limit "
             "to send it, as in USR1@5m."
         )
-    return parse_signal(signal), parse_duration(lead)
+    return parse_aimed_signal(signal), parse_duration(lead)
 
 
 def parse_growth(factor: float | str) -> int:

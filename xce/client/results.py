@@ -11,6 +11,7 @@ from xce.client.timeline import timeline_of
 from xce.model import attempts, jobs, launch
 from xce.model.job_ids import array_of, format_job_id, index_of, is_element
 from xce.model.session_ids import format_reservation, format_session
+from xce.model.signals import split_aimed
 from xce.model.values import Label
 from xce.model.views import JobView
 
@@ -142,6 +143,8 @@ class Job(Result):
     cwd: str
     output: str | None
     error: str | None
+    overwrite: str | None  # `output`, `error` or `both`.
+    dialect: str | None
     origin: str
     priority: int
     cpus: float
@@ -160,6 +163,7 @@ class Job(Result):
     begin: datetime | None
     time_limit_ms: int | None
     warn_signal: int | None
+    warn_aim: str | None  # `all`, `first` or `tasks`.
     warn_ms: int | None
     retries: int
     retry_mem: float | None
@@ -270,6 +274,7 @@ def job_result(view: JobView) -> Job:
     current = runs[-1] if runs and not waiting else None
     numbers = view.attempts[-1].hosts[0].ports if current else ()
     container, remote = spec.container or _NO_CONTAINER, spec.remote or _NOT_REMOTE
+    warn_signal, warn_aim = split_aimed(spec.warning_signal)
     return Job(
         id=format_job_id(view.id),
         name=spec.name,
@@ -299,6 +304,8 @@ def job_result(view: JobView) -> Job:
         cwd=os.fsdecode(spec.directory),
         output=os.fsdecode(spec.output) or None,
         error=os.fsdecode(spec.error) or None,
+        overwrite=spec.overwrite.name.lower() if spec.overwrite else None,
+        dialect=spec.dialect.name.lower() if spec.dialect else None,
         origin=spec.origin,
         priority=spec.priority,
         cpus=to_cpus(spec.millicpus),
@@ -316,7 +323,8 @@ def job_result(view: JobView) -> Job:
         after=spec.after or None,
         begin=optional_time(spec.begin_ms),
         time_limit_ms=spec.time_limit_ms or None,
-        warn_signal=spec.warning_signal or None,
+        warn_signal=warn_signal or None,
+        warn_aim=warn_aim.name.lower() if warn_signal else None,
         warn_ms=spec.warning_ms if spec.warning_signal else None,
         retries=spec.retries,
         retry_mem=spec.retry_memory_percent / 100 or None,

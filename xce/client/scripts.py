@@ -6,7 +6,7 @@ import re
 import shlex
 from collections import deque
 from difflib import get_close_matches
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from xce.client.job_options import OPTIONS, REPEATABLE, check_option, flag_of, split_variable
 from xce.model import limits
@@ -16,6 +16,7 @@ from xce.model.units import format_size
 
 LINE_BYTES = 16 * limits.KIB
 
+_FILE_BYTES = 2 * limits.SCRIPT_BYTES + 2  # The largest script, saved as UTF-16.
 _BOM = b"\xef\xbb\xbf"
 _NO_BREAK_SPACE = b"\xc2\xa0"
 _DASH = rb"(?:-|\xe2\x80[\x90-\x95])"  # Word processors turn hyphens into dashes.
@@ -35,7 +36,13 @@ class Script(NamedTuple):
     warning: str
 
 
-def read_script(source: bytes) -> Script:
+def read_source(file: IO[bytes]) -> bytes:
+    """No more of it than `read_script` needs to refuse one that is too large."""
+    source = file.read(_FILE_BYTES + 1)
+    return source if len(source) <= _FILE_BYTES else b"#" * len(source)
+
+
+def read_script(source: bytes, *, minds_foreign: bool = True) -> Script:
     text = as_plain_text(source)
     if not text.strip():
         raise InvalidInput("The script is empty. Write the commands to run in it.")
@@ -55,7 +62,8 @@ def read_script(source: bytes) -> Script:
             if in_header and not foreign and (found := _FOREIGN_DIRECTIVE.match(line)):
                 foreign = (
                     f"The script's {found[0].decode()} lines are ignored, from line {number} on. "
-                    "Give those options on #XCE lines."
+                    "Give those options on #XCE lines, or submit it by the commands of "
+                    "`xce compat install`."
                 )
         elif not in_header:
             # It may belong to another script that this one writes, so it is no error.
@@ -70,7 +78,7 @@ def read_script(source: bytes) -> Script:
             except InvalidInput as error:
                 raise InvalidInput(f"Line {number}: {error}") from None
     # A script with both kinds of line is written for both schedulers.
-    return Script(text, options, "" if options else foreign)
+    return Script(text, options, foreign if minds_foreign and not options else "")
 
 
 def as_plain_text(script: bytes) -> bytes:
@@ -95,7 +103,7 @@ def as_plain_text(script: bytes) -> bytes:
     return script
 
 
-def _words(line: bytes) -> deque[str]:
+def split_words(line: bytes) -> deque[str]:
     if len(line) > LINE_BYTES:
         raise InvalidInput(f"It is over {format_size(LINE_BYTES)} long. Split it.")
     text = os.fsdecode(line)
@@ -115,7 +123,7 @@ def _words(line: bytes) -> deque[str]:
 
 
 def _read_options(line: bytes, options: dict[str, Any]) -> None:
-    words = _words(line)
+    words = split_words(line)
     while words:
         written, equals, value = words.popleft().partition("=")
         keyword = _keyword(written)

@@ -118,6 +118,7 @@ class Task(Record):
     directory: bytes
     signals_before: int = 0  # How many its job had been sent.
     result: AttemptResult | None = None
+    ran_before_ms: int = 0  # How much of its job's time limit had gone.
 
 
 class Checkpoint(Record):

@@ -44,6 +44,23 @@ class Input(IntEnum):
     TERMINAL = 2  # It also takes both output streams, which are spooled as stdout.
 
 
+class Overwrite(IntEnum):
+    """Which of a job's files each attempt empties first. The numbers are bits."""
+
+    NONE = 0
+    OUTPUT = 1
+    ERROR = 2
+    BOTH = 3
+
+
+class Dialect(IntEnum):
+    """Another scheduler, whose variables a job gets beside XCE's."""
+
+    NONE = 0
+    LSF = 1
+    SLURM = 2  # The codes in its output paths are Slurm's too.
+
+
 class IndexRange(Record, order=True):
     first: int
     last: int
@@ -107,7 +124,7 @@ class JobSpec(Record):
     labels: tuple[Label, ...] = ()
     pre_exec: bytes = b""  # For /bin/sh.
     post_exec: bytes = b""
-    warning_signal: int = 0
+    warning_signal: int = 0  # With its aim, as `aimed` gives it.
     warning_ms: int = 0  # How long before the time limit that signal is sent.
     retry_memory_percent: int = 0  # Of its memory, for a retry after a memory kill: 200 doubles it.
     checkpoint_method: str = ""  # Empty means `signal`.
@@ -123,6 +140,8 @@ class JobSpec(Record):
     container: Container | None = None
     reservation: int = 0  # It runs inside that one.
     remote: Remote | None = None
+    overwrite: Overwrite = Overwrite.NONE
+    dialect: Dialect = Dialect.NONE
 
 
 class Variant(Record):

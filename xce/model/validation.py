@@ -13,6 +13,7 @@ from xce.model.errors import InvalidInput
 from xce.model.jobs import JobFilter, JobSpec, Remote, Variant
 from xce.model.launch_checks import check_launch
 from xce.model.serving_checks import check_address, check_serving
+from xce.model.signals import HIGHEST_SIGNAL, is_aimed_signal
 from xce.model.text import quoted
 from xce.model.values import RESERVED_NAMES, Amount, Label
 from xce.model.worker_messages import ReportLoad
@@ -21,7 +22,6 @@ from xce.model.workers import HostFacts
 _HOST_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 _RESOURCE_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 _LABEL_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./-]*")
-_HIGHEST_SIGNAL = 64
 _LAST_MS = 253_402_214_400_000  # In the year 9999.
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # Anchored on the NUL that ends the entry before, which keeps the search linear.
@@ -218,7 +218,8 @@ def _check_extras(spec: JobSpec) -> None:
             raise InvalidInput(
                 f"the {what} command must have at most {limits.HOOK_BYTES} bytes, and no NUL byte"
             )
-    check_range("the warning signal", spec.warning_signal, 0, _HIGHEST_SIGNAL)
+    if spec.warning_signal and not is_aimed_signal(spec.warning_signal):
+        raise InvalidInput(f"the warning signal must be from 1 to {HIGHEST_SIGNAL}")
     check_range("the warning time in milliseconds", spec.warning_ms, 0, limits.DURATION_MS)
     if (
         spec.retry_memory_percent

@@ -19,6 +19,7 @@ from xce.model.jobs import (
     Suspension,
     is_placeholder,
 )
+from xce.model.signals import HIGHEST_SIGNAL, is_aimed_signal, spell_aimed
 from xce.state.allowances import check_may_store, check_may_submit
 from xce.state.arrays import own_state, with_state
 from xce.state.attempts import lose_attempt
@@ -30,14 +31,14 @@ from xce.state.placing import may_run_again
 from xce.state.tables import State
 
 # Linux's numbers, spelled out so that no controller's platform can change what `apply` does.
-_SIGINT, _SIGKILL, _SIGTERM, _HIGHEST_SIGNAL = 2, 9, 15, 64
+_SIGINT, _SIGKILL, _SIGTERM = 2, 9, 15
 _NO_OPTIONS = ActionOptions()
 _ENDING = (JobAction.CANCEL, JobAction.SIGNAL, JobAction.FORCE_END)
 
 
 def check_action(command: ActOnJobs, author: Identity) -> Refusal | None:
-    if command.action is JobAction.SIGNAL and not 1 <= command.signal <= _HIGHEST_SIGNAL:
-        return Refusal(Status.INVALID, f"a signal is a number from 1 to {_HIGHEST_SIGNAL}")
+    if command.action is JobAction.SIGNAL and not is_aimed_signal(command.signal):
+        return Refusal(Status.INVALID, f"a signal is a number from 1 to {HIGHEST_SIGNAL}")
     if command.action is JobAction.FORCE_END and author.role is not Role.ADMIN:
         return Refusal(Status.FORBIDDEN, "only an admin may force a job to end")
     if command.action is JobAction.MODIFY:
@@ -144,7 +145,7 @@ def _act_on_placed(
             signals = (*orders.signals, command.signal)[-limits.PENDING_SIGNALS :]
             orders = replace(orders, signal_count=orders.signal_count + 1, signals=signals)
             job = with_orders(state, job, orders)
-            state.put_job(noted(job, state, user, f"sent signal {command.signal}"))
+            state.put_job(noted(job, state, user, f"sent signal {spell_aimed(command.signal)}"))
         case _:
             _cancel(state, job, command.action, user)
 

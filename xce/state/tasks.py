@@ -54,7 +54,9 @@ def start_tasks(state: State, command: StartTasks, author: Identity) -> TasksSta
     except Refused as error:
         return Refusal(error.status, error.message)
     environment = state.blobs.add(command.environment) or job.environment
-    signals = orders_of(job).signal_count
+    orders, attempt = orders_of(job), job.attempts[-1]
+    ran_until_ms = orders.suspended_since_ms if orders.suspension else state.now_ms
+    ran_ms = max(0, ran_until_ms - attempt.started_ms - attempt.suspended_ms)
     groups = (group for group in command.groups for _ in range(group.count))
     for rank, group in enumerate(groups):
         arguments = group.arguments or command.arguments
@@ -69,7 +71,8 @@ def start_tasks(state: State, command: StartTasks, author: Identity) -> TasksSta
                 arguments,
                 environment,
                 directory,
-                signals,
+                orders.signal_count,
+                ran_before_ms=ran_ms,
             )
         )
     return TasksStarted(number, first, size)

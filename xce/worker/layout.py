@@ -31,6 +31,7 @@ STREAM_SUFFIXES = (".out", ".err")  # By `Stream`. Every attempt has a `.out`, i
 DIVERSIONS_SUFFIX = ".where"
 SCRIPT_SUFFIX = ".script"
 HOST_FILE_SUFFIX = ".hosts"
+SLOT_FILE_SUFFIX = ".slots"
 FETCH_SUFFIX = ".fetch"
 PARTIAL_SUFFIX = ".partial"  # Of a volume that is being made,
 REMAINS_SUFFIX = ".remains"  # and of the trash in which one is being deleted.

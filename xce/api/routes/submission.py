@@ -71,6 +71,8 @@ class NewJob(Changeable):
     cwd: str | None = None
     output: str | None = None
     error: str | None = None
+    overwrite: Literal["none", "output", "error", "both"] | None = None
+    dialect: Literal["none", "lsf", "slurm"] | None = None
     key: str | None = None
     on_partition: Literal["replace", "stop", "wait"] | None = None
     partition_delay: str | float | None = None

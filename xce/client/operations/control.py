@@ -20,7 +20,7 @@ from xce.client.values import JobId, Pairs, parse_job_ids
 from xce.model.errors import InvalidInput, Refusal, Refused, Status
 from xce.model.jobs import ActionOptions, JobAction, JobFilter, JobSpec
 from xce.model.messages import ControlJobs, Controlled
-from xce.model.signals import parse_signal
+from xce.model.signals import parse_aimed_signal
 
 _REFUSALS_SHOWN = 20
 
@@ -65,6 +65,7 @@ def kill(
 ) -> Operation[int]:
     """Cancel jobs: SIGTERM, then SIGKILL 10 s later. With `signal`, only deliver that signal.
 
+    `first:USR1` is for each job's first process alone, and `tasks:USR1` for its tasks alone.
     With `force`, an admin makes them `cancelled` at once, whatever their workers say.
     """
     targets = select(job_ids, selection)
@@ -72,7 +73,7 @@ def kill(
         return act(JobAction.FORCE_END if force else JobAction.CANCEL, targets)
     if force:
         raise InvalidInput("A job can be forced to end, or be sent a signal. Choose one.")
-    return act(JobAction.SIGNAL, targets, signal=parse_signal(signal))
+    return act(JobAction.SIGNAL, targets, signal=parse_aimed_signal(signal))
 
 
 def hold(client: BaseClient, *job_ids: JobId, **selection: Unpack[Selection]) -> Operation[int]:

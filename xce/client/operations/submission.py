@@ -68,6 +68,8 @@ def submit(
     cwd: Word | None = None,
     output: Word | None = None,
     error: Word | None = None,
+    overwrite: Literal["none", "output", "error", "both"] | None = None,
+    dialect: Literal["none", "lsf", "slurm"] | None = None,
     key: str | None = None,
     on_partition: Literal["replace", "stop", "wait"] | None = None,
     partition_delay: Duration | None = None,
@@ -109,7 +111,7 @@ def spec_for(given: dict[str, Any]) -> JobSpec:
     command, shell = given.get("command"), given.get("shell")
     is_opaque = given.get("executor_spec") and not command and shell is None
     arguments = () if is_opaque else arguments_of(command, shell, script is not None)
-    text, options = (b"", {}) if script is None else _read_script(script)
+    text, options = (b"", {}) if script is None else _read_script(script, "dialect" in given)
     variables = parse_variables(options.pop("env")) if "env" in options else {}
     if env is not None:
         variables |= parse_variables(env)
@@ -160,12 +162,12 @@ def arguments_of(
     return (b"/bin/sh", b"-c", line)
 
 
-def _read_script(source: str | bytes) -> tuple[bytes, dict[str, Any]]:
+def _read_script(source: str | bytes, has_dialect: bool) -> tuple[bytes, dict[str, Any]]:
     from xce.client.scripts import read_script  # Most commands start quicker without it.
 
     if not isinstance(source, str | bytes):
         raise InvalidInput("script= takes the script's text. For a file, pass path.read_bytes().")
-    script = read_script(to_bytes(source, "The script"))
+    script = read_script(to_bytes(source, "The script"), minds_foreign=not has_dialect)
     if script.warning:
         warnings.warn(script.warning, stacklevel=CALLER + 2)
     return script.text, script.options

@@ -11,6 +11,16 @@ from xce.state.launchers import launcher_at_start
 from xce.state.tables import State
 
 
+def time_limit_of(job: Job, task: Task | None) -> int:
+    """A task ends with its job, and has a limit only to time the job's warning by."""
+    spec = job.spec
+    if task is None:
+        return spec.time_limit_ms
+    left_ms = spec.time_limit_ms - task.ran_before_ms
+    # One that starts after the warning is how a job acts on it, and must not die of it.
+    return left_ms if spec.warning_signal and left_ms > spec.warning_ms else 0
+
+
 def start_of(state: State, job: Job, task: Task | None, term: int, journal: str) -> StartAttempt:
     blobs, attempt, spec = state.blobs, job.attempts[-1], job.spec
     settings = state.config.settings
@@ -29,10 +39,9 @@ def start_of(state: State, job: Job, task: Task | None, term: int, journal: str)
             directory=task.directory,
             output=b"",
             error=b"",
-            time_limit_ms=0,  # It ends with its job.
+            time_limit_ms=time_limit_of(job, task),
             pre_exec=b"",
             post_exec=b"",
-            warning_signal=0,
             input=Input.NONE,
             after="",
             remote=None,

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from xce.controller.core.callers import Call, Caller
 from xce.controller.core.effects import Send
 from xce.controller.core.serving import check_of
-from xce.controller.core.starts import start_of
+from xce.controller.core.starts import start_of, time_limit_of
 from xce.model.attempts import AttemptId, AttemptResult, Usage, void
 from xce.model.errors import Refusal, Status
 from xce.model.file_messages import BrowseFiles, Files
@@ -119,13 +119,14 @@ class WorkerSession:
         if job.spec.health and not (task or told.checks_health) and told.stop_grace_ms is None:
             told.checks_health = True
             self._send(check_of(state, job, term))
-        adjustment = (bool(orders.suspension), 0 if task else job.spec.time_limit_ms)
+        row = state.tasks.of(job_id)[task] if task else None
+        adjustment = (bool(orders.suspension), time_limit_of(job, row))
         # A job that has never had an order is as its start said, whoever sent that.
         if adjustment != told.adjustment and job.orders and told.stop_grace_ms is None:
             told.adjustment = adjustment
             self._send(AdjustAttempt(term, job_id, number, *adjustment, task))
-        if task:  # Signals from before it existed are not for it.
-            told.signal_count = max(told.signal_count, state.tasks.of(job_id)[task].signals_before)
+        if row:  # Signals from before it existed are not for it.
+            told.signal_count = max(told.signal_count, row.signals_before)
         for serial, signal in enumerate(
             orders.signals, orders.signal_count - len(orders.signals) + 1
         ):

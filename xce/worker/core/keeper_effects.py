@@ -74,6 +74,7 @@ class Kill(Record):
 class Deliver(Record):
     attempt: AttemptId
     signal: int
+    to_first_only: bool = False
 
 
 class BeginCheckpoint(Record):

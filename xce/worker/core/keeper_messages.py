@@ -11,7 +11,7 @@ from typing import dataclass_transform
 import msgspec
 
 from xce.model.attempts import AttemptId, AttemptResult
-from xce.model.jobs import Input
+from xce.model.jobs import Input, Overwrite
 from xce.model.launch import Container, Fetch, FetchLimits, Launcher
 from xce.model.worker_messages import LiveUsage, ReportCheckpoint, VolumeUse
 
@@ -48,6 +48,8 @@ class Launch(Message):
     container: Container | None = None
     launcher: Launcher | None = None  # A container with none is not run.
     volumes: tuple[VolumeUse, ...] = ()
+    overwrite: Overwrite = Overwrite.NONE
+    slots: dict[str, int] = {}  # By host, for the file in which LSF names each slot's.
 
 
 class Contacted(Message):

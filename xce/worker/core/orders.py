@@ -1,7 +1,7 @@
 """Turns the primary's orders into the keeper's messages."""
 
 from xce.model.attempts import AttemptId, HostSlice
-from xce.model.jobs import Input, OnPartition
+from xce.model.jobs import Dialect, Input, OnPartition
 from xce.model.launch import FetchLimits
 from xce.model.site import SIGNAL_METHOD, CheckpointMethod
 from xce.model.tiers import Tier
@@ -12,6 +12,7 @@ from xce.model.worker_messages import (
     StartAttempt,
     StopAttempt,
 )
+from xce.worker.core.dialects import dialect_variables, lsf, output_paths
 from xce.worker.core.keeper_messages import Adjust, Launch, Signal, Start, Stop, TakeCheckpoint
 from xce.worker.core.variables import Devices, checkpoint_directory, host_file, job_variables
 
@@ -63,6 +64,7 @@ def _launch(order: StartAttempt, worker: str, devices: Devices) -> Launch:
         arguments, script = (b"/bin/sh", b"-c", method.restart.encode()), b""
     reads = Input.NONE if order.task else spec.input
     has_terminal = reads is Input.TERMINAL
+    output, error = output_paths(order, worker)
     return Launch(
         user=order.user,
         arguments=arguments,
@@ -70,10 +72,11 @@ def _launch(order: StartAttempt, worker: str, devices: Devices) -> Launch:
         environment=spec.environment,
         directory=spec.directory,
         umask=spec.umask,
-        output=b"" if has_terminal else spec.output,
-        error=b"/dev/stdout" if has_terminal else spec.error,
+        output=b"" if has_terminal else output,
+        error=b"/dev/stdout" if has_terminal else error,
         input=reads,
-        variables=job_variables(order, hosts, here, devices),
+        variables=job_variables(order, hosts, here, devices)
+        | dialect_variables(order, hosts, here),
         host_file=host_file(hosts),
         checkpoint_directory=(restart.directory if restart else b"")
         or checkpoint_directory(method, order.job_id),
@@ -87,4 +90,6 @@ def _launch(order: StartAttempt, worker: str, devices: Devices) -> Launch:
         container=spec.container,
         launcher=order.launcher,
         volumes=order.volumes,
+        overwrite=spec.overwrite,
+        slots=lsf.slots(spec, hosts) if spec.dialect is Dialect.LSF else {},
     )

@@ -12,6 +12,7 @@ from xce.model import limits
 from xce.model.attempts import NO_EXIT_CODE, AttemptResult, Ending, Usage
 from xce.model.jobs import Input
 from xce.model.launch import PODMAN
+from xce.model.signals import Aim, reaches, split_aimed
 from xce.model.text import printable
 from xce.model.units import format_duration
 from xce.worker.core.input_buffer import InputBuffer
@@ -97,7 +98,7 @@ class Run:
             effects += self._time_out(now_ms)
         if self._warning_due_ms() <= now_ms:
             self._has_warned = True
-            effects.append(Deliver(self.attempt, self.start.warning_signal))
+            effects += self._deliver(self.start.warning_signal)
         if self.checkpoint and self._checkpoint_due_ms <= now_ms:
             limit = format_duration(self.checkpoint.timeout_ms)
             effects += self._abandon_checkpoint(f"its method's time-out of {limit} has passed")
@@ -126,12 +127,19 @@ class Run:
         if signal.serial <= self._serial:
             return []
         self._serial = signal.serial
+        is_continue = split_aimed(signal.signal)[0] == SIGCONT
         if self.stage in _BEFORE_COMMAND:
             self._signals = [*self._signals, signal.signal][-limits.PENDING_SIGNALS :]
         # SIGCONT would let a job run while its clock stands and its CPUs are another's.
-        elif self.stage is Stage.COMMAND and not (self._is_suspended and signal.signal == SIGCONT):
-            return [Deliver(self.attempt, signal.signal)]
+        elif self.stage is Stage.COMMAND and not (self._is_suspended and is_continue):
+            return self._deliver(signal.signal)
         return []
+
+    def _deliver(self, signal: int) -> list[KeeperEffect]:
+        if not reaches(signal, is_task=bool(self.attempt.task)):
+            return []
+        number, aim = split_aimed(signal)
+        return [Deliver(self.attempt, number, to_first_only=aim is Aim.FIRST)]
 
     def adjust(self, adjust: Adjust, now_ms: int) -> list[KeeperEffect]:
         if adjust.time_limit_ms - self.start.warning_ms > self._step.elapsed_ms(now_ms):
@@ -217,7 +225,8 @@ class Run:
             self._pre_exec = self._pre_exec[1:]
         else:
             self.stage, effects = Stage.COMMAND, [Spawn(self.attempt, launch)]
-            effects += (Deliver(self.attempt, signal) for signal in self._signals)
+            for signal in self._signals:
+                effects += self._deliver(signal)
             if launcher := launch.launcher:
                 self._has_container = launcher.runtime == PODMAN or bool(launcher.clean_up)
             if launch.script:  # It may be large, and is never needed again.
@@ -253,7 +262,8 @@ class Run:
             return self._step.reaches(self.start.fetch_limits.timeout_ms)
         if self.stage is Stage.CLEAN_UP:
             return self._step.reaches(CLEAN_UP_MS)
-        has_limit = self.stage is Stage.COMMAND and self._time_limit_ms
+        # A task's limit only times the warning: it ends with its job.
+        has_limit = self.stage is Stage.COMMAND and self._time_limit_ms and not self.attempt.task
         return self._step.reaches(self._time_limit_ms) if has_limit else NEVER
 
     def _warning_due_ms(self) -> int:

@@ -167,6 +167,8 @@ class Jobs:
                     self._trees.terminate(attempt, now_ms())
                 case Kill(attempt):
                     self._trees.kill(attempt, now_ms())
+                case Deliver(attempt, number, True):
+                    self._trees.deliver_to_first(attempt, number, now_ms())
                 case Deliver(attempt, number):
                     self._trees.deliver(attempt, number, now_ms())
                 case Suspend(attempt):

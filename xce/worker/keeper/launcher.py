@@ -84,6 +84,7 @@ class Launcher:
                 directories = (environment[b"TMPDIR"], *self._places[attempt].volumes.values())
                 own = [Volume(each, each, writable=True) for each in directories]
                 files = (environment[b"XCE_HOSTFILE"], *interpreter[-1:])
+                files += (environment[b"LSB_DJOB_HOSTFILE"],) if launch.slots else ()
                 own += (Volume(each, each) for each in files)
                 with acting_as(setting.account):
                     box = self._box(attempt, launch, setting)
@@ -189,6 +190,9 @@ class Launcher:
         environment[b"XCE_JOB_ID"] = format_job_id(attempt.job_id).encode()
         environment[b"XCE_ATTEMPT"] = b"%d" % attempt.number
         environment[b"XCE_HOSTFILE"] = os.fsencode(_host_file(place, name, launch))
+        if launch.slots:
+            slot_file = os.fsencode(_slot_file(place, name, launch))
+            environment[b"LSB_DJOB_HOSTFILE"] = environment[b"LSB_DJOB_RANKFILE"] = slot_file
         environment[b"XCE_CHECKPOINT_DIR"] = self.checkpoint_directory(attempt, launch)
         environment[procfs.MARKER] = self.marker(attempt)
         streams, cgroups = (self._null, *outputs), self._cgroups.enter(attempt, launch)
@@ -264,10 +268,19 @@ def _owner_of(launch: Launch) -> Account:
 def _host_file(place: _Place, name: str, launch: Launch) -> str:
     if launch.host_file.count(b"\n") <= 1:
         return place.scratch.shared_host_file(launch.host_file)
-    path = place.scratch.path_for(name + layout.HOST_FILE_SUFFIX)
+    return _own_file(place, name + layout.HOST_FILE_SUFFIX, launch.host_file)
+
+
+def _slot_file(place: _Place, name: str, launch: Launch) -> str:
+    lines = "".join(f"{host}\n" * count for host, count in launch.slots.items())
+    return _own_file(place, name + layout.SLOT_FILE_SUFFIX, lines.encode())
+
+
+def _own_file(place: _Place, name: str, content: bytes) -> str:
+    path = place.scratch.path_for(name)
     if path not in place.files:
         place.files.append(path)
-        write_file(path, launch.host_file, 0o400, place.account)
+        write_file(path, content, 0o400, place.account)
     return path
 
 

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from xce.model.job_ids import array_of, format_job_id, index_of
+from xce.model.jobs import Overwrite
 from xce.model.messages import Stream
 from xce.worker.accounts import Account, acting_as, acting_as_user, own_account
 from xce.worker.core.keeper_messages import Launch
@@ -17,6 +18,7 @@ from xce.worker.keeper.failure import NOT_PREPARED, CannotStart, shown
 from xce.worker.layout import DIVERSIONS_SUFFIX, STREAM_SUFFIXES, Diversion, Diversions
 
 _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOCTTY
+_OVERWRITE_BITS = {Stream.STDOUT: Overwrite.OUTPUT, Stream.STDERR: Overwrite.ERROR}
 # Opened by the keeper, these would be the keeper's streams instead of the job's.
 _STREAM_NAMES = {
     b"/dev/stdout": Stream.STDOUT,
@@ -59,8 +61,10 @@ class Outputs:
             # Stderr first, so that it can take the news that stdout failed.
             for stream, pattern in patterns.items():
                 if pattern and pattern not in _STREAM_NAMES:
+                    path = os.path.join(directory, expand(pattern, job_id))
+                    empties = is_first and bool(launch.overwrite & _OVERWRITE_BITS[stream])
                     with acting_as(owner):
-                        self._open(stream, os.path.join(directory, expand(pattern, job_id)))
+                        self._open(stream, path, os.O_TRUNC if empties else 0)
             for stream, pattern in patterns.items():
                 if (target := _STREAM_NAMES.get(pattern, stream)) is not stream:
                     os.dup2(self.descriptors[target], self.descriptors[stream], inheritable=False)
@@ -86,9 +90,9 @@ class Outputs:
             with suppress(OSError):
                 os.close(descriptor)
 
-    def _open(self, stream: Stream, path: bytes) -> None:
+    def _open(self, stream: Stream, path: bytes, flags: int) -> None:
         try:
-            descriptor = _open_for_append(path)
+            descriptor = _open_for_append(path, flags)
             os.close(self.descriptors[stream])
             self.descriptors[stream] = descriptor
             os.set_blocking(descriptor, True)
@@ -135,8 +139,8 @@ def _ended(diversion: Diversion) -> Diversion:
         return diversion
 
 
-def _open_for_append(path: bytes) -> int:
-    flags = _APPEND | os.O_NONBLOCK  # Or a FIFO with no reader would hold the keeper for ever.
+def _open_for_append(path: bytes, flags: int) -> int:
+    flags |= _APPEND | os.O_NONBLOCK  # Or a FIFO with no reader would hold the keeper for ever.
     try:
         return os.open(path, flags, 0o666)
     except FileNotFoundError:

@@ -8,6 +8,7 @@ A cgroup settles which job an orphan is of. Without one, its session or its mark
 import os
 import signal
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -120,6 +121,12 @@ class Trees:
             contained.signal_inside(targets, number)
         else:
             procfs.signal_groups(targets, number)
+
+    def deliver_to_first(self, attempt: AttemptId, number: int, now_ms: int) -> None:
+        self._targets(attempt, now_ms)
+        for pid in self.pids(attempt, now_ms)[:1]:
+            with suppress(OSError):
+                os.kill(pid, number)
 
     def suspend(self, attempt: AttemptId, now_ms: int) -> None:
         stopped: set[int] = set()

@@ -1,0 +1,1 @@
+"""The commands of LSF and Slurm, as translations onto the client."""
