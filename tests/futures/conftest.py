@@ -1,9 +1,19 @@
+import contextlib
+
 import pytest
 
-from tests.processes.conftest import cluster, own_state_directory
+from tests.processes.cluster import Cluster
 from xce import JobExecutor
 
-__all__ = ["cluster", "own_state_directory"]
+
+@pytest.fixture(scope="package")
+def cluster(tmp_path_factory):
+    """One for all of these tests, so each starts again whatever it kills."""
+    directory = tmp_path_factory.mktemp("cluster")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(directory / "state"))
+        with contextlib.closing(Cluster(directory)) as running:
+            yield running.start()
 
 
 @pytest.fixture

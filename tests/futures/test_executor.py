@@ -81,7 +81,9 @@ def ready(): print(future.job_id, flush=True)
     process = start(cluster, tmp_path, program)
     job_id = process.stdout.readline().strip()
     process.send_signal(signal.SIGINT)
-    assert process.communicate()[1].endswith("KeyboardInterrupt\n")
+    errors = process.communicate()[1]
+    assert "cancels 1 call." in errors
+    assert process.returncode == -signal.SIGINT, errors
     assert client.show(job_id).state == "cancelled"
 
 
@@ -110,7 +112,7 @@ def test_no_output_harms_a_result(executor, client, tmp_path, files):
         assert "is damaged" in str(damaged.error)
 
 
-def test_exceptions_come_back_as_themselves_after_the_retries(executor, client):
+def test_exceptions_come_back_as_themselves_after_the_retries(executor, client, tmp_path):
     class Odd(Exception):
         def __init__(self, code, *, unit):
             super().__init__(f"{code} {unit}")
@@ -121,8 +123,11 @@ def test_exceptions_come_back_as_themselves_after_the_retries(executor, client):
             raise Odd(int(os.environ["XCE_ATTEMPT"]), unit="tries")
         return "at last"
 
-    cured, hopeless = (executor.with_options(retries=1).submit(flaky, each) for each in (2, 3))
+    retrying = executor.with_options(retries=1)
+    cured = retrying.with_options(error="errors", overwrite="error").submit(flaky, 2)
+    hopeless = retrying.submit(flaky, 3)
     assert cured.result(60) == "at last"
+    assert (tmp_path / "errors").read_text() == ""  # The first attempt's traceback is gone.
     error = hopeless.exception(60)
     assert (type(error), str(error), error.code) == (Odd, "2 tries", 2)
     assert "in flaky" in str(error.__cause__)
@@ -187,6 +192,8 @@ def test_bad_options(executor, client):
     for options in ({"memory": 1}, {"array": "1-2"}, {"mem": "lots"}, {"python": ""}):
         with pytest.raises(InvalidInput):
             JobExecutor(client, **options)
+    with pytest.raises(InvalidInput, match="codes of Slurm's"):
+        JobExecutor(client, dialect="slurm", error="%x.err")
     with pytest.raises(InvalidInput, match="path of a client"):
         JobExecutor(4)
     with pytest.raises(ValueError, match="chunksize"):

@@ -39,6 +39,7 @@ def test_no_call_is_lost_or_repeated(cluster, tmp_path, caplog, monkeypatch):
         cluster.start_controller(first)
         assert [future.result(60) for future in futures] == list(range(6))
     cluster.start_controller(second)
+    cluster.wait_until_healthy()
     assert sorted((tmp_path / "ran").read_text().split()) == list("012345")
     jobs = cluster.client().jobs(all=True, set="outage")
     assert sorted(job.id for job in jobs) == sorted(future.job_id for future in futures)

@@ -20,6 +20,7 @@ from xce.client.futures.requests import Requests, log
 from xce.client.futures.tracking import LABEL, Tracker
 from xce.model import limits
 from xce.model.jobs import JobSpec
+from xce.model.text import counted
 from xce.model.values import Label
 
 UNSENT_BYTES = 64 * limits.MIB  # With more, `submit` waits.
@@ -110,8 +111,8 @@ class Dispatcher:
         if self._loop is None or os.getpid() != self._process:
             return
         _active.discard(self)  # After this, or a second Ctrl-C, the exit does not wait again.
-        for call in self._open_calls():
-            call.future.cancel()
+        if count := sum(call.future.cancel() for call in self._open_calls()):
+            log.warning("JobExecutor was interrupted, and cancels %s.", counted(count, "call"))
         if not self._finished.wait(self._client.timeout):
             log.warning(
                 "Jobs may still run. End them with `xce kill --label %s=%s`.", LABEL, self._label

@@ -20,7 +20,7 @@ from xce.client.operations.submission import spec_for
 from xce.client.values import Word
 from xce.model import limits
 from xce.model.errors import InvalidInput
-from xce.model.jobs import JobSpec
+from xce.model.jobs import Dialect, JobSpec, Overwrite
 from xce.model.text import printable, quoted
 
 CALL_BYTES = 3_000_000  # In base64 and with the runner, this fits the limit on a script.
@@ -44,7 +44,9 @@ def checked_options(python: Word, options: Mapping[str, Any]) -> dict[str, Any]:
         for keyword, value in options.items()
         if value is not None
     }
-    spec_for(kept | {"command": [python]})
+    spec = spec_for(kept | {"command": [python]})
+    if spec.dialect is Dialect.SLURM and b"%" in spec.error:
+        raise InvalidInput("A function's error= takes no codes of Slurm's. Leave out dialect=.")
     return kept
 
 
@@ -74,7 +76,8 @@ def pack(
         )
     spec = spec_for({"name": name} | options | {"command": [python]})
     call = binascii.b2a_base64(file.getvalue(), newline=False)
-    given = (runner.python_version(), spec.error, _import_paths(), call)
+    empties = bool(spec.overwrite & Overwrite.ERROR)
+    given = (runner.python_version(), spec.error, empties, _import_paths(), call)
     script = b'%b\nif __name__ == "__main__":\n    main%a\n' % (_program(), given)
     return replace(spec, script=script, error=b""), pickler.classes
 

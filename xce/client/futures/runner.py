@@ -26,13 +26,13 @@ def python_version() -> str:
     return f"{sys.implementation.name} {sys.version_info[0]}.{sys.version_info[1]}"
 
 
-def main(version: str, error_path: bytes, import_paths: bytes, call: bytes) -> None:
+def main(version: str, error_path: bytes, empties: bool, import_paths: bytes, call: bytes) -> None:
     # The job's stderr is kept for the outcome, where no print and no child can reach it.
     channel, process = os.dup(2), os.getpid()
     os.dup2(1, 2)
     kind, trace, classes = RETURNED, "", []
     try:
-        _prepare(version, error_path, import_paths)
+        _prepare(version, error_path, empties, import_paths)
         try:
             function, arguments, keywords, classes = _load(call)
             value = function(*arguments, **keywords)
@@ -52,9 +52,9 @@ def main(version: str, error_path: bytes, import_paths: bytes, call: bytes) -> N
         sys.exit(trace.rstrip() + ("\n" + data.decode() if kind == PROBLEM else ""))
 
 
-def _prepare(version: str, error_path: bytes, import_paths: bytes) -> None:
+def _prepare(version: str, error_path: bytes, empties: bool, import_paths: bytes) -> None:
     if error_path:
-        _send_stderr_to(error_path)
+        _send_stderr_to(error_path, os.O_TRUNC if empties else 0)
     if version != python_version():
         raise Problem(
             f"The call is from {version}, and {sys.executable} is {python_version()}. "
@@ -73,12 +73,12 @@ def _prepare(version: str, error_path: bytes, import_paths: bytes) -> None:
         sys.stdout.reconfigure(line_buffering=True)  # For those who follow the logs.
 
 
-def _send_stderr_to(pattern: bytes) -> None:
+def _send_stderr_to(pattern: bytes, flags: int) -> None:
     job, codes = os.environb[b"XCE_JOB_ID"], {b"I": b"0", b"a": b"0", b"%": b"%"}
     path = re.sub(rb"%([jJAIa%])", lambda code: codes.get(code.group(1), job), pattern)
     try:
         os.makedirs(os.path.dirname(path) or b".", exist_ok=True)
-        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666), 2)
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | flags, 0o666), 2)
     except OSError as error:
         raise Problem(f"Its error= file can't be opened: {error}. Name another.") from None
 
