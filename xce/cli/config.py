@@ -1,6 +1,7 @@
-"""`xce config`: checking, comparing, applying and showing `cluster.toml`."""
+"""`xce config`: checking, comparing, applying, showing and importing `cluster.toml`."""
 
 import hashlib
+import os
 import sys
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from xce.model.errors import InvalidInput
 from xce.model.text import counted, printable
 from xce.model.toml_text import parse_toml
 from xce.net.settings import check_kind_of_file
-from xce.net.text_files import blaming_file, read_stream, read_text
+from xce.net.text_files import blaming_file, read_stream, read_text, replace_file
 
 if TYPE_CHECKING:
     from xce.client.blocking import Client
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 @click.group()
 @connection_options
 def config() -> None:
-    """Check, compare, apply or show cluster.toml.
+    """Check, compare, apply, show or import cluster.toml.
 
     FILE may be - for standard input.
     """
@@ -102,6 +103,53 @@ def show(client: "Client", as_json: bool) -> None:
     if sys.stdout.isatty():
         text = "".join(f"{printable(line.expandtabs())}\n" for line in text.splitlines())
     sys.stdout.buffer.write(text.encode())
+
+
+@config.command("import")
+@click.argument("path", type=click.Path(readable=False))
+@click.option("--output", "-o", metavar="FILE", help="Write to FILE, in place of standard output.")
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@json_option
+@connection_options
+def import_(path: str, output: str | None, force: bool, as_json: bool) -> None:
+    """Turn LSF's configuration folder or a slurm.conf into cluster.toml.
+
+    It lists each setting that it could not carry over, and needs no cluster.
+    """
+    from pathlib import Path
+
+    from xce.cli.importing.site import import_site
+
+    output = None if output == "-" else output
+    imported = import_site(Path(path))
+    if output is not None:
+        with blaming_file(output):
+            _save(output, imported.text, force)
+    if as_json:
+        notes = [note._asdict() for note in imported.notes]
+        print_json(imported._asdict() | {"notes": notes, "output": output})
+        return
+    if output is None:
+        sys.stdout.buffer.write(imported.text.encode())
+        sys.stdout.flush()
+    lines = [line for note in imported.notes for line in note.lines()]
+    files, noted = counted(len(imported.files), "file"), counted(len(imported.notes), "note")
+    print_notice("\n".join([*lines, f"Imported {files} of {imported.system}, with {noted}."]))
+
+
+def _save(file: str, text: str, force: bool) -> None:
+    try:
+        if not force:
+            with open(file, "xb") as new:
+                new.write(text.encode())
+        elif os.path.exists(file) and not os.path.isfile(file):
+            raise InvalidInput("this is not a regular file. Name one, or leave out --output.")
+        else:
+            replace_file(os.path.realpath(file), text.encode())
+    except FileExistsError:
+        raise InvalidInput("it exists. Name another file, or replace it with --force.") from None
+    except OSError as error:
+        raise InvalidInput(f"it can't be written ({error.strerror}). Name another file.") from None
 
 
 def _title(file: str) -> str:

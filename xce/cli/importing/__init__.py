@@ -1,0 +1,1 @@
+"""Turning the configuration of LSF or Slurm into `cluster.toml`."""

@@ -1,0 +1,1 @@
+"""Reading `slurm.conf`."""
