@@ -11,12 +11,11 @@ from pathlib import Path
 
 import msgspec
 
+from xce.cli.threads import ENDING_SIGNALS
 from xce.model.errors import XceError
 
 POLL_SECONDS = 0.02
 STOP_SECONDS = 10  # From SIGTERM to SIGKILL.
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Daemon(msgspec.Struct, frozen=True):
@@ -69,11 +68,11 @@ def interrupt_on_stop_signals() -> None:
     """Treat SIGTERM and SIGHUP like Ctrl-C, so that the same clean-up runs, and runs once."""
 
     def interrupt(signal_number: int, frame: object) -> None:
-        for number in _STOP_SIGNALS:
+        for number in ENDING_SIGNALS:
             signal.signal(number, lambda *_: None)
         raise KeyboardInterrupt
 
-    for number in _STOP_SIGNALS:
+    for number in ENDING_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As by nohup.
             signal.signal(number, interrupt)
 
@@ -84,7 +83,7 @@ def uninterrupted() -> Iterator[None]:
     received: list[int] = []
     handlers = {
         number: signal.signal(number, lambda number, _: received.append(number))
-        for number in _STOP_SIGNALS
+        for number in ENDING_SIGNALS
     }
     try:
         yield

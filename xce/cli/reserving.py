@@ -20,11 +20,11 @@ from xce.cli.options import (
 from xce.cli.render import print_line, print_notice
 from xce.cli.reservation_waits import report_grant, unreleased
 from xce.client.blocking import Client
+from xce.client.operations.reservations import RESOURCE_KEYS
 from xce.client.reservation_results import Reservation
 from xce.model import limits
 from xce.model.text import counted
 
-_RESOURCE_KEYS = ("name", "count", "cpus", "mem", "gpus", "on", "prefer")
 _HOST: dict[str, Any] = {"metavar": "HOST", "shell_complete": completed("hosts")}
 
 
@@ -63,7 +63,7 @@ def asking_options(command: Function) -> Function:
 def _take_resource(options: dict[str, Any]) -> dict[str, Any]:
     if options["on"] is not None and options["prefer"] is not None:
         raise click.UsageError("Give --on or --prefer, not both.")
-    return {key: options.pop(key) for key in _RESOURCE_KEYS}
+    return {key: options.pop(key) for key in RESOURCE_KEYS}
 
 
 @click.command()

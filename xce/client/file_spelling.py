@@ -126,7 +126,7 @@ def _array_text(job: JobSpec) -> str:
         return ""
     from xce.model.index_ranges import format_array
 
-    return format_array(job.array) + (f"%{job.array_cap}" if job.array_cap else "")
+    return format_array(job.array, job.array_cap)
 
 
 def _health_values(check: HealthCheck) -> dict[str, object]:

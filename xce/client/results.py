@@ -270,7 +270,7 @@ def job_result(view: JobView) -> Job:
     spec = view.spec
     runs = tuple(map(_attempt_result, view.attempts))
     # A job that waits for a retry has not ended and is nowhere, whatever its last attempt did.
-    waiting = view.state in (jobs.JobState.PENDING, jobs.JobState.HELD)
+    waiting = view.state in jobs.WAITING_STATES
     current = runs[-1] if runs and not waiting else None
     numbers = view.attempts[-1].hosts[0].ports if current else ()
     container, remote = spec.container or _NO_CONTAINER, spec.remote or _NOT_REMOTE

@@ -22,12 +22,12 @@ from xce.model.errors import InvalidInput
 from xce.model.site import Cap, Threshold, Weight
 from xce.model.text import check_name, quoted
 from xce.model.toml_text import Table, nearest
+from xce.model.validation import RESOURCE_NAME
 from xce.model.values import ALIASES, RESERVED_NAMES, SIZE_NAMES, Label, Reading
 
 WEIGHTS = 5000
 LOWEST_WEIGHT, HIGHEST_WEIGHT = 0.001, 1_000_000_000
 
-_SITE_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 _LEVELS = ("schedule", "stop")
 BUILT_IN_CAPS = (claims.CPU, claims.MEMORY, claims.GPU, claims.SLOTS, claims.JOBS)
 
@@ -66,7 +66,7 @@ def write_key(name: str) -> str:
 def site_name(written: str) -> str:
     """The name of a resource or a label, which expressions must be able to use."""
     name = written.strip().lower()
-    if len(name) > limits.NAME_CHARACTERS or not _SITE_NAME.fullmatch(name):
+    if len(name) > limits.NAME_CHARACTERS or not RESOURCE_NAME.fullmatch(name):
         raise InvalidInput(
             f"{quoted(written)} can't be used in an expression. Use 1 to {limits.NAME_CHARACTERS} "
             "of a-z, 0-9 and '_', and don't start with a digit."

@@ -25,6 +25,7 @@ class JobState(IntEnum):
 
 
 FINAL_STATES = frozenset({JobState.SUCCEEDED, JobState.FAILED, JobState.CANCELLED, JobState.LOST})
+WAITING_STATES = frozenset({JobState.PENDING, JobState.HELD})
 PLACED_STATES = frozenset({JobState.RUNNING, JobState.SUSPENDED, JobState.UNKNOWN})
 
 

@@ -19,8 +19,8 @@ from xce.model.values import RESERVED_NAMES, Amount, Label
 from xce.model.worker_messages import ReportLoad
 from xce.model.workers import HostFacts
 
-_HOST_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
-_RESOURCE_NAME = re.compile(r"[a-z_][a-z0-9_]*")
+HOST_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
+RESOURCE_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 _LABEL_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_./-]*")
 _LAST_MS = 253_402_214_400_000  # In the year 9999.
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -265,7 +265,7 @@ def check_labels(owner: str, what: str, labels: tuple[Label, ...]) -> None:
 def _check_amounts(owner: str, amounts: tuple[Amount, ...]) -> None:
     check_size(owner, len(amounts), limits.LABELS, "resources", "use fewer")
     for each in amounts:
-        if len(each.name) > limits.NAME_CHARACTERS or not _RESOURCE_NAME.fullmatch(each.name):
+        if len(each.name) > limits.NAME_CHARACTERS or not RESOURCE_NAME.fullmatch(each.name):
             raise InvalidInput(
                 f"{quoted(each.name)} can't name a resource: use 1 to {limits.NAME_CHARACTERS} "
                 "lower-case letters, digits or underscores, and no digit first"
@@ -281,7 +281,7 @@ def _check_amounts(owner: str, amounts: tuple[Amount, ...]) -> None:
 
 
 def check_worker(name: str, journal: str, facts: HostFacts) -> None:
-    if len(name) > limits.HOST_NAME_CHARACTERS or not _HOST_NAME.fullmatch(name):
+    if len(name) > limits.HOST_NAME_CHARACTERS or not HOST_NAME.fullmatch(name):
         raise InvalidInput(
             f"a worker's name has 1 to {limits.HOST_NAME_CHARACTERS} letters, digits, dots, "
             "dashes or underscores: choose another with --name"

@@ -2,14 +2,13 @@
 
 import re
 from bisect import bisect_right
-from datetime import UTC, datetime, timedelta, tzinfo
-from functools import cache, lru_cache
+from datetime import datetime, timedelta, tzinfo
+from functools import lru_cache
 
 from xce.model import limits
-from xce.model.errors import InvalidInput
 from xce.model.scanner import Scanner
 from xce.model.site import Period, Window
-from xce.model.text import quoted
+from xce.model.time_zones import zone_name, zone_named
 
 WINDOW_RANGES = 100  # In one window's text.
 DAY_NAMES = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
@@ -49,7 +48,7 @@ def parse_window(text: str, time_zone: str) -> Window:
         else:
             periods += _read_range(scanner, follows_days=follows_days)
     shown = " ".join(text[start : scanner.token_end].split())
-    return Window(shown, _zone_name(time_zone), tuple(dict.fromkeys(periods)))
+    return Window(shown, zone_name(time_zone), tuple(dict.fromkeys(periods)))
 
 
 def is_open(window: Window, time_ms: int) -> bool:
@@ -155,36 +154,11 @@ def _read_minute(scanner: Scanner) -> int:
     return hour * 60 + minute
 
 
-def _zone_name(written: str) -> str:
-    plain = written.strip().lower()
-    if plain in ("", "utc"):
-        return "UTC"
-    name = _zone_names().get(plain)
-    if name is None:
-        raise InvalidInput(
-            f"{quoted(written)} is not a time zone. Give a name from the IANA database, such as "
-            "Europe/London, America/New_York or UTC."
-        )
-    return name
-
-
-@cache
-def _zone_names() -> dict[str, str]:
-    import zoneinfo  # Slow to import, and most commands have no use for it.
-
-    # `localtime` may differ from one controller to the next.
-    return {name.lower(): name for name in zoneinfo.available_timezones() - {"localtime"}}
-
-
 @lru_cache(maxsize=1024)
 def _zone(name: str) -> tzinfo | None:
-    if name == "UTC":
-        return UTC
-    import zoneinfo
-
     try:
-        return zoneinfo.ZoneInfo(name)
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError, ImportError, TypeError):
+        return zone_named(name)
+    except (KeyError, ValueError, OSError, ImportError, TypeError):
         return None
 
 

@@ -10,6 +10,7 @@ from xce.model.job_ids import format_job_id, is_element
 from xce.model.jobs import (
     FINAL_STATES,
     PLACED_STATES,
+    WAITING_STATES,
     ActionOptions,
     Job,
     JobAction,
@@ -65,7 +66,7 @@ def act(state: State, job: Job, command: ActOnJobs, author: Identity) -> int:
         raise Refused(Status.CONFLICT, f"job {shown} has already finished ({ended_as})")
     elif command.action is JobAction.MODIFY:
         modify(state, job, command, author)
-        if job.array and now_in not in (JobState.PENDING, JobState.HELD):
+        if job.array and now_in not in WAITING_STATES:
             return int(options.changed == ("array_cap",))  # Its elements count for themselves.
     elif now_in is None or now_in in FINAL_STATES:
         raise unsuited(job, "none of its elements is in a state for that")
@@ -172,7 +173,7 @@ def _requeue(state: State, job: Job, options: ActionOptions, user: str) -> None:
     now_in, stopping = own_state(job), orders_of(job).stopping
     if options.only_failed and now_in not in (JobState.FAILED, JobState.LOST):
         raise unsuited(job, "nothing of it has failed")
-    if now_in is None or now_in in (JobState.PENDING, JobState.HELD):
+    if now_in is None or now_in in WAITING_STATES:
         raise unsuited(job, "only what is running or has finished can be requeued")
     if stopping and stopping.then is JobState.CANCELLED:
         raise unsuited(job, "it is being cancelled, and can be requeued once it has ended")

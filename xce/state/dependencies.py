@@ -11,15 +11,13 @@ from xce.model.errors import Refused, Status
 from xce.model.identity import Identity
 from xce.model.index_ranges import Indexes
 from xce.model.job_ids import array_of, format_job_id
-from xce.model.jobs import Job, JobState, PastJob
+from xce.model.jobs import WAITING_STATES, Job, JobState, PastJob
 from xce.model.messages import Done
 from xce.model.text import quoted
 from xce.state.arrays import own_state, with_state
 from xce.state.job_table import JobTable
 from xce.state.tables import State
 from xce.state.verdicts import culprits, how_it_stands, judge, judge_term, position_of
-
-_WAITING = (JobState.PENDING, JobState.HELD)
 
 
 class Binder:
@@ -120,7 +118,7 @@ class Binder:
 
 def is_decided(jobs: JobTable, job: Job) -> bool:
     """Whether `settled` would act on the job's dependency."""
-    if job.condition is None or own_state(job) not in _WAITING:
+    if job.condition is None or own_state(job) not in WAITING_STATES:
         return False
     verdict = judge(jobs, job.condition, position_of(jobs, job))
     return verdict.is_fixed or (verdict.holds and not (job.array and is_paired(job.condition)))
@@ -143,6 +141,6 @@ def settled(state: State, job: Job) -> Job:
 def settle_jobs(state: State, command: SettleJobs, author: Identity) -> Done:
     for job_id in command.job_ids:
         job = state.jobs.find(job_id)
-        if job and own_state(job) in _WAITING and (changed := settled(state, job)) is not job:
+        if job and own_state(job) in WAITING_STATES and (changed := settled(state, job)) is not job:
             state.put_job(changed)
     return Done()

@@ -10,7 +10,7 @@ from sortedcontainers import SortedDict, SortedList
 from xce.model.conditions import terms_of
 from xce.model.index_ranges import Indexes
 from xce.model.job_ids import LAST_JOB_ID, array_of, index_of, is_element
-from xce.model.jobs import FINAL_STATES, PLACED_STATES, Job, JobSpec, JobState
+from xce.model.jobs import FINAL_STATES, PLACED_STATES, WAITING_STATES, Job, JobSpec, JobState
 from xce.state.arrays import element_spec, own_state, rest_element
 from xce.state.indexes import include
 from xce.state.job_pages import JobPages
@@ -18,8 +18,6 @@ from xce.state.lending.ties import Ties
 from xce.state.numbers import Numbers
 from xce.state.pending import Pending
 from xce.state.shapes import Shape, turn_of
-
-_WAITING = (JobState.PENDING, JobState.HELD)
 
 
 class Wishes(NamedTuple):
@@ -178,7 +176,7 @@ class JobTable:
             (self._names.add if is_added else self._names.remove)(_name_entry(job))
 
     def _count(self, job: Job, sign: int) -> None:
-        if job.id <= LAST_JOB_ID and own_state(job) in _WAITING:
+        if job.id <= LAST_JOB_ID and own_state(job) in WAITING_STATES:
             self.waiting_of[job.user] += sign
         if job.array:
             self.counts[job.spec.queue, job.array.rest] += sign * job.array.rest_count
@@ -222,7 +220,7 @@ class JobTable:
                 self.placed_for.setdefault(job.service, Counter())[attempt.worker] += 1
         elif state is JobState.PENDING and not job.condition and not job.not_before_ms:
             self.pending.add(Shape.of(job), turn_of(job.id))
-        elif state in (JobState.PENDING, JobState.HELD):
+        elif state in WAITING_STATES:
             if job.not_before_ms:
                 self.delayed.add((job.not_before_ms, job.id))
             if job.condition:
@@ -252,7 +250,7 @@ class JobTable:
                 self._unplace(job.service, job.attempts[-1].worker)
         elif state is JobState.PENDING and not job.condition and not job.not_before_ms:
             self.pending.remove(Shape.of(job), turn_of(job.id))
-        elif state in (JobState.PENDING, JobState.HELD):
+        elif state in WAITING_STATES:
             if job.not_before_ms:
                 self.delayed.remove((job.not_before_ms, job.id))
             if job.condition:

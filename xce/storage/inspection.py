@@ -28,7 +28,8 @@ class Inspection:
     damage: list[wal.Damaged]
 
 
-def check_is_controllers(directory: Path, files: wal.FileSystem = wal.OS_FILES) -> None:
+def check_is_controllers(directory: Path) -> None:
+    files = wal.OS_FILES
     has_log = files.exists(directory / LOG) and any(
         name.endswith(".wal") for name in files.names(directory / LOG)
     )

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.text import printable, quoted
-from xce.model.validation import check_worker
+from xce.model.validation import HOST_NAME, check_worker
 from xce.model.values import RESERVED_NAMES, Amount, Label
 from xce.model.workers import HostFacts
 
 # Lower ones need root, which few jobs have.
 FIRST_PORT, LAST_PORT = 1024, 65_535
 _PORTS = re.compile(r"([0-9]{1,9})(?:\s*-\s*([0-9]{1,9}))?")
-_HOST_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 
 
 def parse_labels(texts: Sequence[str]) -> tuple[Label, ...]:
@@ -64,7 +63,7 @@ def parse_address(text: str) -> str:
     try:
         address = ipaddress.ip_address(host.removeprefix("[").removesuffix("]"))
     except ValueError:
-        if not _HOST_NAME.fullmatch(host):
+        if not HOST_NAME.fullmatch(host):
             raise InvalidInput(
                 f"{quoted(text)} is not a host's name or IP address: give one, without a port"
             ) from None

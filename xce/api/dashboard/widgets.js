@@ -35,7 +35,7 @@ export function loaded(feed, view) {
   return empty(feed.isStale ? "Waiting for an answer…" : "Loading…");
 }
 
-export function bar(part) {
+function bar(part) {
   const width = `${Math.min(part, 1) * 100}%`;
   return h("span.bar", { "aria-hidden": "true" }, h("span", { style: { width } }));
 }

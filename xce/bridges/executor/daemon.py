@@ -7,10 +7,11 @@ from xce.bridges.chores import patiently, repeat, together, until_stopped
 from xce.bridges.executor.books import Books
 from xce.bridges.executor.nodes import report_of
 from xce.bridges.executor.site import Site
-from xce.bridges.executor.translation import Charter, lease_name
+from xce.bridges.executor.translation import Charter
 from xce.bridges.presence import Presence
 from xce.client.asynchronous import AsyncClient
 from xce.client.base import monotonic_ms
+from xce.client.lease_results import format_lease
 from xce.model import limits
 from xce.model.errors import XceError
 from xce.model.leases import EndLeases, LeaseJobs, LeaseList, LeasesEnded, Renewal, RenewLeases
@@ -148,7 +149,7 @@ class Executor:
                 del self._books.held[end.attempt]
                 how = f"returned: {end.detail}" if end.is_returned else f"exit code {end.exit_code}"
                 fenced = ", but it was fenced" * (end.attempt in ended.fenced)
-                logger.info("lease %s has ended (%s)%s", lease_name(end.attempt), how, fenced)
+                logger.info("lease %s has ended (%s)%s", format_lease(end.attempt), how, fenced)
 
     async def _report(self, *, takes_more: bool) -> None:
         held = [(each, each.lease) for each in self._books.held.values() if each.lease]

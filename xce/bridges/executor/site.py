@@ -13,9 +13,10 @@ from signal import SIGKILL
 from xce.bridges.executor import translation
 from xce.bridges.executor.books import Books, Holding, Order
 from xce.bridges.executor.nodes import is_lent, node_of, site_label
-from xce.bridges.executor.translation import EXECUTOR_LABEL, Charter, lease_name, returned
+from xce.bridges.executor.translation import EXECUTOR_LABEL, Charter, returned
 from xce.bridges.presence import Presence
 from xce.client.base import monotonic_ms
+from xce.client.lease_results import format_lease
 from xce.client.operations.jobs import batches, fetch_all, scan
 from xce.client.operations.site import worker_views
 from xce.model.errors import InvalidInput, NoPrimary, Refused, Status
@@ -216,7 +217,7 @@ class Site:
         submitted = await self._presence.ask(Submit(spec), Submitted)
         holding.job_id = translation.site_job_id(holding.attempt, submitted.job_id)
         holding.waiting_since_ms = monotonic_ms()
-        name, job = lease_name(holding.attempt), format_job_id(holding.job_id)
+        name, job = format_lease(holding.attempt), format_job_id(holding.job_id)
         logger.info(
             "lease %s of %s is job %s at the site, on %s", name, lease.user, job, lease.node
         )

@@ -4,6 +4,7 @@ import re
 
 from msgspec.structs import replace
 
+from xce.client.lease_results import format_lease
 from xce.model import limits
 from xce.model.attempts import AttemptId, Ending
 from xce.model.job_ids import element_id, format_job_id, index_of, is_element
@@ -44,12 +45,8 @@ class Charter(Record):
         return f"{self.name}.{self.home}"
 
 
-def lease_name(attempt: AttemptId) -> str:
-    return f"{format_job_id(attempt.job_id)}:{attempt.number}"
-
-
 def key_of(charter: Charter, attempt: AttemptId) -> str:
-    return f"{charter.mark}/{lease_name(attempt)}"
+    return f"{charter.mark}/{format_lease(attempt)}"
 
 
 def attempt_of(charter: Charter, key: str) -> AttemptId | None:
@@ -82,7 +79,7 @@ def job_for(charter: Charter, lease: Lease, reservation: int, offered: set[str])
     spec, index = lease.spec, index_of(lease.attempt.job_id)
     labels = {each.name: each.value for each in spec.labels}
     labels |= {EXECUTOR_LABEL: charter.mark, USER_LABEL: lease.user}
-    variables = f"XCE_LEASE={lease_name(lease.attempt)}\0XCE_LEASE_USER={lease.user}\0"
+    variables = f"XCE_LEASE={format_lease(lease.attempt)}\0XCE_LEASE_USER={lease.user}\0"
     return replace(
         spec,
         **_UNSET,

@@ -158,12 +158,12 @@ class Finder:
         for member in status.members:
             self.learn(member.address, now_ms)
         if status.role == ControllerRole.PRIMARY and not status.fenced:
-            return self._consider_primary(link, status, now_ms)
+            return self._consider_primary(link, status)
         peer.patience_ms = FIRST_PATIENCE_MS
         self.depose(link, now_ms)
         return False
 
-    def _consider_primary(self, link: Link, status: ControllerStatus, now_ms: int) -> bool:
+    def _consider_primary(self, link: Link, status: ControllerStatus) -> bool:
         changed = link is not self.primary
         if changed and self.primary is not None and status.term <= self._primary_term:
             return False

@@ -1,6 +1,5 @@
 """Operations that make and restore backups. All need an admin's token."""
 
-import os
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
@@ -13,8 +12,7 @@ from xce.model import admin_messages as admin
 from xce.model import limits
 from xce.model.backups import BackupInfo, RestoreStep
 from xce.model.errors import InvalidInput
-
-FilePath = str | os.PathLike[str]
+from xce.net.text_files import FilePath
 
 # `xce.client.backup_file` is imported where it is used, since it would slow every command's start.
 

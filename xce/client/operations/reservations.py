@@ -40,7 +40,7 @@ from xce.model.session_ids import format_reservation
 from xce.model.tiers import Tier
 from xce.model.units import parse_size
 
-_KEYS = ("name", "count", "cpus", "mem", "gpus", "on", "prefer")
+RESOURCE_KEYS = ("name", "count", "cpus", "mem", "gpus", "on", "prefer")
 
 
 def reserve(
@@ -213,7 +213,7 @@ def _asking(
 
 
 def _parse_resource(value: object) -> list[Wanted]:
-    given = fields_of(value, "A resource", _KEYS)
+    given = fields_of(value, "A resource", RESOURCE_KEYS)
     count = parse_whole(given.get("count", 1), "The count", 1, limits.RESOURCES_PER_ASK)
     if "on" in given and "prefer" in given:
         raise InvalidInput("A resource either must have a host or prefers one. Leave one out.")

@@ -157,7 +157,7 @@ class Replica:
             case ChunkRead():
                 self._on_chunk_read(result)
             case SnapshotReceived():
-                self._on_snapshot_received(result, now)
+                self._on_snapshot_received(result)
             case ChoreDone():
                 self.chores.on_done(result)
             case HistoryWritten():
@@ -312,7 +312,7 @@ class Replica:
             self._effects.append(Note(text, logging.WARNING))
             self.snapshotter.want()
 
-    def _on_snapshot_received(self, result: SnapshotReceived, now: int) -> None:
+    def _on_snapshot_received(self, result: SnapshotReceived) -> None:
         if result.loaded is None:
             self.raft.on_snapshot_loaded(None)
             text = f"a received snapshot was dropped, and will be sent again: {result.problem}"

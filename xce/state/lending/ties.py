@@ -2,7 +2,7 @@
 
 from sortedcontainers import SortedList
 
-from xce.model.jobs import FINAL_STATES, PLACED_STATES, Job, JobState, Tie
+from xce.model.jobs import FINAL_STATES, PLACED_STATES, WAITING_STATES, Job, JobState, Tie
 from xce.state.arrays import own_state
 from xce.state.indexes import include
 
@@ -36,7 +36,7 @@ class Ties:
         tie, is_final = job.tie, job.state in FINAL_STATES
         if tie is None:
             state = own_state(job)
-            if state in (JobState.PENDING, JobState.HELD):
+            if state in WAITING_STATES:
                 include(self.waiting_inside, job.spec.reservation, job.id, is_in=is_in)
             elif state in PLACED_STATES:
                 include(self.placed_inside, job.spec.reservation, job.id, is_in=is_in)

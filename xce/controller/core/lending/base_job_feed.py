@@ -21,7 +21,7 @@ from xce.model import base_scheduler as base
 from xce.model import limits
 from xce.model.attempts import Ending
 from xce.model.job_ids import index_of, listing_order
-from xce.model.jobs import FINAL_STATES, PLACED_STATES, Job, JobState
+from xce.model.jobs import FINAL_STATES, PLACED_STATES, WAITING_STATES, Job, JobState
 from xce.policy.explaining import is_in_line
 from xce.state.arrays import own_state
 from xce.state.tables import State
@@ -31,7 +31,7 @@ UNTOLD_JOBS = 50_000  # With more changed jobs than this, the table is pushed an
 
 def _rest_of(array: Job) -> tuple[bool, int] | None:
     """Whenever this changes, so do the rows of the elements that the state has none for."""
-    is_waiting = own_state(array) in (JobState.PENDING, JobState.HELD)
+    is_waiting = own_state(array) in WAITING_STATES
     return (is_in_line(array), array.revision) if is_waiting else None
 
 

@@ -14,7 +14,7 @@ from xce.model.claims import CPU, GPU, MEMORY, SLOTS
 from xce.model.dispatching import Dispatch
 from xce.model.errors import InvalidInput
 from xce.model.job_ids import element_id
-from xce.model.jobs import FINAL_STATES, PLACED_STATES, Job, JobSpec, JobState
+from xce.model.jobs import FINAL_STATES, PLACED_STATES, WAITING_STATES, Job, JobSpec, JobState
 from xce.model.text import quoted
 from xce.model.values import Amount
 from xce.policy.explaining import is_in_line
@@ -57,7 +57,7 @@ def is_shown(job: Job) -> bool:
 def job_row(state: State, job: Job) -> base.SchedulerJob:
     spec, shown = job.spec, job.state
     placement, started_ms, run_ms = None, 0, 0
-    if shown in (JobState.PENDING, JobState.HELD):
+    if shown in WAITING_STATES:
         is_free = is_in_line(job) and not (spec.reservation or job.tie)
         shown = JobState.PENDING if is_free else JobState.HELD
         each_task = base.HostPlacement("", _needs(state, spec, 1))
