@@ -72,3 +72,22 @@ def test_a_large_site_with_a_line_for_each_node_fits(tmp_path):
     hosts = site.settings.queues[0].hosts
     admitted = [n for n in range(2600) if Groups().admits(hosts, f"compute-{n:04}")]
     assert admitted == list(range(1, 2501))
+
+
+@pytest.mark.parametrize(
+    ("mode", "effect", "kind"),
+    [
+        ("suspend,gang", "suspend", "changed"),
+        ("CANCEL", "requeue", "changed"),
+        ("REQUEU", "never", "dropped"),
+    ],
+)
+def test_a_mode_that_xce_lacks_is_noted(tmp_path, mode, effect, kind):
+    text = f"PreemptType=preempt/partition_prio\nPreemptMode={mode}\nPartitionName=p Default=YES"
+    site = site_of(tmp_path, {"slurm.conf": text})
+    assert site.toml["queues"]["p"]["when_preempted"] == effect
+    assert [(note.setting, note.kind) for note in site.notes] == [("PreemptMode", kind)]
+
+
+def test_an_empty_file_is_noted(tmp_path):
+    assert "It is empty" in site_of(tmp_path, {"slurm.conf": "\n"}).said("the whole file")

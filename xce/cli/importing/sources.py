@@ -95,6 +95,8 @@ class Sources:
                 text = decode_text(data.decode("latin-1").encode())
                 why = "It is not UTF-8, and was read as Latin-1."
                 self._report.change(self.whole(path), why, "Check any text with accents.")
+        if not text.strip():
+            self._report.change(self.whole(path), "It is empty.", "Check that it was copied whole.")
         self._bytes += len(data)
         if self._bytes > BYTES:
             raise TooLarge(f"the files have more than {format_size(BYTES)}. Check the path.")

@@ -148,8 +148,10 @@ def _convert_preemption(queues: dict[str, Fields], general: Fields, draft: Draft
             if word == "CANCEL":
                 why = "XCE requeues a preempted job, and does not cancel it."
                 report.change(mode, why, "Make sure that these jobs can run twice.")
-            elif word not in _MODES:
-                why = f"{quoted(word)} is left out. In XCE, jobs never take turns on a CPU."
+            elif word not in (*_MODES, "GANG"):
+                report.drop(mode, f"{quoted(word)} is not one of {', '.join(_MODES)}.")
+            elif word == "GANG":
+                why = "GANG is left out. In XCE, jobs never take turns on a CPU."
                 report.change(mode, why, "Nothing is needed to suspend and resume lower jobs.")
     report.settle(
         usual if queues and all("PREEMPTMODE" in each for each in queues.values()) else None
