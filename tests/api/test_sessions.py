@@ -11,7 +11,7 @@ from xce.api.problems import Rejected, problem_of
 from xce.api.sessions import Sessions
 from xce.api.trials import Trials
 from xce.model.errors import NoPrimary, Refused, Status
-from xce.net.settings import load_connection_settings
+from xce.net.settings import load_client_settings
 
 UNKNOWN = Refused(Status.UNAUTHENTICATED, "unknown")
 
@@ -55,7 +55,7 @@ def test_a_503_says_whether_the_request_may_have_taken_effect(is_in_doubt):
 def test_the_pool_is_bounded_and_closes_what_is_idle(new_cluster, monkeypatch):
     monkeypatch.setattr(limits, "SESSIONS", 2)
     cluster = new_cluster(1).start(workers=0)
-    admin, settings = cluster.client(), load_connection_settings(cluster.config)
+    admin, settings = cluster.client(), load_client_settings(cluster.config)
     tokens = {user: admin.create_token(user).token for user in "abc"}
     opened = []
 

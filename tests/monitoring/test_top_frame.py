@@ -11,7 +11,7 @@ from xce.cli.top_overview import Overview, Reading
 from xce.client.base import monotonic_ms
 from xce.client.health import summarise
 from xce.client.monitor_results import Sample
-from xce.client.results import to_time
+from xce.client.result_base import to_time
 from xce.client.site_results import Queue, worker_result
 from xce.model.workers import WorkerState
 

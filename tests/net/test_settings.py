@@ -5,17 +5,17 @@ import pytest
 
 from xce.model.errors import InvalidInput
 from xce.model.identity import Role
-from xce.net import settings as module
+from xce.net import client_search
+from xce.net.client_search import find_client_settings
 from xce.net.founding import FILES, found_cluster
 from xce.net.local_paths import remember_local_directory
+from xce.net.role_values import parse_founders
 from xce.net.settings import (
-    find_client_settings,
     load_api_settings,
-    load_connection_settings,
+    load_client_settings,
     load_controller_settings,
     load_host_settings,
     load_worker_settings,
-    parse_founders,
 )
 from xce.net.tokens import digest_of
 
@@ -42,8 +42,8 @@ def refusal(load, path):
 
 def test_the_files_fit_together(files):
     controller = load_controller_settings(files / "controller.toml")
-    client = load_connection_settings(files / "client.toml")
-    worker = load_connection_settings(files / "worker.toml")
+    client = load_client_settings(files / "client.toml")
+    worker = load_worker_settings(files / "worker.toml")
     assert list(controller.controllers.items()) == list(FOUNDERS.items())
     assert client.controllers == worker.controllers == tuple(FOUNDERS.values())
     assert client.cluster_id == worker.cluster_id == controller.cluster_id != ""
@@ -61,7 +61,7 @@ def test_the_files_fit_together(files):
 
 def test_secrets_stay_private(files):
     controller = load_controller_settings(files / "controller.toml")
-    client = load_connection_settings(files / "client.toml")
+    client = load_client_settings(files / "client.toml")
     assert {stat.S_IMODE((files / name).stat().st_mode) for name in LOADERS} == {0o600}
     assert client.token not in repr(client) + (files / "controller.toml").read_text()
     assert controller.ca_key.splitlines()[1] not in repr(controller)
@@ -110,7 +110,7 @@ def test_another_roles_file_is_named(files, wanted, given):
     ],
 )
 def test_damage_gets_one_line_without_secrets(files, name, pattern, replacement, message):
-    token = load_connection_settings(files / "client.toml").token
+    token = load_client_settings(files / "client.toml").token
     key = load_controller_settings(files / "controller.toml").ca_key
     (files / name).write_text(re.sub(pattern, replacement, (files / name).read_text(), count=1))
     said = refusal(LOADERS[name], files / name)
@@ -129,7 +129,7 @@ def test_a_key_from_another_cluster_is_refused(files, tmp_path):
 def test_the_cluster_id_is_optional(files):
     path = files / "client.toml"
     path.write_text(re.sub("cluster_id.*", "", path.read_text()))
-    assert load_connection_settings(path).cluster_id == ""
+    assert load_client_settings(path).cluster_id == ""
 
 
 def test_unreadable_paths(tmp_path):
@@ -142,7 +142,7 @@ def test_search_order(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("XDG_STATE_HOME", raising=False)
     monkeypatch.delenv("XCE_CONFIG", raising=False)
-    monkeypatch.setattr(module, "SYSTEM_CLIENT_FILE", str(tmp_path / "etc/client.toml"))
+    monkeypatch.setattr(client_search, "SYSTEM_CLIENT_FILE", str(tmp_path / "etc/client.toml"))
     nothing = refusal(find_client_settings, None)
     for place in (".config/xce", "etc", ".local/state/xce/local"):
         assert str(tmp_path / place / "client.toml") in nothing

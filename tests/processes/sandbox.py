@@ -13,7 +13,7 @@ import pytest
 
 from tests.processes.forking import run_bash, run_xce
 from xce.cli.local_cluster import free_ports
-from xce.net.settings import SYSTEM_CLIENT_FILE
+from xce.net.client_search import SYSTEM_CLIENT_FILE
 
 CHECKOUT = Path(__file__).parents[2]
 XCE = (sys.executable, "-P", "-m", "xce")

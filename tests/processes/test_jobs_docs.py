@@ -17,7 +17,7 @@ from xce.cli.submit import submit
 from xce.client import inheritance
 from xce.client.job_options import MODIFIABLE, OPTIONS
 from xce.client.operations.control import Changes
-from xce.client.results import Result
+from xce.client.result_base import Result
 from xce.model.attempts import Ending
 from xce.model.reasons import Cause
 from xce.net import settings

@@ -12,7 +12,7 @@ from tests.api.caller import Caller
 from tests.processes.cluster import wait_for
 from tests.processes.sandbox import Sandbox, contents, one_message
 from xce.model.addresses import split_address
-from xce.net.settings import load_connection_settings
+from xce.net.settings import load_client_settings
 from xce.worker.keeper_control import wait_for_exit
 
 STAYS = "echo start >> starts; until [ -e go ]; do sleep 0.05; done; echo finished"
@@ -123,7 +123,7 @@ def test_in_the_foreground_ctrl_c_stops_it_and_a_failed_start_is_undone(box):
     assert "has stopped" in up.communicate()[0]
     assert (up.returncode, box.processes()) == (0, [])
 
-    address = load_connection_settings(box.root / "local/client.toml").controllers[1]
+    address = load_client_settings(box.root / "local/client.toml").controllers[1]
     with socket.create_server(split_address(address)):
         message = one_message(box.attempt("up", "--dir", "local", "--detach"))
     assert message.startswith("c2 did not start") and address in message

@@ -15,7 +15,7 @@ import uvloop
 from tests.scale.questions import answer_questions
 from xce.model.messages import Credentials, Done, Ping, Reply, Request
 from xce.net.connection import dial
-from xce.net.settings import load_connection_settings
+from xce.net.settings import load_client_settings
 from xce.net.tls import client_context
 
 PAUSE_SECONDS = 0.004
@@ -82,7 +82,7 @@ async def watch_self(waits):
 
 
 async def main(config, *controllers):
-    settings, waits = load_connection_settings(config), {"prober": Waits()}
+    settings, waits = load_client_settings(config), {"prober": Waits()}
 
     async def answer(_):
         return {name: each.take_ms() for name, each in waits.items()}

@@ -15,7 +15,7 @@ from tests.processes.cluster import Cluster, wait_for
 from xce import Client
 from xce.model.identity import Role
 from xce.model.tokens import hash_token
-from xce.net.settings import load_connection_settings
+from xce.net.settings import load_client_settings
 from xce.net.tokens import new_token
 
 ROOT = Path(__file__).parents[2]
@@ -46,7 +46,7 @@ def new_cluster():
 
 def add_users(cluster, count):
     """Give each a token, before the controllers start, and return their client files."""
-    text, admin_token = cluster.config.read_text(), load_connection_settings(cluster.config).token
+    text, admin_token = cluster.config.read_text(), load_client_settings(cluster.config).token
     files = []
     with cluster.config.with_name("controller.toml").open("a") as settings:
         for number in range(count):

@@ -6,7 +6,7 @@ import subprocess
 from tests.processes.cluster import XCE, Cluster
 from xce.model.identity import Role
 from xce.net.role_files import connection_text
-from xce.net.settings import load_connection_settings
+from xce.net.settings import load_client_settings
 
 UIDS = {"root": 0, "alice": 61001, "bob": 61002}
 DESIGN_GID = 61010
@@ -42,7 +42,7 @@ def file_for(cluster, user, role="user", **options):
     """Make a token, and return it with a client.toml that has it."""
     made = cluster.client().create_token(user, role=role, **options)
     path = cluster.directory / f"{made.id}.toml"
-    settings = load_connection_settings(cluster.config)
+    settings = load_client_settings(cluster.config)
     path.write_text(connection_text(Role[role.upper()], settings, made.token))
     return made, path
 

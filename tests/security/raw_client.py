@@ -4,7 +4,7 @@ import socket
 
 from xce.model.addresses import split_address
 from xce.model.messages import Credentials, Ping, Request
-from xce.net.settings import load_connection_settings
+from xce.net.settings import load_client_settings
 from xce.net.tls import client_context
 from xce.wire.codec import decode, encode
 from xce.wire.frames import FrameReader
@@ -12,7 +12,7 @@ from xce.wire.frames import FrameReader
 
 class RawClient:
     def __init__(self, config, address):
-        settings = load_connection_settings(config)
+        settings = load_client_settings(config)
         plain = socket.create_connection(split_address(address), timeout=60)
         self.socket = client_context(settings.ca).wrap_socket(plain)
         self._reader = FrameReader()

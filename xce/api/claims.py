@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from xce.client.operations.steps import Operation, ask, read_all
-from xce.client.results import Result, to_cpus
+from xce.client.result_base import Result, to_cpus
 from xce.model.claims import CPU
 from xce.model.offers import ListLoans, ListRoles, Loan, LoanKind, LoanPage, RoleList
 from xce.model.reservations import ListReservations, ReservationPage

@@ -15,7 +15,7 @@ from msgspec import Struct
 from xce.api.sessions import Session
 from xce.client.asynchronous import AsyncClient
 from xce.client.operations.steps import Operation, Value
-from xce.client.results import Result
+from xce.client.result_base import Result
 from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.units import parse_duration

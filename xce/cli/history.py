@@ -14,7 +14,7 @@ from xce.cli.options import Function, completed, json_option, with_client
 from xce.cli.render import print_json, print_notice, print_table
 from xce.client.blocking import Client
 from xce.client.history_results import UsageRow
-from xce.client.results import Result
+from xce.client.result_base import Result
 from xce.model.errors import InvalidInput
 from xce.model.text import printable
 from xce.model.units import format_size

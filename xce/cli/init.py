@@ -12,7 +12,7 @@ from xce.cli.render import print_notice
 from xce.model.addresses import split_address
 from xce.model.errors import InvalidInput
 from xce.model.text import check_name
-from xce.net.settings import parse_founders
+from xce.net.role_values import parse_founders
 from xce.net.unit_files import UNITS, is_hidden, unit_texts, writing_units
 
 

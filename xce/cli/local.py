@@ -14,12 +14,12 @@ from xce.cli.render import print_notice
 from xce.model import limits
 from xce.model.errors import InvalidInput, XceError
 from xce.model.text import counted
+from xce.net.client_search import find_client_file
 from xce.net.local_paths import (
     current_local_directory,
     default_local_directory,
     remember_local_directory,
 )
-from xce.net.settings import find_client_file
 
 if TYPE_CHECKING:
     from xce.cli.local_cluster import LocalCluster

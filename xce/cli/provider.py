@@ -27,7 +27,7 @@ from xce.cli.render import Row, print_fields, print_json, print_results, print_r
 from xce.client.blocking import Client
 from xce.client.operations.providers import parse_template
 from xce.client.provider_results import Provider
-from xce.client.results import label_texts
+from xce.client.result_base import label_texts
 from xce.model import limits
 from xce.model.errors import Refused, Status
 from xce.model.providers import Supply, Template

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 from xce.model.text import printable
 
 if TYPE_CHECKING:
-    from xce.client.results import Result
+    from xce.client.result_base import Result
 
 GAP = "  "
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from xce.client.results import Result, to_time
+from xce.client.result_base import Result, to_time
 from xce.model import access_messages, tokens
 
 

@@ -42,7 +42,8 @@ from xce.client.operations import (
     waiting,
 )
 from xce.client.operations.steps import Operation, Pause, SurveyControllers
-from xce.client.results import Job, Result
+from xce.client.result_base import Result
+from xce.client.results import Job
 from xce.client.session_results import Notice
 from xce.model.errors import XceError
 

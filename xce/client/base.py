@@ -14,7 +14,8 @@ from xce.client.login_renewal import Renewal
 from xce.client.timeouts import Duration, default_timeout_ms, parse_timeout
 from xce.model.errors import XceError
 from xce.model.messages import Credentials
-from xce.net.settings import ConnectionSettings, find_client_settings
+from xce.net.client_search import find_client_settings
+from xce.net.settings import ConnectionSettings
 from xce.net.tls import client_context
 
 

@@ -10,7 +10,7 @@ from xce.client.base import BaseClient, closed_error
 from xce.client.blocking_driver import BlockingDriver
 from xce.client.core.effects import Core
 from xce.client.operations.steps import Operation, Pause, SurveyControllers
-from xce.client.results import Result
+from xce.client.result_base import Result
 from xce.client.timeouts import Duration
 from xce.model.errors import XceError
 

@@ -1,6 +1,6 @@
 """What the clients return about the controllers and the configuration."""
 
-from xce.client.results import Result
+from xce.client.result_base import Result
 
 
 class ClusterConfig(Result):

@@ -4,7 +4,7 @@ import os
 from datetime import datetime
 
 from xce.client.file_spelling import job_keys
-from xce.client.results import Result, optional_time, to_time
+from xce.client.result_base import Result, optional_time, to_time
 from xce.model import cron
 from xce.model.job_ids import format_job_id
 

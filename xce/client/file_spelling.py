@@ -10,7 +10,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict
 
-from xce.client.results import constraint_text, label_texts, to_cpus
+from xce.client.result_base import label_texts, to_cpus
+from xce.client.results import constraint_text
 from xce.model.health import HealthCheck
 from xce.model.jobs import JobSpec, Remote
 from xce.model.launch import Container

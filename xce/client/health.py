@@ -3,7 +3,7 @@
 from xce.client.cluster_results import ClusterStatus, Controller
 from xce.client.core.peers import NO_ANSWER
 from xce.client.core.survey import Sighting
-from xce.client.results import to_time
+from xce.client.result_base import to_time
 from xce.model.messages import ControllerStatus, Expiry
 from xce.model.views import ControllerRole, MemberView
 

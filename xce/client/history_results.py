@@ -1,6 +1,7 @@
 """What the clients return from the history. Attributes are named as in the output of `--json`."""
 
-from xce.client.results import Job, Result
+from xce.client.result_base import Result
+from xce.client.results import Job
 from xce.model import history_messages
 
 

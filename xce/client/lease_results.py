@@ -2,7 +2,7 @@
 
 import os
 
-from xce.client.results import Result, label_texts, to_cpus
+from xce.client.result_base import Result, label_texts, to_cpus
 from xce.client.session_results import Amounts
 from xce.model import leases
 from xce.model.attempts import AttemptId

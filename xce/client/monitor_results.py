@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from xce.client.results import Job, Result
+from xce.client.result_base import Result
+from xce.client.results import Job
 
 
 class ClusterEvent(Result):

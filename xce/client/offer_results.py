@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from xce.client.results import Result, optional_time, to_time
+from xce.client.result_base import Result, optional_time, to_time
 from xce.client.session_results import Amounts, amounts_result
 from xce.model import offers
 from xce.model.claims import IDLE_CPU

@@ -1,6 +1,6 @@
 """What the clients return about owners: their quotas, and their use by tier."""
 
-from xce.client.results import Result, to_cpus
+from xce.client.result_base import Result, to_cpus
 from xce.model import tiers
 from xce.model.tiers import UNLIMITED
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from xce.client.results import Result, optional_time, to_cpus, to_time
+from xce.client.result_base import Result, optional_time, to_cpus, to_time
 from xce.client.session_results import Amounts
 from xce.model import reservations
 from xce.model.job_ids import format_job_id

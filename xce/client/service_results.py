@@ -4,7 +4,7 @@ import os
 from datetime import datetime
 
 from xce.client.file_spelling import job_keys, rule_keys
-from xce.client.results import Result, optional_time, to_cpus
+from xce.client.result_base import Result, optional_time, to_cpus
 from xce.client.update_results import Update, update_result
 from xce.model import service_messages
 from xce.model.job_ids import format_job_id

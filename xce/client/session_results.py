@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from xce.client.results import Result, label_texts, optional_time, to_cpus, to_time
+from xce.client.result_base import Result, label_texts, optional_time, to_cpus, to_time
 from xce.model.claims import CPU, GPU, IDLE_CPU, MEMORY
 from xce.model.job_ids import format_job_id
 from xce.model.jobs import JobState

@@ -5,7 +5,8 @@ from datetime import datetime
 
 from msgspec.structs import asdict
 
-from xce.client.results import Job, Result, job_result, to_time
+from xce.client.result_base import Result, to_time
+from xce.client.results import Job, job_result
 from xce.model.jobs import JobState
 from xce.model.views import JobView
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from xce.client.results import Result, label_texts, optional_time, to_cpus, to_time
+from xce.client.result_base import Result, label_texts, optional_time, to_cpus, to_time
 from xce.model import claims, reasons, views
 from xce.model.job_ids import format_job_id
 from xce.model.session_ids import format_session

@@ -1,6 +1,6 @@
 """What `launch` returns."""
 
-from xce.client.results import Result
+from xce.client.result_base import Result
 from xce.model.attempts import NO_EXIT_CODE
 from xce.model.views import TaskView
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from xce.client.results import Result, optional_time, to_time
+from xce.client.result_base import Result, optional_time, to_time
 from xce.model import services
 from xce.model.services import NO_VERSION
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from xce.client.operations.providers import TEMPLATE_KEYS, parse_template
-from xce.client.results import label_texts
+from xce.client.result_base import label_texts
 from xce.model import limits
 from xce.model.errors import InvalidInput
 from xce.model.providers import Supply, Template

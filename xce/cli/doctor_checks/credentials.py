@@ -8,7 +8,7 @@ from cryptography import x509
 from xce.cli.doctor_checks.findings import Finding, ok, problem, skipped, warning
 from xce.cli.doctor_checks.role_file import RoleFile
 from xce.cli.doctor_checks.visits import Visit, answered, wall_ms
-from xce.client.results import to_time
+from xce.client.result_base import to_time
 from xce.controller.core.credentials import CERTIFICATE_WARNING_MS, DAY_MS, TOKEN_WARNING_MS
 from xce.model.errors import Status
 from xce.model.messages import Expiry

@@ -18,7 +18,7 @@ from xce.cli.doctor_checks.visits import (
 )
 from xce.client.address_book import AddressBook
 from xce.model.errors import InvalidInput
-from xce.net.settings import SYSTEM_CLIENT_FILE, find_client_file
+from xce.net.client_search import SYSTEM_CLIENT_FILE, find_client_file
 
 CHECKS = (
     "settings",

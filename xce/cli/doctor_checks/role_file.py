@@ -9,6 +9,7 @@ from xce.cli.doctor_checks.findings import Finding, ok, warning
 from xce.model.errors import InvalidInput
 from xce.model.toml_text import parse_toml
 from xce.net import settings
+from xce.net.client_search import find_client_settings
 from xce.net.settings import ConnectionSettings, ControllerSettings
 from xce.net.text_files import blaming_file, read_text
 
@@ -40,7 +41,7 @@ def read_role_file(path: str | None) -> RoleFile:
             return RoleFile(kind, path, settings.load_worker_settings(path))
         case "submit-host.toml" if path:
             return RoleFile(kind, path, settings.load_host_settings(path))
-    return RoleFile(kind, path, settings.find_client_settings(path))
+    return RoleFile(kind, path, find_client_settings(path))
 
 
 def check_role_file(file: RoleFile) -> Iterator[Finding]:

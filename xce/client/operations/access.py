@@ -5,7 +5,7 @@ import re
 from xce.client.access_results import Change, NewToken, Token, change_result, token_result
 from xce.client.base import BaseClient
 from xce.client.operations.steps import Operation, ask, read_all
-from xce.client.results import to_time
+from xce.client.result_base import to_time
 from xce.client.timeouts import Duration
 from xce.client.values import check_text
 from xce.model import access_messages as messages

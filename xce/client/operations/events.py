@@ -9,7 +9,8 @@ from xce.client.errors import EventsMissed
 from xce.client.job_filters import Filters, job_filter
 from xce.client.monitor_results import ClusterEvent
 from xce.client.operations.steps import Operation, Pause, ask
-from xce.client.results import job_result, to_time
+from xce.client.result_base import to_time
+from xce.client.results import job_result
 from xce.model.errors import InvalidInput, Refused, Status
 from xce.model.event_messages import News, NewsPage, Place, Subject
 from xce.model.job_ids import format_job_id, is_element

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from xce.client.base import BaseClient, monotonic_ms
 from xce.client.operations.steps import Operation, ask, growing_pauses
-from xce.client.results import File, to_time
+from xce.client.result_base import to_time
+from xce.client.results import File
 from xce.client.values import JobId, Word, parse_job_id, to_bytes
 from xce.model.errors import Refused, Status
 from xce.model.file_messages import BrowseFiles, FileEntry, Files

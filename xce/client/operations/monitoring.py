@@ -4,7 +4,7 @@ from xce.client.base import BaseClient
 from xce.client.core.survey import Sighting
 from xce.client.monitor_results import Caller, Sample
 from xce.client.operations.steps import Operation, SurveyControllers, ask
-from xce.client.results import to_cpus, to_time
+from xce.client.result_base import to_cpus, to_time
 from xce.client.timeouts import Duration
 from xce.client.values import check_text, parse_choice
 from xce.model import limits
