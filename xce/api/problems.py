@@ -9,6 +9,7 @@ from litestar.exceptions import HTTPException, ValidationException
 
 from xce.client.errors import CheckpointFailed
 from xce.model.errors import InvalidInput, NoPrimary, Refused, Status, XceError
+from xce.model.sessions import RATE_SETTING
 from xce.model.text import printable, without_secrets
 
 logger = logging.getLogger(__name__)
@@ -16,8 +17,6 @@ logger = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
 DETAIL_CHARACTERS = 8000
 
-# The client retries such a refusal until its timeout, and then only quotes it.
-_OVER_RATE = "`calls_per_second`"
 _REFUSALS = {
     Status.UNAUTHENTICATED: HTTPStatus.UNAUTHORIZED,
     Status.FORBIDDEN: HTTPStatus.FORBIDDEN,
@@ -87,8 +86,9 @@ def _classify(error: Exception) -> tuple[HTTPStatus, str, str]:
             escape = ascii(error.object[error.start])
             detail = f"The request holds {escape} where it needs UTF-8 text. Respell it."
             return HTTPStatus.BAD_REQUEST, "invalid", detail
-        case NoPrimary() if not error.may_have_taken_effect and _OVER_RATE in str(error):
-            detail = f"Your sessions call more often than {_OVER_RATE} allows. Nothing was done."
+        # The client retries a call over the rate until its timeout, and then quotes the refusal.
+        case NoPrimary() if not error.may_have_taken_effect and RATE_SETTING in str(error):
+            detail = f"Your sessions call more often than {RATE_SETTING} allows. Nothing was done."
             return HTTPStatus.TOO_MANY_REQUESTS, "overloaded", f"{detail} Try again in a moment."
         case NoPrimary():
             return HTTPStatus.SERVICE_UNAVAILABLE, "no_primary", str(error)

@@ -6,6 +6,10 @@ from xce.model.identity import RequestId
 from xce.model.record import Record
 from xce.model.values import Amount, Label
 
+# In the refusal of a call over a user's rate. Its status is that of every overload, so only this
+# tells the two apart.
+RATE_SETTING = "`calls_per_second`"
+
 
 class SessionKind(IntEnum):
     HOLDER = 0  # Of reservations.

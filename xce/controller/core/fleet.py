@@ -71,9 +71,10 @@ class Fleet:
         self.metered: dict[str, None] = {}  # Likewise, whose jobs' use of CPUs.
         # The broker keeps these four up to date.
         self.connected_sessions: Container[int] = ()
-        self.nodes: set[str] = set()  # Executors', that could be given a job now.
-        self.withheld: dict[Stock, int] = {}
         self.given_reasons: dict[int, GivenReason] = {}
+        self._nodes: set[str] = set()  # Executors', that could be given a job now.
+        self._withheld: dict[Stock, int] = {}
+        self._open_hosts: set[str] = set()  # Those nodes, and the reachable workers.
         self._needs_rates = False  # Only revocable jobs do, so other clusters don't pay for them.
         self._state, self._consensus, self._effects = state, consensus, effects
         self._history = history
@@ -84,19 +85,24 @@ class Fleet:
 
     @property
     def outlook(self) -> Outlook:
-        reachable = self.nodes.union(self.reachable) if self.nodes else self.reachable
         return Outlook(
             self._consensus.time_ms,
-            reachable,
+            self._open_hosts,
             self.readings,
             self._departed,
-            self.withheld,
+            self._withheld,
             self.given_reasons,
         )
 
+    def set_nodes(self, nodes: set[str], withheld: dict[Stock, int]) -> None:
+        if (nodes, withheld) != (self._nodes, self._withheld):
+            self._open_hosts -= self._nodes  # No worker's name has the `@` of a node's.
+            self._open_hosts |= nodes
+            self._nodes, self._withheld, self.has_news = nodes, withheld, True
+
     def is_heard(self, name: str) -> bool:
         """Whether we would know by now if one of the worker's jobs had ended."""
-        if name in self.nodes:
+        if name in self._nodes:
             return True
         session = self.reachable.get(name)
         since = self.now - 2 * heartbeat_interval_ms(self._state)
@@ -290,7 +296,11 @@ class Fleet:
             session.end(unreachable(worker.name))
 
     def on_expiring(self, name: str) -> None:
+        self._put_out_of_reach(name)
+
+    def _put_out_of_reach(self, name: str) -> None:
         self.reachable.pop(name, None)
+        self._open_hosts.discard(name)
         self.readings.on_gone(name)
 
     def abandon(self, not_primary: Refusal) -> None:
@@ -368,6 +378,7 @@ class Fleet:
         call.answer(self._contact(session.name))
         if session.name not in self.reachable:
             self.reachable[session.name] = session
+            self._open_hosts.add(session.name)
             self.has_news = session.is_joined = True
             if strays := session.reconcile(self._state):
                 text = f"worker {session.name} holds {strays} stale attempts: stopping them"
@@ -388,8 +399,7 @@ class Fleet:
 
     def _end(self, session: WorkerSession) -> None:
         del self._sessions[session.name]
-        self.reachable.pop(session.name, None)
-        self.readings.on_gone(session.name)
+        self._put_out_of_reach(session.name)
         session.end(unreachable(session.name))
 
     def _close(self, session: WorkerSession) -> None:

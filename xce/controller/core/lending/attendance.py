@@ -4,7 +4,7 @@ user's may ask. It is on the monotonic clock, and a new primary gives each its w
 from xce.controller.core.admission import BURST_SECONDS
 from xce.model.commands import ExpireSessions
 from xce.model.errors import Refusal, Status
-from xce.model.sessions import Session, SessionId
+from xce.model.sessions import RATE_SETTING, Session, SessionId
 from xce.policy.tending import Agenda
 from xce.state.tables import State
 
@@ -80,6 +80,6 @@ class Attendance:
             problem = (
                 f"{user}'s sessions make more than {rate:g} calls a second, which is the limit"
             )
-            return Refusal(Status.OVERLOADED, f"{problem} (`calls_per_second`): try again shortly")
+            return Refusal(Status.OVERLOADED, f"{problem} ({RATE_SETTING}): try again shortly")
         self._paid_until_us[user] = paid_until_us
         return None

@@ -81,14 +81,13 @@ class Executors:
 
     def publish(self, connected: set[int]) -> None:
         """Tell placement which nodes can be given jobs, and how much of them."""
-        fleet, sessions = self._fleet, self._state.lending.sessions.rows
+        sessions = self._state.lending.sessions.rows
         for session_id in [each for each in self.reported if each not in sessions]:
             del self.reported[session_id], self._withheld[session_id]
         present = [each for each in self.reported if each in connected]
         nodes = {name for each in present for name in self._state.nodes_of.get(each, ())}
         withheld = {stock: n for each in present for stock, n in self._withheld[each].items()}
-        if (nodes, withheld) != (fleet.nodes, fleet.withheld):
-            fleet.nodes, fleet.withheld, fleet.has_news = nodes, withheld, True
+        self._fleet.set_nodes(nodes, withheld)
 
     def new_leases(self, session: Session, held: tuple[AttemptId, ...]) -> LeaseList:
         """One that it was never sent and is no longer wanted is named by its next renewal."""
