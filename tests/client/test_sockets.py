@@ -203,7 +203,7 @@ def test_tasks_share_an_async_client_and_may_be_cancelled(server):
 def test_both_clients_have_the_same_methods():
     def methods(kind):
         return {
-            name: inspect.signature(member)
+            name: str(inspect.signature(member)).replace("AsyncIterator", "Iterator")
             for name, member in inspect.getmembers(kind, inspect.isfunction)
             if not name.startswith("_")
         }

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 from collections.abc import AsyncIterator, Callable, Coroutine
+from types import GenericAlias
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from xce.client.async_driver import AsyncDriver
@@ -45,6 +46,7 @@ from xce.client.operations.steps import Operation, Pause, SurveyControllers
 from xce.client.result_base import Result
 from xce.client.results import Job
 from xce.client.session_results import Notice
+from xce.client.signatures import result_of, set_signature
 from xce.model.errors import XceError
 
 Parameters = ParamSpec("Parameters")
@@ -61,6 +63,7 @@ def _method(
         result: Value = await self._run(operation(self, *args, **kwargs))
         return result
 
+    set_signature(method, operation, result_of(operation))
     return method
 
 
@@ -76,6 +79,7 @@ def _stream(
             assert isinstance(item, kind)
             yield item
 
+    set_signature(method, operation, GenericAlias(AsyncIterator, kind))
     return method
 
 

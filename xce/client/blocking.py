@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
+from types import GenericAlias
 from typing import Concatenate, ParamSpec, TypeVar
 
 from xce.client.base import BaseClient
@@ -43,6 +44,7 @@ from xce.client.operations import (
 from xce.client.operations.steps import Operation
 from xce.client.results import Job
 from xce.client.session_results import Notice
+from xce.client.signatures import result_of, set_signature
 
 Parameters = ParamSpec("Parameters")
 Value = TypeVar("Value")
@@ -56,6 +58,7 @@ def _method(
         result: Value = self._run(operation(self, *args, **kwargs))
         return result
 
+    set_signature(method, operation, result_of(operation))
     return method
 
 
@@ -71,6 +74,7 @@ def _stream(
             assert isinstance(item, kind)
             yield item
 
+    set_signature(method, operation, GenericAlias(Iterator, kind))
     return method
 
 

@@ -17,7 +17,7 @@ class Task(Result):
     reason: str = ""
     run_ms: int | None = None
     cpu_ms: int | None = None
-    peak_memory: int | None = None
+    peak_mem: int | None = None
     stdout: str | None = None  # None unless it was captured.
     stderr: str | None = None
     truncated: bool = False  # Some of the captured output was past the limit, or out of reach.
@@ -38,5 +38,5 @@ def task_result(view: TaskView) -> Task:
         reason=result.detail,
         run_ms=result.run_ms,
         cpu_ms=result.usage.cpu_ms,
-        peak_memory=result.usage.peak_memory_bytes,
+        peak_mem=result.usage.peak_memory_bytes,
     )
