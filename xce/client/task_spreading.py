@@ -1,6 +1,6 @@
 """Decides how many tasks a launch puts on each host of an allocation."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from xce.client.values import check_text, parse_whole
 from xce.model import limits
@@ -18,12 +18,15 @@ def spread(
     tasks: int | None,
     per_host: int | None,
 ) -> tuple[TaskGroup, ...]:
-    """Groups in the order of their ranks."""
+    """Groups in the order of their ranks. A mapping as `hosts` gives each one's count."""
     chosen = _choose(allocation, hosts) if hosts else allocation
     most = limits.TASKS_PER_REQUEST
     if tasks is not None and per_host is not None:
         raise InvalidInput("Give a number of tasks in all or for each host, not both.")
-    if per_host is not None:
+    if isinstance(hosts, Mapping) and hosts and tasks is None and per_host is None:
+        chosen = [_choose(allocation, [name])[0] for name in hosts]
+        counts = [parse_whole(each, "A host's tasks", 1, most) for each in hosts.values()]
+    elif per_host is not None:
         counts = [parse_whole(per_host, "The tasks for each host", 1, most)] * len(chosen)
     elif tasks is not None:
         counts = _fill(chosen, parse_whole(tasks, "The number of tasks", 1, most))

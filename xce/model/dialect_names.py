@@ -1,5 +1,18 @@
-"""The variables that describe a job in LSF's and Slurm's words, which no other job inherits."""
+"""What describes a job in LSF's and Slurm's words."""
 
+from collections.abc import Mapping
+
+# Of a job that has claimed more CPUs than its slots, to have its hosts to itself.
+EXCLUSIVE_LABEL = "lsf/exclusive"
+
+
+def slots_per_task(cpus: float, labels: Mapping[str, str]) -> int:
+    """LSF has a slot for each CPU that a job has asked for."""
+    asked = labels.get(EXCLUSIVE_LABEL, "")
+    return max(1, min(int(cpus), int(asked) if asked.isdecimal() else int(cpus)))
+
+
+# No other job inherits these.
 DIALECT_VARIABLES = frozenset(
     b"""
     LSB_JOBID LSB_BATCH_JID LSB_JOBINDEX LSB_JOBINDEX_END LSB_JOBINDEX_STEP LSB_JOBNAME LSB_QUEUE

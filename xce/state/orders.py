@@ -17,8 +17,9 @@ from xce.model.jobs import (
 from xce.model.workers import WorkerState
 from xce.state.tables import State
 
+SUSPENDED_BY_HAND = "by hand"
 _SUSPENDED_FOR = {
-    Suspension.USER: "by hand",
+    Suspension.USER: SUSPENDED_BY_HAND,
     Suspension.WINDOW: "outside its queue's run window",
     Suspension.LOAD: "for its host's load",
     Suspension.PREEMPTION: "for a job of a higher queue or tier",

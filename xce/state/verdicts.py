@@ -4,7 +4,7 @@ import operator
 from bisect import bisect_left
 from typing import NamedTuple
 
-from xce.model.conditions import COUNTING_TESTS, AllOf, Condition, Not, Settled, Term, Test
+from xce.model.conditions import COUNTING_TESTS, AllOf, AnyOf, Condition, Not, Settled, Term, Test
 from xce.model.job_ids import array_of, element_id, format_job_id, index_of, is_element
 from xce.model.jobs import FINAL_STATES, PLACED_STATES, Job, JobState, Standing
 from xce.state.describing import standing_of
@@ -67,7 +67,10 @@ def judge(jobs: JobTable, condition: Condition, position: int | None) -> Verdict
     if isinstance(condition, Not):
         verdict = judge(jobs, condition.operand, position)
         return Verdict(not verdict.holds, verdict.is_fixed)
-    verdicts = [judge(jobs, operand, position) for operand in condition.operands]
+    return joined(condition, [judge(jobs, operand, position) for operand in condition.operands])
+
+
+def joined(condition: AllOf | AnyOf, verdicts: list[Verdict]) -> Verdict:
     decisive = not isinstance(condition, AllOf)  # The value of which one is enough.
     if Verdict(decisive, True) in verdicts:
         return Verdict(decisive, True)

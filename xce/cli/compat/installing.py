@@ -32,8 +32,8 @@ export PATH
 export LSF_ENVDIR={lsf}
 export SNAKEMAKE_LSF_MEMFMT=perjob
 """
-_LSF_SETTINGS = f"""\
-# {_MARK}, for tools that read it. XCE does not.
+_LSF_SETTINGS = """\
+# For tools that read it. XCE's commands read the unit, of sizes that are written without one.
 LSF_UNIT_FOR_LIMITS=MB
 LSB_JOB_MEMLIMIT=Y
 """
@@ -62,7 +62,6 @@ def install(directory: Path, cluster: str, config: Path | None) -> None:
     }
     files = programs | {
         directory / "env.sh": environment,
-        directory / LSF_FOLDER / "lsf.conf": _LSF_SETTINGS,
         directory / LSF_FOLDER / "lsbatch" / cluster / "configdir" / "lsb.params": _LSF_PARAMETERS,
     }
     for path in files:
@@ -71,6 +70,8 @@ def install(directory: Path, cluster: str, config: Path | None) -> None:
                 f"{quoted(str(path))} exists and is not XCE's, so nothing was written. "
                 "Choose a directory of its own."
             )
+    if not os.path.lexists(settings := directory / LSF_FOLDER / "lsf.conf"):  # It is for editing.
+        files[settings] = _LSF_SETTINGS
     for path, text in files.items():
         _write(path, text, 0o777 if path in programs else 0o666)
 

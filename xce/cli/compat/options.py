@@ -1,5 +1,6 @@
 """A command's table of options, and those that one call of it was given."""
 
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -32,7 +33,7 @@ class Option(NamedTuple):
 
     @property
     def needs_value(self) -> bool:
-        return bool(self.value) and not self.value.startswith("[")
+        return bool(self.value) and not re.fullmatch(r"\[[^\[\]]*\]", self.value)
 
 
 def ignored(why: str, *options: str) -> list[Option]:

@@ -1,6 +1,7 @@
 """The `LSB_*` variables that depend on the job's id or its hosts. `bsub` sets the others."""
 
 from xce.model.attempts import HostSlice
+from xce.model.dialect_names import slots_per_task
 from xce.model.job_ids import array_of, index_of, is_element
 from xce.model.jobs import JobSpec
 from xce.model.worker_messages import StartAttempt
@@ -9,8 +10,10 @@ _SLOTS_NAMED = 32_768  # More would be too long, whatever their names.
 
 
 def slots(spec: JobSpec, hosts: tuple[HostSlice, ...]) -> dict[str, int]:
-    """LSF has a slot for each CPU."""
-    return {host.worker: max(host.tasks, host.tasks * spec.millicpus // 1000) for host in hosts}
+    labels = {label.name: label.value for label in spec.labels}
+    return {
+        host.worker: host.tasks * slots_per_task(spec.millicpus / 1000, labels) for host in hosts
+    }
 
 
 def variables(order: StartAttempt, hosts: tuple[HostSlice, ...], here: HostSlice) -> dict[str, str]:

@@ -1,0 +1,165 @@
+"""Turns LSF's slots, limits and resource strings into tasks and what each of them claims.
+
+LSF's amounts are for the job or for each host, and XCE's are for each task.
+"""
+
+import re
+from collections.abc import Callable
+from math import ceil
+from typing import Any, NamedTuple
+
+from xce.cli.compat.call import Call
+from xce.cli.compat.lookup import settings_of, whole_host_cpus
+from xce.cli.compat.lsf import values
+from xce.cli.compat.options import Options
+from xce.client.values import parse_whole
+from xce.model import limits
+from xce.model.dialect_names import EXCLUSIVE_LABEL
+from xce.model.errors import InvalidInput
+from xce.model.groups import Groups
+from xce.model.requirement_text import parse_requirement
+from xce.model.requirements import Span
+from xce.model.text import quoted
+
+_SIZE = r"((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:\s*[KMGTPE]i?B?\b)?)"
+_RUSAGE = re.compile(r"(?i)\brusage\s*\[[^\]]*\]")
+_RESERVED_SIZE = re.compile(rf"(?i)\b(mem|swp|swap|tmp)\s*=\s*{_SIZE}(?:\s*/\s*(task|job|host)\b)?")
+_RESERVED_GPUS = re.compile(r"(?i)\bngpus_(?:physical|excl_p|shared)\s*=\s*([0-9]+)(?:\.0*)?")
+_COMPARED_SIZE = re.compile(
+    r"(?i)(\b(?:max)?(?:mem|swp|swap|tmp)\s*[<>=!]=?\s*)([0-9]+\.?[0-9]*)(?![\w.]|\s+[KMGT]B?\b)"
+)
+_PLACEMENT_HINT = re.compile(r"(?i)\b(affinity|cu)\s*\[[^\]]*\]")
+_GPU_HINTS = ("mode", "j_exclusive", "aff", "block", "gpack")
+
+
+class Layout(NamedTuple):
+    least_tasks: int = 1
+    most_tasks: int = 1
+    cpus: float = 1  # This and the next are for each task.
+    gpus: int = 0
+    tasks_per_host: int = 0  # Zero if the scheduler is free to choose.
+    require: str = ""
+    labels: dict[str, str] | None = None
+
+
+def demands(call: Call, options: Options, queue: str | None) -> dict[str, Any]:
+    """The keywords of `Client.submit` for -n, -nnodes, -x, -gpu, -M, -R and -m."""
+    unit = values.site_unit(call)
+    text = requirement_text(options, call.warn)
+    # The first reading is only for its span and its GPUs.
+    span = parse_requirement(translated(text, Layout(), unit)).span
+    layout = _layout(call, options, queue, span, text)
+    job: dict[str, Any] = {
+        "tasks": (layout.least_tasks, layout.most_tasks),
+        "cpus": layout.cpus,
+        "gpus": layout.gpus or None,
+        "labels": layout.labels,
+        "require": f"{translated(text, layout, unit)} {layout.require}".strip() or None,
+        "constraints": options.read("-m", lambda hosts: _hosts(call, hosts)),
+    }
+    if limit := options.read("-M", lambda limit: values.memory_limit(limit, unit)):
+        job["mem"] = f"{ceil(limit / layout.least_tasks)}B"
+    if layout == Layout():  # Which leaves these to the script's #XCE lines.
+        del job["tasks"], job["cpus"]
+    return job
+
+
+def requirement_text(options: Options, warn: Callable[[str], None]) -> str:
+    """As for other options, those of the command line replace the script's."""
+    given = options.all("-R")
+    texts = []
+    for each in [each for each in given if not each.where] or given:
+        for hint in _PLACEMENT_HINT.findall(each.value):
+            warn(f"{hint}[...] in {each.label} is ignored: XCE binds no CPUs and knows no racks.")
+        texts.append(_PLACEMENT_HINT.sub("", each.value).strip())
+        with each.blamed():
+            parse_requirement(translated(texts[-1], Layout(), "M"))
+    return " ".join(texts)
+
+
+def translated(text: str, layout: Layout, unit: str | None, scale: int = 1) -> str:
+    """With every size in units, and for one task. `scale` multiplies those that are reserved."""
+
+    def share(found: re.Match[str]) -> str:
+        among = {"task": 1, "host": layout.tasks_per_host}.get((found[3] or "").lower())
+        amount = values.size(found[2], unit or "M") * scale / (among or layout.least_tasks)
+        return f"{found[1]}={f'{amount / limits.MIB:.3f}'.rstrip('0').rstrip('.')}M"
+
+    def reserved(section: re.Match[str]) -> str:
+        return _RESERVED_GPUS.sub(f"gpu={layout.gpus}", _RESERVED_SIZE.sub(share, section[0]))
+
+    text = _RUSAGE.sub(reserved, text)
+    return text if unit in (None, "M") else _COMPARED_SIZE.sub(rf"\1\g<2>{unit}", text)
+
+
+def _layout(
+    call: Call, options: Options, queue: str | None, span: Span | None, text: str
+) -> Layout:
+    least, most = options.read("-n", values.slot_range) or (1, 1)
+    in_rusage = _RESERVED_GPUS.search(" ".join(_RUSAGE.findall(text)))
+    gpus, are_per_task = options.read("-gpu", lambda spec: _gpus(spec, call.warn)) or (
+        int(in_rusage[1]) if in_rusage else 0,
+        False,
+    )
+    per_host = min(least, span.tasks_per_host) if span else 0
+    hosts = options.read("-nnodes", lambda count: parse_whole(count, "It", 1, limits.TASKS))
+    if not (hosts or "-x" in options or (gpus and not are_per_task and most > 1)):
+        return Layout(least, most, 1, gpus, per_host)
+    # From here on, what each host gets must be known before the job is placed.
+    if hosts:
+        per_host = per_host or ceil(least / hosts)
+    elif span and span.one_host:
+        per_host = least
+    cpus = 0
+    if hosts or "-x" in options:
+        cpus = whole_host_cpus(call.client, queue, hosts or 1, per_host)
+        per_host = cpus if hosts and "-n" not in options else per_host or min(least, cpus)
+    per_host = per_host or least
+    hosts = hosts or ceil(least / per_host)
+    host_gpus = gpus * per_host if are_per_task else gpus
+    # GPUs can't be shared out among the slots, so one task may have to stand for all of a host's.
+    tasks_per_host = 1 if host_gpus % per_host else per_host
+    return Layout(
+        hosts * tasks_per_host,
+        hosts * tasks_per_host,
+        (cpus or per_host) * 1000 // tasks_per_host / 1000,
+        host_gpus // tasks_per_host,
+        tasks_per_host,
+        f"span[ptile={tasks_per_host}]" + (f" select[ncpus=={cpus}]" if cpus else ""),
+        {EXCLUSIVE_LABEL: str(per_host // tasks_per_host)} if cpus else None,
+    )
+
+
+def _gpus(spec: str, warn: Callable[[str], None]) -> tuple[int, bool]:
+    """How many, and whether that is for each task and not for each host."""
+    count, per = "1", "host"
+    for part in () if spec.strip() == "-" else spec.split(":"):
+        key, _, value = (each.strip().lower() for each in part.partition("="))
+        if key == "num":
+            count, _, per = value.partition("/")
+        elif key in _GPU_HINTS or (key, value) == ("mps", "no"):
+            warn(f"{key} in -gpu is ignored: a job always has its GPUs to itself.")
+        else:
+            raise InvalidInput(
+                f"{quoted(key)} is not supported. Give num=N, and choose hosts by a label with -R."
+            )
+    if per not in ("", "host", "task"):
+        raise InvalidInput(f"num is for each host or each task, and not {quoted(per)}.")
+    return parse_whole(count, "num", 0, limits.GPUS), per == "task"
+
+
+def _hosts(call: Call, text: str) -> str | None:
+    words = text.split()
+    names = [re.sub(r"\+[0-9]*$|!$", "", word) for word in words]
+    if names != words:
+        call.warn("the preferences in -m are ignored: use order[...] in -R.")
+    if "others" in names or "all" in names:
+        return None
+    settings = settings_of(call.client)
+    groups, known = Groups(settings.host_groups), [each.name for each in call.client.workers()]
+    chosen: dict[str, None] = {}
+    for name in names or [""]:
+        if not (members := [each for each in known if groups.matches(name, each)]):
+            raise InvalidInput(f"{quoted(name)} is no host and has none. `bhosts` lists them.")
+        chosen.update(dict.fromkeys(members))
+    return "host=" + ",".join(chosen)
