@@ -40,6 +40,13 @@ MUTANTS = [
         "scenarios/test_attempts.py",
     ),
     Mutant(
+        "signal-ignores-its-aim",
+        "xce/worker/core/run.py",
+        "if not reaches(signal, is_task=bool(self.attempt.task)):",
+        "if False:",
+        "processes/test_signals.py",
+    ),
+    Mutant(
         "superseded-result-accepted",
         "xce/state/orders.py",
         " and job.attempts[-1].number == attempt.number",

@@ -32,6 +32,10 @@ class Command:
     resumed_at: int | None = None  # In the world's time. `None` while it is suspended.
 
 
+# Workloads send these two with that aim, and with no other.
+FOR_FIRST, FOR_TASKS = 40, 41
+
+
 class SimulatedKeeper(Process):
     def __init__(self, world, checker, agent):
         super().__init__(world, f"{agent.name}-keeper")
@@ -128,7 +132,9 @@ class SimulatedKeeper(Process):
                     self._resume(command)
                 case keeper_effects.Kill() if command:
                     self.world.after(0, self._exit, command, 128 + SIGKILL, SIGKILL)
-                case keeper_effects.Deliver(attempt, signal, _):
+                case keeper_effects.Deliver(attempt, signal, to_first_only):
+                    assert to_first_only == (signal == FOR_FIRST)
+                    assert signal != (FOR_FIRST if attempt.task else FOR_TASKS)
                     self.signals.append((attempt, signal))
                 case keeper_effects.BeginCheckpoint(order):
                     self._checkpoints[order.attempt] = order

@@ -119,6 +119,7 @@ class Task(Record):
     signals_before: int = 0  # How many its job had been sent.
     result: AttemptResult | None = None
     ran_before_ms: int = 0  # How much of its job's time limit had gone.
+    follows_warning: bool = False  # Its job had been warned of that limit.
 
 
 class Checkpoint(Record):

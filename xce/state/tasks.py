@@ -73,6 +73,7 @@ def start_tasks(state: State, command: StartTasks, author: Identity) -> TasksSta
                 directory,
                 orders.signal_count,
                 ran_before_ms=ran_ms,
+                follows_warning=job.spec.time_limit_ms - ran_ms <= job.spec.warning_ms,
             )
         )
     return TasksStarted(number, first, size)

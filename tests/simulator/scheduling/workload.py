@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from tests.simulator.keeper import FOR_FIRST, FOR_TASKS
 from tests.simulator.scheduling import site as sites
 from tests.simulator.scheduling.dependencies import ARRAY_SIZE, random_dependency
 from xce.model.errors import Refused, Status
@@ -10,11 +11,13 @@ from xce.model.job_ids import array_of
 from xce.model.jobs import (
     ActionOptions,
     Constraint,
+    Dialect,
     IndexRange,
     JobAction,
     JobFilter,
     JobSpec,
     JobState,
+    Overwrite,
     Variant,
 )
 from xce.model.limits import MIB
@@ -30,6 +33,7 @@ from xce.model.messages import (
 )
 from xce.model.service_messages import ApplyService
 from xce.model.services import ServiceDefinition, ServiceRules, UpdateSettings
+from xce.model.signals import Aim, aimed
 from xce.model.site_messages import (
     ChangeQuota,
     ControlHosts,
@@ -57,6 +61,9 @@ def new_site(cluster, site=None):
     site = site or sites.Site.at_random(cluster.world.random)
     cluster.checker.sites[site.text] = site
     return site.text
+
+
+SIGNALS = (10, aimed(FOR_FIRST, Aim.FIRST), aimed(FOR_TASKS, Aim.TASKS))
 
 
 class Workload:
@@ -197,7 +204,7 @@ class Workload:
             JobState.SUSPENDED: JobAction.RESUME,
             JobState.UNKNOWN: JobAction.REQUEUE,
         }[job.state]
-        return ControlJobs(action, (job_id,), 10)
+        return ControlJobs(action, (job_id,), SIGNALS[job_id % 3])
 
     def _within(self, job):
         random, attempt = self.random, job.attempts[-1]
@@ -241,7 +248,9 @@ class Workload:
             memory_bytes=memory_bytes,
             retry_memory_percent=sometimes(0.5, 200) if memory_bytes else 0,
             time_limit_ms=time_limit_ms,
-            warning_signal=10 if time_limit_ms else 0,
+            warning_signal=SIGNALS[most_tasks % 3] if time_limit_ms else 0,
+            dialect=Dialect(duration_ms % 3),
+            overwrite=Overwrite(tasks % 4),
             warning_ms=100 if time_limit_ms else 0,
             retries=sometimes(0.2, 1),
             gpus=sometimes(0.12, 1, 1, 2),

@@ -18,7 +18,8 @@ def time_limit_of(job: Job, task: Task | None) -> int:
         return spec.time_limit_ms
     left_ms = spec.time_limit_ms - task.ran_before_ms
     # One that starts after the warning is how a job acts on it, and must not die of it.
-    return left_ms if spec.warning_signal and left_ms > spec.warning_ms else 0
+    is_spared = task.follows_warning and left_ms <= spec.warning_ms
+    return max(1, left_ms) if spec.warning_signal and spec.time_limit_ms and not is_spared else 0
 
 
 def start_of(state: State, job: Job, task: Task | None, term: int, journal: str) -> StartAttempt:
