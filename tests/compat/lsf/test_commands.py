@@ -3,7 +3,10 @@
 import json
 import re
 
+import psutil
+
 from tests.processes.cluster import wait_for
+from xce.model.units import parse_size
 
 MIB = 2**20
 TIME = r"[A-Z][a-z]{2} [ \d]\d \d\d:\d\d"
@@ -185,7 +188,8 @@ def test_hosts_and_badmin(site):
     assert words(site.run("lshosts w1"))[1][4:6] == ["4", "4.0G"]
     header, row = words(site.run("lsload w1"))
     assert " ".join(header) == "HOST_NAME status r15s r1m r15m ut pg ls it tmp swp mem"
-    assert row[1] == "ok" and row[5].endswith("%") and row[-1][-1] in "MG"
+    assert row[1] == "ok" and row[5].endswith("%")
+    assert 0 < parse_size(row[-1]) <= psutil.virtual_memory().total
     assert "Bad host name" in site.run("lsload w9", code=255).stderr
 
 

@@ -27,7 +27,7 @@ _SHARED = (
 )
 _INDICES = ("r15s", "r1m", "r15m", "ut", "pg", "io", "ls", "it", "tmp", "swp", "mem")
 _INDEX_FORMATS = {"r15s": ".1f", "r1m": ".1f", "r15m": ".1f", "ut": ".0%", "pg": ".1f"}
-_SIZES = ("tmp", "swp", "mem", "maxswp", "maxtmp")
+_SIZES = ("tmp", "swp", "mem")
 
 
 def _workers(call: Call, words: list[str]) -> list[Worker]:
@@ -41,11 +41,12 @@ def _workers(call: Call, words: list[str]) -> list[Worker]:
     return [each for each in workers if groups.admits(tuple(words), each.name)]
 
 
-def _size(mebibytes: float) -> str:
+def _size(size: float) -> str:
+    mebibytes = size / limits.MIB
     return f"{mebibytes / 1024:.1f}G" if mebibytes >= 1024 else f"{mebibytes:.0f}M"
 
 
-def _index_fields(call: Call, names: tuple[str, ...]) -> Fields:
+def _index_fields(call: Call) -> Fields:
     indices = {each.name: each.indices for each in call.client.load()}
 
     def text(name: str, worker: Worker) -> str | None:
@@ -54,7 +55,7 @@ def _index_fields(call: Call, names: tuple[str, ...]) -> Fields:
             return None
         return _size(value) if name in _SIZES else format(value, _INDEX_FORMATS.get(name, ".0f"))
 
-    return {name.upper(): partial(text, name) for name in names}
+    return {name.upper(): partial(text, name) for name in _INDICES}
 
 
 def _batch_status(worker: Worker) -> str:
@@ -113,7 +114,7 @@ def _bhosts(call: Call, options: Options, words: list[str]) -> int:
             "bhosts", "HOSTS", workers
         )
         return 0
-    load = Table(options, _index_fields(call, _INDICES), _index_columns(_INDICES))
+    load = Table(options, _index_fields(call), _index_columns(_INDICES))
     table = Table(options, fields, [Column("STATUS", 15), Column("CPUF", -6), *counts])
     for worker in workers:
         print_line(f"HOST  {worker.name}")
@@ -139,14 +140,14 @@ def _lshosts(call: Call, options: Options, words: list[str]) -> int:
         "MODEL": lambda worker: "_".join(worker.model.split()),
         "CPUF": lambda worker: f"{worker.cpu_factor:.1f}",
         "NCPUS": lambda worker: worker.cpus,
-        "MAXMEM": lambda worker: _size(worker.mem / limits.MIB),
-        **_index_fields(call, ("maxswp", "maxtmp")),
+        "MAXMEM": lambda worker: _size(worker.mem),
+        "MAXSWP": lambda _: None,  # The controllers don't tell it.
         "SERVER": lambda _: "Yes",
         "RESOURCES": _resources,
     }
     columns = [
         Column("HOST_NAME", 11),
-        Column("TYPE", -7, "type"),
+        Column("TYPE", -12, "type"),
         Column("MODEL", -8, "model", "end"),
     ]
     columns += (
@@ -170,7 +171,7 @@ def _lsload(call: Call, options: Options, words: list[str]) -> int:
     fields: Fields = {
         "HOST_NAME": lambda worker: worker.name,
         "STATUS": lambda worker: "unavail" if worker.state == "unavailable" else "ok",
-        **_index_fields(call, _INDICES),
+        **_index_fields(call),
     }
     columns = [Column("HOST_NAME", 14), Column("STATUS", -7, "status"), *_index_columns(names)]
     table = Table(options, fields, columns, {"HNAME": "HOST_NAME"})

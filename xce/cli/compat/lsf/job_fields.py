@@ -86,7 +86,9 @@ def memory(size: int) -> str:
     if not size:
         return ""
     is_large = size >= 1024 * limits.MIB
-    return f"{size / 1024 / limits.MIB:.1f} Gbytes" if is_large else f"{size // limits.MIB} Mbytes"
+    return (
+        f"{size / 1024 / limits.MIB:.1f} Gbytes" if is_large else f"{-(-size // limits.MIB)} Mbytes"
+    )
 
 
 def _time(moment: datetime | None) -> str:
