@@ -63,10 +63,11 @@ class Launcher:
         self._verbose = verbose
         self._output = TaskOutput(client, started, label)
         self._results: list[Task] = []
+        self._events = Events()
 
     def attend(self, capture: bool) -> tuple[list[Task], int]:
         """Return the tasks' results and the code to exit with."""
-        events = Events()
+        events = self._events
         events.catch(ENDING_SIGNALS, self._on_signal)
         events.start(partial(self._watch, capture))
         for _ in range(0 if capture else self._output.readers):
@@ -91,7 +92,11 @@ class Launcher:
                     task = task_result(new)
                     if self._verbose or exit_code(task):
                         self._output.say(describe_end(task))
+            self._events.put(self._on_news)
         self._results = self._client._run(launch.results(capture))
+
+    def _on_news(self) -> None:
+        """For a subclass: some task may have started or ended."""
 
     def _on_signal(self, number: int) -> None:
         # Neither the output's lock nor a full pipe may hold this up.

@@ -13,5 +13,6 @@ COMMANDS = {
     **dict.fromkeys(("bhosts", "lshosts", "lsload"), "lsf.hosts"),
     **dict.fromkeys(("lsid", "lsclusters", "badmin"), "lsf.site"),
     **{name: f"slurm.{name}" for name in ("sbatch", "srun", "squeue", "sacct")},
-    **{name: f"slurm.{name}" for name in ("scancel", "sinfo", "scontrol", "sacctmgr")},
+    **{name: f"slurm.{name}" for name in ("scancel", "sinfo", "scontrol")},
+    **dict.fromkeys(("sacctmgr", "sshare"), "slurm.associations"),
 }

@@ -20,7 +20,7 @@ from xce.model.errors import InvalidInput, NoPrimary, Refused, Status
 from xce.model.job_ids import format_job_id
 from xce.model.jobs import PLACED_STATES
 from xce.model.messages import Output, ReadOutput, Stream
-from xce.model.task_messages import RunTasks, TaskList, TasksStarted, WaitTasks
+from xce.model.task_messages import RunTasks, TaskGroup, TaskList, TasksStarted, WaitTasks
 from xce.model.views import TaskView
 
 CAPTURED_BYTES = 64 * limits.MIB  # Of one launch, in equal shares for its tasks' streams.
@@ -170,14 +170,16 @@ def start(
     job_id: JobId | None = None,
     env: Mapping[str, Word] | Mapping[bytes, Word] | None = None,
     cwd: Word | None = None,
+    groups: Sequence[TaskGroup] = (),
+    clean_env: bool = False,
 ) -> Operation[Launch]:
-    """The first half of `launch`."""
+    """The first half of `launch`. `groups` is for a caller that has placed the tasks itself."""
     arguments = _arguments(command)
-    environment = inheritance.environment(parse_variables(env or {}), clean=False)
+    environment = inheritance.environment(parse_variables(env or {}), clean=clean_env)
     directory = inheritance.directory(to_bytes(cwd or b"", "The directory"))
     job, number = own_job() if job_id is None else (parse_job_id(job_id), 0)
     attempt = yield from _running_attempt(job, number)
-    groups = spread(attempt.hosts, hosts, tasks, per_host)
+    groups = tuple(groups) or spread(attempt.hosts, hosts, tasks, per_host)
     request = RunTasks(job, attempt.number, groups, arguments, environment, directory)
     started = yield from ask(request, TasksStarted)
     return Launch(client, request, started, is_inside=job_id is None)

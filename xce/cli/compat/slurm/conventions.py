@@ -1,0 +1,87 @@
+"""How Slurm's commands read their options, and how they fail."""
+
+import os
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+
+from xce.cli.compat.options import Given, Option, by_spelling
+from xce.cli.compat.running import Conventions
+from xce.model.errors import InvalidInput
+from xce.model.text import quoted
+
+VERSION = "22.05.8"  # Of the Slurm that these commands are compared with.
+
+
+def parse(
+    words: Sequence[str], table: Sequence[Option], ends_at_operand: bool
+) -> tuple[list[Given], list[str]]:
+    """As `getopt_long` does, which Python's `getopt` can't for values that may be left out."""
+    known, rest = by_spelling(table), deque(words)
+    given: list[Given] = []
+    operands: list[str] = []
+    while rest and not (ends_at_operand and operands):
+        word = rest.popleft()
+        if word == "--":
+            break
+        if not word.startswith("-") or word == "-":
+            operands.append(word)
+            continue
+        for written, value in _long(word, known) if word[1] == "-" else _short(word, known):
+            option = known[written]
+            takes_next = value is None and option.needs_value
+            if takes_next and not rest:
+                raise InvalidInput(f"{written} needs a value. Write {written} {option.value}.")
+            given.append(Given(option, written, rest.popleft() if takes_next else value or ""))
+    return given, [*operands, *rest]
+
+
+def _long(word: str, known: Mapping[str, Option]) -> Iterator[tuple[str, str | None]]:
+    start, equals, value = word.partition("=")
+    matches = [start] if start in known else [each for each in known if each.startswith(start)]
+    if not matches:
+        near = get_close_matches(start.lower(), known, n=1, cutoff=0.8)
+        advice = f"Did you mean {near[0]}?" if near else "See --help for those that there are."
+        raise InvalidInput(f"{quoted(start)} is not an option. {advice}")
+    if len({known[each] for each in matches}) > 1:
+        raise InvalidInput(f"{quoted(start)} is ambiguous. Write one of: {', '.join(matches)}.")
+    if equals and not known[matches[0]].value:
+        raise InvalidInput(f"{matches[0]} takes no value. Write it alone.")
+    yield matches[0], value if equals else None
+
+
+def _short(word: str, known: Mapping[str, Option]) -> Iterator[tuple[str, str | None]]:
+    for place, letter in enumerate(word[1:], start=2):
+        if (option := known.get(f"-{letter}")) is None:
+            raise InvalidInput(
+                f"{quoted('-' + letter)} is not an option. See --help for those that there are."
+            )
+        yield f"-{letter}", (word[place:] or None) if option.value else None
+        if option.value:
+            return
+
+
+def from_environment(table: Sequence[Option], variables: Mapping[str, str]) -> list[Given]:
+    """`variables` has the option that each one stands for."""
+    known = by_spelling(table)
+    found = []
+    for name, spelling in variables.items():
+        option, value = known[spelling], os.environ.get(name, "").strip()
+        if value and (option.needs_value or value.lower() not in ("0", "no")):
+            found.append(Given(option, spelling, value if option.needs_value else "", f"${name}"))
+    return found
+
+
+def expect_no_operands(operands: Sequence[str]) -> None:
+    if operands:
+        raise InvalidInput(f"{quoted(operands[0])} is not an option. See --help.")
+
+
+CONVENTIONS = Conventions(
+    parse,
+    help=Option("--help -h --usage", "", ""),
+    version=Option("--version -V", "", ""),
+    version_text=f"slurm-xce {VERSION}",  # Programs read its second word, or its first number.
+    error_prefix="error: ",
+    failure_code=1,
+)

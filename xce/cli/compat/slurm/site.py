@@ -1,0 +1,47 @@
+"""The cluster's name, and lists of its hosts."""
+
+from pathlib import Path
+
+from xce.cli.compat.options import Options
+from xce.cli.compat.slurm import values
+from xce.client.blocking import Client
+from xce.model import hostlists, limits
+from xce.model.errors import InvalidInput
+from xce.model.text import quoted
+
+HOST_FILE_BYTES = 4 * limits.MIB
+
+
+def cluster_name(client: Client) -> str:
+    return client.status().cluster or "xce"
+
+
+def check_cluster(client: Client, options: Options) -> None:
+    if given := options.last("--clusters"):
+        names = values.items(given.value.lower())
+        if "all" not in names and (own := cluster_name(client)).lower() not in names:
+            raise InvalidInput(
+                f"{given.label}: this cluster is {own}, not {quoted(given.value)}. "
+                "Set $XCE_CONFIG to reach another."
+            )
+
+
+def hosts_in_file(path: str) -> list[str]:
+    from xce.client.scripts import as_plain_text
+
+    with Path(path).open("rb") as file:
+        data = file.read(HOST_FILE_BYTES + 1)
+    if len(data) > HOST_FILE_BYTES:
+        raise InvalidInput(f"{quoted(path)} is over 4 MiB. Give a file of host names.")
+    lines = as_plain_text(data).decode(errors="replace").splitlines()
+    return hostlists.expand(",".join(line.partition("#")[0] for line in lines))
+
+
+def hosts_in(text: str) -> list[str]:
+    """With a slash, it is a file of them."""
+    return hosts_in_file(text) if "/" in text else hostlists.expand(text)
+
+
+def named_hosts(options: Options) -> list[str]:
+    names = options.read("--nodefile", hosts_in_file) or options.read("--nodelist", hosts_in)
+    return list(dict.fromkeys(names or ()))
