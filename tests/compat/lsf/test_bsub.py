@@ -126,6 +126,8 @@ def test_env_chooses_the_variables(site, options, expected):
         ("-n 4 -gpu num=2 -M 1G", 1, 4, 1024 * MIB, 2, "span[ptile=1]"),
         ("-n 2 -R rusage[ngpus_physical=2]", 2, 1, 0, 1, "rusage[gpu=1] span[ptile=2]"),
         ("-x -n 2", 2, 2, 0, 0, "span[ptile=2] select[ncpus==4]"),
+        ("-nnodes 1 -n 1", 1, 1, 0, 0, "span[ptile=1]"),
+        ("-nnodes 2 -n 4", 4, 1, 0, 0, "span[ptile=2]"),
         ("-nnodes 2", 8, 1, 0, 0, "span[ptile=4] select[ncpus==4]"),
     ],
 )
@@ -149,6 +151,16 @@ def test_bare_sizes_follow_lsf_conf(site, line, mem, require):
     env = {"LSF_ENVDIR": str(site.directory)}
     job = site.client.show(site.submit("bsub -H -M 2 -R 'mem>2 rusage[mem=2]' true", env=env))
     assert (job.mem, job.require) == (mem, require)
+
+
+@pytest.mark.parametrize(
+    ("env", "sent"), [({}, "250.0"), ({"SNAKEMAKE_LSF_MEMFMT": "PerJob"}, "1000.0")]
+)
+def test_a_rule_of_snakemakes_reserves_its_whole_memory(site, env, sent):
+    name = "Snakemake_rule_map:sample=a___(0b9f6a3e-52c1-4d0e-9a57-1c2f3e4d5a6b)"
+    job_id = site.submit(f"bsub -H -J '{name}' -n 4 -R rusage[mem={sent}] true", env=env)
+    job = site.client.show(job_id)
+    assert (job.min_tasks, job.require) == (4, "rusage[mem=250M]")
 
 
 def test_an_exclusive_job_has_its_host_alone_and_only_its_slots(site):

@@ -30,7 +30,6 @@ _ENVIRONMENT = """\
 case "$PATH" in {bin}:*) ;; *) PATH={bin}:$PATH ;; esac
 export PATH
 export LSF_ENVDIR={lsf}
-export SNAKEMAKE_LSF_MEMFMT=perjob
 """
 _LSF_SETTINGS = """\
 # For tools that read it. XCE's commands read the unit, of sizes that are written without one.

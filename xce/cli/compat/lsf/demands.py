@@ -3,6 +3,7 @@
 LSF's amounts are for the job or for each host, and XCE's are for each task.
 """
 
+import os
 import re
 from collections.abc import Callable
 from math import ceil
@@ -30,6 +31,7 @@ _COMPARED_SIZE = re.compile(
 )
 _PLACEMENT_HINT = re.compile(r"(?i)\b(affinity|cu)\s*\[[^\]]*\]")
 _GPU_HINTS = ("mode", "j_exclusive", "aff", "block", "gpack")
+_SNAKEMAKE_NAME = re.compile(r"Snakemake_.*___\([0-9a-f-]{36}\)")
 
 
 class Layout(NamedTuple):
@@ -49,12 +51,13 @@ def demands(call: Call, options: Options, queue: str | None) -> dict[str, Any]:
     # The first reading is only for its span and its GPUs.
     span = parse_requirement(translated(text, Layout(), unit)).span
     layout = _layout(call, options, queue, span, text)
+    scale = layout.least_tasks if _reserves_per_slot(options) else 1
     job: dict[str, Any] = {
         "tasks": (layout.least_tasks, layout.most_tasks),
         "cpus": layout.cpus,
         "gpus": layout.gpus or None,
         "labels": layout.labels,
-        "require": f"{translated(text, layout, unit)} {layout.require}".strip() or None,
+        "require": f"{translated(text, layout, unit, scale)} {layout.require}".strip() or None,
         "constraints": options.read("-m", lambda hosts: _hosts(call, hosts)),
     }
     if limit := options.read("-M", lambda limit: values.memory_limit(limit, unit)):
@@ -62,6 +65,15 @@ def demands(call: Call, options: Options, queue: str | None) -> dict[str, Any]:
     if layout == Layout():  # Which leaves these to the script's #XCE lines.
         del job["tasks"], job["cpus"]
     return job
+
+
+def _reserves_per_slot(options: Options) -> bool:
+    """Snakemake divides a rule's memory by its threads, unless a variable tells it not to.
+
+    `env.sh` can't set that, since Snakemake then crashes on every rule that names no memory.
+    """
+    is_told = os.environ.get("SNAKEMAKE_LSF_MEMFMT", "").lower() == "perjob"
+    return not is_told and bool(_SNAKEMAKE_NAME.fullmatch(options.text("-J") or ""))
 
 
 def requirement_text(options: Options, warn: Callable[[str], None]) -> str:
@@ -111,7 +123,8 @@ def _layout(
     elif span and span.one_host:
         per_host = least
     cpus = 0
-    if hosts or "-x" in options:
+    # PSI/J gives every job both -nnodes and -n, and means only that many slots.
+    if "-x" in options or (hosts and "-n" not in options):
         cpus = whole_host_cpus(call.client, queue, hosts or 1, per_host)
         per_host = cpus if hosts and "-n" not in options else per_host or min(least, cpus)
     per_host = per_host or least

@@ -11,7 +11,7 @@ TABLE = (
     Option("-sp", "N", "Within a queue, higher goes first."),
     Option("-U", "RESERVATION", "Run inside this one, of `xce reserve`."),
     Option("-n", "MIN[,MAX]", "Slots, of one CPU each."),
-    Option("-nnodes", "N", "Whole hosts."),
+    Option("-nnodes", "N", "Whole hosts. With -n, the hosts that its slots are spread over."),
     Option("-x", "", "Have its hosts to itself."),
     Option("-R", "TEXT", "select, order, rusage, span and same. Repeatable."),
     Option("-m", "'HOST...'", "Only these hosts or host groups."),
