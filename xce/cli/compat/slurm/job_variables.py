@@ -7,7 +7,6 @@ from xce.cli.compat.call import Call
 from xce.cli.compat.options import Options
 from xce.cli.compat.slurm import values
 from xce.model.errors import InvalidInput
-from xce.model.index_ranges import Indexes, parse_array
 
 _AS_WRITTEN = {
     "--cpus-per-task": "SLURM_CPUS_PER_TASK",
@@ -39,7 +38,7 @@ def of_options(options: Options) -> dict[str, str]:
 
 
 def of_array(text: str) -> dict[str, str]:
-    indexes = Indexes(parse_array(text)[0])
+    indexes = values.indexes(text)
     first, last = indexes[0], indexes[-1]
     step = indexes[1] - first if len(indexes) > 1 else 1
     is_regular = all(index == first + place * step for place, index in enumerate(indexes))

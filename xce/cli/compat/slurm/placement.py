@@ -5,7 +5,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -117,7 +117,7 @@ def place(step: Step, free_cpus: dict[str, int]) -> dict[str, int]:
 
 @contextmanager
 def claimed(
-    job: Record, step: Step, on_wait: Callable[[], None], *, overlaps: bool
+    job: Record, step: Step, warn: Callable[[str], None], *, overlaps: bool
 ) -> Iterator[dict[str, int]]:
     """Each CPU is a byte of a file, whose locks the kernel frees however an `srun` ends."""
     cpus = dict(zip(job.job.workers, job.cpus_by_host, strict=True))
@@ -127,18 +127,21 @@ def claimed(
     starts = dict(zip(cpus, accumulate(cpus.values(), initial=1), strict=False))
     places = {name: range(starts[name], starts[name] + cpus[name]) for name in step.hosts}
     name = f".srun-{os.getuid()}-{job.raw_id}-{job.job.attempt}"
-    flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
-    descriptor = os.open(os.path.join(tempfile.gettempdir(), name), flags, 0o600)
-    try:
-        pause_s = _SHORTEST_PAUSE_S
-        while not (counts := _try_to_claim(descriptor, step, places)):
-            if pause_s < _LONGEST_PAUSE_S <= 2 * pause_s:
-                on_wait()
-            time.sleep(pause_s)
-            pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+    path = os.path.join(tempfile.gettempdir(), name)
+    with ExitStack() as stack:
+        try:
+            descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+            stack.callback(os.close, descriptor)
+            pause_s = _SHORTEST_PAUSE_S
+            while not (counts := _try_to_claim(descriptor, step, places)):
+                if pause_s < _LONGEST_PAUSE_S <= 2 * pause_s:
+                    warn(f"the step waits for CPUs that others of job {job.id} are using.")
+                time.sleep(pause_s)
+                pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+        except OSError as error:  # Some shared file systems have no locks.
+            warn(f"steps may share CPUs, since {path} can't be locked: {error.strerror}.")
+            counts = place(step, cpus)
         yield counts
-    finally:
-        os.close(descriptor)
 
 
 def _try_to_claim(descriptor: int, step: Step, places: dict[str, range]) -> dict[str, int]:

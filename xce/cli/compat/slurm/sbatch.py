@@ -1,6 +1,7 @@
 """`sbatch`: submits a script."""
 
 import os
+import re
 import sys
 from functools import partial
 from typing import Any
@@ -9,15 +10,15 @@ from xce.cli.compat import lookup
 from xce.cli.compat.call import Call, Command
 from xce.cli.compat.directives import has_directives, read_directives
 from xce.cli.compat.options import Option, Options, ignored, refused
-from xce.cli.compat.slurm import conventions, job_variables, site
+from xce.cli.compat.slurm import conventions, job_variables, site, values
 from xce.cli.compat.slurm.job_table import JOB_OPTIONS
 from xce.cli.compat.slurm.records import COMMAND_LABEL
 from xce.cli.compat.slurm.submission import job_keywords
 from xce.client.blocking import Client
 from xce.client.scripts import as_plain_text, read_source
+from xce.model import limits
 from xce.model.errors import InvalidInput, NoPrimary
-
-_LABEL_CHARACTERS = 256
+from xce.model.text import quoted
 
 TABLE = [
     Option("--wrap", "COMMAND", "Run this line of shell in place of a script."),
@@ -57,7 +58,7 @@ def _script(wrapped: str | None, operands: list[str]) -> bytes:
     if wrapped is not None:
         if operands:
             raise InvalidInput("--wrap takes the place of a script. Quote all of its command.")
-        return b"#!/bin/sh\n:\n%b\n" % os.fsencode(wrapped)
+        return b"#!/bin/sh\n%b\n" % os.fsencode(wrapped)
     if operands[:1] == [":"]:
         raise InvalidInput("Heterogeneous jobs are not supported. Submit each part by itself.")
     if operands:
@@ -107,6 +108,18 @@ def _streams(options: Options) -> dict[str, Any]:
     }
 
 
+def _check_pairing(client: Client, array: str, dependency: str) -> None:
+    """XCE pairs elements by their position, and Slurm by their index."""
+    partners = re.findall(r"(?i)aftercorr:([0-9:]+)", dependency)
+    job_ids = values.job_ids(",".join(partners).replace(":", ",")) if partners else []
+    for job in lookup.find_jobs(client, job_ids).values():
+        if job.array and list(values.indexes(job.array)) != list(values.indexes(array)):
+            raise InvalidInput(
+                f"aftercorr pairs arrays with the same indexes, and job {job.id} has "
+                f"{quoted(job.array)}. Use those, or afterok."
+            )
+
+
 def _wait(client: Client, job_id: str) -> int:
     """An array's is its elements' highest. As in Slurm, an end by a signal is 1."""
     try:
@@ -127,9 +140,10 @@ def _run(call: Call, typed: Options, operands: list[str]) -> int:
     job = _streams(options) | job_keywords(call, options, name)
     if array := options.text("--array"):
         job["env"] |= options.read("--array", job_variables.of_array)
+        _check_pairing(call.client, array, options.text("--dependency") or "")
     # Scripts ask `scontrol show job` where they came from, since they run as a copy.
     path = os.path.abspath(operands[0]) if operands else ""
-    if 0 < len(path) <= _LABEL_CHARACTERS and path.isprintable():
+    if 0 < len(path) <= limits.LABEL_CHARACTERS and path.isprintable():
         job["labels"][COMMAND_LABEL] = path
     job_id = call.submit(script=script, command=operands[1:], array=array or None, **job)
     cluster = site.cluster_name(call.client) if "--clusters" in options else ""

@@ -5,6 +5,7 @@ from pathlib import Path
 from xce.cli.compat.options import Options
 from xce.cli.compat.slurm import values
 from xce.client.blocking import Client
+from xce.client.scripts import as_plain_text
 from xce.model import hostlists, limits
 from xce.model.errors import InvalidInput
 from xce.model.text import quoted
@@ -13,7 +14,9 @@ HOST_FILE_BYTES = 4 * limits.MIB
 
 
 def cluster_name(client: Client) -> str:
-    return client.status().cluster or "xce"
+    while not (name := client.status().cluster):
+        client.whoami()  # Unlike `status`, it sits an outage out.
+    return name
 
 
 def check_cluster(client: Client, options: Options) -> None:
@@ -27,8 +30,6 @@ def check_cluster(client: Client, options: Options) -> None:
 
 
 def hosts_in_file(path: str) -> list[str]:
-    from xce.client.scripts import as_plain_text
-
     with Path(path).open("rb") as file:
         data = file.read(HOST_FILE_BYTES + 1)
     if len(data) > HOST_FILE_BYTES:

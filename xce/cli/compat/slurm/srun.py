@@ -6,7 +6,7 @@ from typing import Any
 
 from xce.cli.attendant import Attendant
 from xce.cli.compat.call import Call, Command
-from xce.cli.compat.options import Option, Options, ignored, refused
+from xce.cli.compat.options import Fate, Option, Options, ignored, refused
 from xce.cli.compat.slurm import conventions, job_variables, placement, site, step_streams, values
 from xce.cli.compat.slurm.job_table import JOB_OPTIONS, warn_unless
 from xce.cli.compat.slurm.records import LAUNCHER_LABEL, Record
@@ -54,7 +54,12 @@ TABLE = [
     ),
 ]
 _OF_A_STEP = ("--label", "--output", "--error", "--input", "--open-mode", "--kill-on-bad-exit")
-_OF_A_JOB = ("--begin", "--dependency", "--hold", "--signal", "--constraint", "--licenses")
+# All others that `sbatch` has too are for a job, whose memory and GPUs its steps share.
+_ALSO_OF_A_STEP = {
+    *("--ntasks", "--nodes", "--ntasks-per-node", "--cpus-per-task", "--exclusive", "--overcommit"),
+    *("--nodelist", "--nodefile", "--exclude", "--time", "--chdir", "--export", "--distribution"),
+    *("--clusters", "--quiet", *_OF_A_STEP),
+}
 _STEP_VARIABLES = {
     "SLURM_NTASKS": "--ntasks",
     "SRUN_CPUS_PER_TASK": "--cpus-per-task",
@@ -86,8 +91,9 @@ def _layout_variables(counts: dict[str, int]) -> dict[str, str]:
 def _run_step(call: Call, options: Options, job_id: str, command: list[str]) -> int:
     if "--pty" in options:
         raise InvalidInput("--pty is not supported inside a job. Run the program without srun.")
-    for given in options.all(*_OF_A_JOB):
-        call.warn(f"{given.label} is ignored: it is for a job, and this is a step of one.")
+    honoured = {each.name for each in JOB_OPTIONS if each.fate is Fate.HONOURED}
+    for given in options.all(*(honoured - _ALSO_OF_A_STEP)):
+        call.warn(f"{given.label} is ignored: a step has what its job has.")
     warn_unless(call, options, "--distribution", {"block", "*"}, "ranks go to hosts in blocks")
     client, is_own = call.client, job_id == os.environ.get("XCE_JOB_ID")
     site.check_cluster(client, options)
@@ -104,11 +110,8 @@ def _run_step(call: Call, options: Options, job_id: str, command: list[str]) -> 
     }
     variables = own | variables | job_variables.of_options(options)
 
-    def on_wait() -> None:
-        call.warn(f"the step waits for CPUs that others of job {job.id} are using.")
-
     with placement.claimed(
-        job, step, on_wait, overlaps="--overlap" in options or not is_own
+        job, step, call.warn, overlaps="--overlap" in options or not is_own
     ) as counts:
         start = tasks.start(
             client,
@@ -167,7 +170,7 @@ def _run(call: Call, typed: Options, command: list[str]) -> int:
     if not command:
         raise InvalidInput("There is nothing to run. Give a program, as in `srun hostname`.")
     if ":" in command:
-        call.warn("':' is passed to the program: heterogeneous steps are not supported.")
+        raise InvalidInput("':' makes a heterogeneous step, which is not supported. Use two sruns.")
     named = typed.text("--jobid") or os.environ.get("SLURM_JOB_ID", "").strip()
     defaults = conventions.from_environment(TABLE, _STEP_VARIABLES if named else _JOB_VARIABLES)
     options = Options([*defaults, *typed.given])

@@ -45,10 +45,14 @@ def _job_ids(word: str) -> list[str]:
         raise InvalidInput(f"Invalid job id {quoted(word)}. Give one such as 7, 7_3 or 7_[1-3].")
     if not (match[3] or match[4]):
         return [format_job_id(int(match[1]))]
-    indexes = Indexes(parse_array(match[3] or match[4])[0])
-    if len(indexes) > IDS:
+    named = indexes(match[3] or match[4])
+    if len(named) > IDS:
         raise InvalidInput(f"A range names at most {IDS} elements. Give the array's id alone.")
-    return [f"{int(match[1])}.{index}" for index in indexes]
+    return [f"{int(match[1])}.{index}" for index in named]
+
+
+def indexes(array: str) -> Indexes:
+    return Indexes(parse_array(array)[0])
 
 
 def raw_id(job_id: str) -> int:

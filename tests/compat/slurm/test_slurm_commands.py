@@ -1,0 +1,130 @@
+"""What the comparison with Slurm can't show: refusals, warnings, users' text and outages."""
+
+import re
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from tests.processes.cluster import wait_for
+from xce.model.dialect_names import DIALECT_VARIABLES
+
+PAGE = (Path(__file__).parents[3] / "docs" / "slurm.md").read_text()
+
+
+def test_the_pages_examples_print_what_they_say(site):
+    script = "\n".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL))
+    expected = re.findall(r"(?m)^# (.*)", script)
+    assert expected and site.shell(script).stdout.splitlines() == expected
+
+
+def test_the_page_names_every_variable():
+    names = {name.decode() for name in DIALECT_VARIABLES if name.startswith(b"SLURM")}
+    assert [name for name in names if f"{name.removeprefix('SLURM')}`" not in PAGE] == []
+
+
+def test_options_become_the_jobs_own(site):
+    script = (
+        "\ufeff#!/bin/sh\r\n#sbatch -A physics --comment 'two words' --wckey=k --nice=5\r\n"
+        "#SBATCH -C 'fast&(a|b=c)' --gres=gpu:a100:2 -x n[1-2] --signal=B:USR2@30\r\n"
+        "#SBATCH --mail-type=END -p short\r\ntrue\r\n"
+    )
+    done = site.run("sbatch --parsable -H", input=script)
+    assert "--mail-type (line 4) is ignored" in done.stderr
+    job = site.client.show(done.stdout.strip())
+    assert (job.project, job.description, job.labels) == ("physics", "two words", {"wckey": "k"})
+    assert (job.priority, job.gpus, job.constraints) == (-5, 2, ("host!=n1,n2",))
+    assert "select[a100]" in job.require and "select[fast && (a || b=='c')]" in job.require
+    assert (job.warn_signal, job.warn_aim, job.warn_ms) == (signal.SIGUSR2, "first", 30_000)
+
+
+def test_a_warning_that_is_not_shorter_than_the_limit(site):
+    early = site.run("sbatch --parsable -H -t 1 --signal USR2@90 --wrap true")
+    job = site.client.show(early.stdout.strip())
+    assert (job.warn_aim, job.warn_ms) == ("tasks", 30_000) and "halfway" in early.stderr
+    endless = site.submit("sbatch -H --signal USR2@90 --wrap true")
+    assert site.client.show(endless).warn_signal is None
+
+
+@pytest.mark.parametrize(
+    ("line", "problem"),
+    [
+        ("sbatch --deadline=now --wrap true", "sbatch: error: --deadline is not supported"),
+        ("sbatch -t soon --wrap true", "sbatch: error: -t: 'soon' is not a time limit"),
+        ("sbatch -M other --wrap true", "this cluster is lab"),
+        ("srun --mpi=pmix true", "srun: error: --mpi is not supported"),
+        ("scancel --name=", "--name is empty"),
+    ],
+)
+def test_refusals_name_their_option_and_leave_no_job(site, line, problem):
+    done = site.run(line, code=1)
+    assert problem in done.stderr and not done.stdout and not site.client.jobs()
+
+
+def test_arrays_with_other_indexes_are_not_paired(site):
+    first = site.submit("sbatch -H -a 0-1 --wrap true")
+    done = site.run(f"sbatch -a 1-2 -d aftercorr:{first} --wrap true", code=1)
+    assert "same indexes" in done.stderr
+
+
+def test_names_add_no_column_and_steer_no_terminal(site):
+    job_id = site.client.submit(["true"], name="a|b\x1b[2J\nc", hold=True)
+    for line in ("squeue -h -o %j|%T", "sacct -nP -o jobname,state"):
+        assert site.run(f"{line} -j {job_id}").stdout == "a\\x7cb\\x1b[2J\\nc|PENDING\n"
+
+
+def test_limits_have_their_states_and_reasons_that_psij_knows(site):
+    job_id = site.client.wait(site.client.submit(["sleep", "600"], time="1ms")).id
+    assert site.run(f"squeue -h -t all -j {job_id} -o '%t %r'").stdout == "TO TimeLimit\n"
+
+
+def test_snakemake_can_follow_an_array_by_its_raw_id(site):
+    job_id = site.submit("sbatch -W -J run -a 1-2 --wrap true")
+    rows = site.run("sacct -XnP --format=JobIdRaw,State --name run").stdout.split()
+    assert len(rows) == 3 and rows[-1] == f"{job_id}|COMPLETED"
+    for line in ("sacctmgr -n -s list user root format=account%256", "sshare -U --noheader"):
+        assert site.run(line).stdout == ""
+
+
+def test_a_jobs_child_gets_none_of_its_variables(site):
+    inner = "sbatch -QW -o inner --wrap 'echo $SLURM_NTASKS-$SLURM_ARRAY_TASK_ID-$SLURM_JOB_NAME'"
+    site.run(["sbatch", "-W", "-n2", "-a1", "-J", "outer", "--wrap", inner])
+    assert (site.directory / "inner").read_text() == "--wrap\n"
+
+
+def test_a_host_that_takes_no_jobs(site):
+    site.client.close_host("w2", "new disk")
+    try:
+        rows = site.run("sinfo -h -p normal -o '%N %t %E'").stdout.splitlines()
+    finally:
+        site.client.open_host("w2")
+    assert re.fullmatch("w2 drain closed by .*: new disk", rows[0]) and rows[1:] == ["w1 idle none"]
+
+
+def test_a_step_outlasts_a_failover_and_its_srun_passes_signals_on(site, cluster):
+    task = "trap 'echo ended $SLURM_PROCID; exit' TERM; : > up$SLURM_PROCID; sleep 600 & wait"
+    (site.directory / "task").write_text(task)
+    line = "srun sh task & until [ -e go ]; do sleep 0.05; done; kill $!; wait; exit 3"
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(site.run, ["sbatch", "-WN2", "-o", "out", "--wrap", line], code=None)
+        wait_for(lambda: len(list(site.directory.glob("up?"))) == 2, "both tasks")
+        cluster.kill(primary := cluster.primary())
+        assert site.run("squeue -h -o %T").stdout == "RUNNING\n"
+        (site.directory / "go").touch()
+        assert waiting.result().returncode == 3
+    cluster.start_controller(primary)
+    cluster.wait_until_healthy()
+    assert {"ended 0", "ended 1"} <= set((site.directory / "out").read_text().splitlines())
+
+
+def test_in_an_outage_no_list_is_printed(site, cluster):
+    for name in cluster.addresses:
+        cluster.signal(name, signal.SIGSTOP)
+    try:
+        for line in ("squeue -l", "sacct", "sinfo", "scontrol show job"):
+            done = site.run(line, code=1, env={"XCE_TIMEOUT": "50ms"})
+            assert done.stdout == "" and "primary" in done.stderr
+    finally:
+        for name in cluster.addresses:
+            cluster.signal(name, signal.SIGCONT)
