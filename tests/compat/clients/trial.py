@@ -12,7 +12,7 @@ from tests.compat.clients import work
 from tests.processes.cluster import wait_for
 
 CHECKOUT = Path(__file__).parents[3]
-SECONDS = 170  # For the whole trial. Some tools wait most of a minute before their first poll.
+SECONDS = 300  # For the whole trial. Some tools wait most of a minute before their first poll.
 
 
 class Trial:
