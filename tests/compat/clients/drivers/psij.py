@@ -11,7 +11,7 @@ from tests.compat.clients import work
 
 def open_executor(front_end):
     config = {"lsf": LsfExecutorConfig, "slurm": SlurmExecutorConfig}[front_end](
-        work_directory=Path.cwd(), queue_polling_interval=1, initial_queue_polling_delay=1
+        work_directory=Path.cwd(), queue_polling_interval=2
     )
     return JobExecutor.get_instance(front_end, config=config)
 
