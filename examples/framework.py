@@ -8,6 +8,8 @@ import sys
 
 from xce import Client, Refused, Status
 
+if len(sys.argv) < 3 or not sys.argv[1].isdecimal():
+    sys.exit(__doc__)
 count, command = int(sys.argv[1]), sys.argv[2:]
 names = (f"task-{number}" for number in itertools.count(1))
 running: set[str] = set()

@@ -8,6 +8,9 @@ import sys
 
 from xce import Client
 
+if len(sys.argv) < 2:
+    sys.exit(__doc__)
+
 with Client() as cluster:
     session = cluster.register("holder", f"query-{os.getpid()}", failover_timeout="30s")
     reservation = cluster.reserve({"name": "part", "count": 3, "cpus": 1}, session=session)

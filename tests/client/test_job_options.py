@@ -209,6 +209,9 @@ def test_every_way_gives_the_same_ports_and_container(server, client, monkeypatc
 def test_a_registrys_image_stays_as_it_is_and_an_empty_one_undoes_a_scripts(server, client):
     client.submit(["true"], image="library/debian:12")
     client.submit(script="#XCE --image a.sif --volume /data\ntrue", image="")
+    for unset in ({"command": ["true"]}, {"script": "true", "volumes": "/data"}):
+        with pytest.raises(InvalidInput, match="The image is empty"):
+            client.submit(image="", **unset)
     containers = [request.spec.container for request in server.requests]
     assert containers == [Container("library/debian:12"), None]
 

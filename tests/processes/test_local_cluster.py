@@ -56,7 +56,12 @@ def test_up_prints_a_link_that_logs_in_for_a_while(box):
     with socket.create_server(split_address(first.url.removeprefix("http://"))):
         moved = logged_in(box.run("up", "--dir", "local").stderr)
     assert moved.url != first.url and moved.get("/v1/status")["health"] == 0
+    told = box.json("up", "--dir", "local")
+    assert Caller(told["api"], told["token"]).get("/v1/whoami")["role"] == "admin"
+    assert told["config"] == str(box.root / "local" / "client.toml")
     box.run("down")
+    stopped = box.attempt("jobs", "--timeout", "50ms")
+    assert stopped.returncode == 3 and "is stopped. Start it with: xce up" in stopped.stderr
     assert box.processes() == []
 
 

@@ -28,8 +28,7 @@ def test_examples_print_what_they_say(tmp_path):
             steps.append(f"python <<'END'\n{text}END" if language == "python" else text)
     script = "\n".join(steps)
     with Sandbox(tmp_path) as sandbox:
-        environment = sandbox.environment | dict(re.findall(r"`(OMPI_MCA_\w+)=(.*?)`", PAGE))
-        environment |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+        environment = sandbox.environment | dict(re.findall(r"`(OMPI_\w+)=(.*?)`", PAGE))
         environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
         # The cluster ends with the namespaces' first process.
         done = sandbox.execute(*UNSHARE, "bash", "-euo", "pipefail", "-c", script, env=environment)

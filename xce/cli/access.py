@@ -124,7 +124,12 @@ def revoke(client: Client, ids: tuple[str, ...], user: str | None, as_json: bool
 
 @click.command()
 @click.option(
-    "--limit", type=click.IntRange(1), default=50, show_default=True, help="How many to list."
+    "--limit",
+    type=click.IntRange(1),
+    metavar="N",
+    default=50,
+    show_default=True,
+    help="How many to list.",
 )
 @json_option
 @with_client

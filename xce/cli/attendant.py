@@ -43,6 +43,7 @@ class Attendant:
         self._signal = 0  # The latest that this process got.
         self._cancelled = False
         self._told = ""
+        self._lacks_output = False
 
     def catch_signals(self) -> None:
         self._events.catch(ENDING_SIGNALS, self._on_signal)
@@ -100,6 +101,7 @@ class Attendant:
         try:
             copy_chunks(self._client.follow(self._job_id, stderr, attempt=1), descriptor)
         except Refused as error:
+            self._lacks_output = True
             notice = f"Some {'stderr' if stderr else 'stdout'} is missing. {error}"
             self._events.put(partial(self._say, notice))
 
@@ -183,6 +185,6 @@ class Attendant:
             return 0
         # A program that exits by itself has said what it had to say.
         exited = job.state == "failed" and job.attempts and job.attempts[-1].ending == "exited"
-        if not exited or job.signal not in (None, self._signal):
+        if not exited or self._lacks_output or job.signal not in (None, self._signal):
             self._tell("failed" if job.state == "failed" else f"was {job.state}", job.reason)
         return job.exit_code or (SIGNAL_EXIT_BASE + self._signal if self._signal else 1)

@@ -16,6 +16,7 @@ from xce.cli.wal import explaining_newer_data
 from xce.client.admin_results import Backup, Restore, backup_result
 from xce.client.backup_file import check_new
 from xce.client.blocking import Client
+from xce.model.text import counted
 from xce.model.units import format_size
 from xce.storage.backup_files import write_backup
 from xce.storage.inspection import check_is_controllers, salvage
@@ -44,7 +45,10 @@ def backup() -> None:
 @json_option
 @connection_options
 def create(output: Path | None, data_dir: Path | None, as_json: bool) -> None:
-    """Back up all jobs and the configuration, on every controller. Prints the backup's id."""
+    """Back up jobs, services, cron entries, quotas and the configuration. Prints the id.
+
+    Every controller keeps a copy.
+    """
     if data_dir is None:
         with open_client() as client:
             made = client.create_backup(output)
@@ -106,7 +110,7 @@ def _report(state: Restore, as_json: bool, verb: str, advice: str) -> None:
     if as_json:
         print_json(state.to_json())
     else:
-        counts = f"{state.jobs} jobs, {state.held} of them held; {state.dropped} dropped"
+        counts = f"{counted(state.jobs, 'job')}, {state.held} of them held; {state.dropped} dropped"
         print_table((f"{verb} backup {state.backup} of {state.cluster}: {counts}.",), ())
     print_notice(advice)
 
@@ -157,7 +161,7 @@ def drop(client: Client, job_ids: tuple[str, ...], as_json: bool) -> None:
 @json_option
 @with_client
 def commit(client: Client, backup_id: str | None, new_cluster: bool, as_json: bool) -> None:
-    """Replace all jobs and the configuration with the staged backup's, and stop all that runs.
+    """Stop all that runs, and replace all that a backup holds with the staged one's.
 
     With ID, it is refused unless that is the backup which is staged.
     """

@@ -4,7 +4,7 @@ import time
 
 import click
 
-from xce.cli.options import DURATION, completed, json_option, with_client
+from xce.cli.options import DURATION, completed, json_option, max_wait_option, with_client
 from xce.cli.render import print_json, print_notice, print_table
 from xce.client.blocking import Client
 from xce.model.errors import XceError
@@ -20,27 +20,35 @@ def cluster() -> None:
 
 @cluster.command()
 @click.argument("member", metavar="NAME=HOST:PORT")
-@click.option("--wait", type=DURATION, help="Wait up to this long for it to become a voter.")
+@click.option("--wait", is_flag=True, help="Return once it is a voter.")
+@max_wait_option
+@json_option
 @with_client
-def add(client: Client, member: str, wait: int | None) -> None:
+def add(client: Client, member: str, wait: bool, max_wait: float | None, as_json: bool) -> None:
     """Add a controller. It is a learner until it has caught up, and then votes."""
     name, equals, address = (part.strip() for part in member.partition("="))
     if not equals:
         raise click.BadParameter("Give it as NAME=HOST:PORT, such as c4=host4:7301.")
     client.add_controller(name, address)
-    if not _votes(client, name):
+    wait, since = wait or max_wait is not None, time.monotonic()
+    if not (votes := _votes(client, name)):
+        standing = f"Waiting for {name} to catch up" if wait else f"{name} is a learner"
         print_notice(
-            f"{name} is a learner. If it is not running yet, start it on its host:\n"
+            f"{standing}. If it is not running yet, start it on its host:\n"
             f"  xce controller --config controller.toml --name {name} --data-dir DIRECTORY"
         )
-    deadline = time.monotonic() + (wait or 0) / 1000
-    while wait and not _votes(client, name):
-        if time.monotonic() > deadline:
+    while wait and not votes:
+        if max_wait is not None and time.monotonic() - since > max_wait:
             raise XceError(
-                f"{name} is still a learner after {format_duration(wait)}. It stays a member: "
-                "check its log, and `xce ctrlstatus`."
+                f"{name} is still a learner after {format_duration(round(max_wait * 1000))}. "
+                "It stays a member: check its log, and `xce ctrlstatus`."
             )
         time.sleep(_POLL_SECONDS)
+        votes = _votes(client, name)
+    if as_json:
+        print_json({"name": name, "voter": votes})
+    elif votes:
+        print_notice(f"{name} is a voter.")
 
 
 def _votes(client: Client, name: str) -> bool:
@@ -50,8 +58,9 @@ def _votes(client: Client, name: str) -> bool:
 
 @cluster.command()
 @click.argument("name")
+@json_option
 @with_client
-def remove(client: Client, name: str) -> None:
+def remove(client: Client, name: str, as_json: bool) -> None:
     """Remove a controller, dead or alive, unless the rest would have no quorum."""
     client.remove_controller(name)
     print_notice(
@@ -60,15 +69,21 @@ def remove(client: Client, name: str) -> None:
     )
     if (left := len(client.status().controllers)) % 2 == 0:
         print_notice(f"Warning: {left} controllers survive no more failures than {left - 1}.")
+    if as_json:
+        print_json({"removed": name, "controllers": left})
 
 
 @cluster.command()
 @click.argument("name")
+@json_option
 @with_client
-def transfer(client: Client, name: str) -> None:
+def transfer(client: Client, name: str, as_json: bool) -> None:
     """Make NAME the primary, and return once it has taken over."""
     client.transfer_primary(name)
-    print_notice(f"{name} is the primary.")
+    if as_json:
+        print_json({"primary": name})
+    else:
+        print_notice(f"{name} is the primary.")
 
 
 @cluster.command()
@@ -87,7 +102,7 @@ def snapshot(client: Client, as_json: bool) -> None:
 @json_option
 @with_client
 def verify(client: Client, as_json: bool) -> None:
-    """Compare all controllers' states at one LSN. Exits 1 unless they all agree."""
+    """Compare all controllers' states at one place in the log (LSN). Exits 1 unless all agree."""
     found = client.verify()
     if as_json:
         print_json(found.to_json())
@@ -119,7 +134,7 @@ def reconcile(client: Client, worker: str | None, as_json: bool) -> None:
 @json_option
 @with_client
 def prune(client: Client, older_than: int, as_json: bool) -> None:
-    """Forget finished jobs now, without waiting for `finished_retain`."""
+    """Forget finished jobs now, without waiting for `finished_retain`. The history keeps them."""
     count = client.prune(older_than / 1000)
     if as_json:
         print_json({"pruned": count})

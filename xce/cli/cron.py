@@ -53,7 +53,13 @@ def _next_run(entry: CronEntry) -> str:
 @json_option
 @with_client
 def apply(client: Client, file: str, as_json: bool) -> None:
-    """Make an entry from a file, or replace the one of that name."""
+    """Make an entry from a file, or replace the one of that name.
+
+    \b
+      name = "nightly"
+      schedule = "30 2 * * *"
+      shell = "make test"
+    """
     change = client.apply_cron(**given(file))
     if as_json:
         print_json(change.to_json())

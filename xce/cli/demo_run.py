@@ -74,7 +74,7 @@ def _lose_the_primary(cluster: LocalCluster, client: Client) -> Evidence:
     gaps_ms = sorted(1000 * (later - earlier) for earlier, later in pairwise(writer.times))
     click.echo(
         f"The writer's longest gap between acknowledgements was {gaps_ms[-1]:.0f} ms "
-        f"(median {gaps_ms[len(gaps_ms) // 2]:.1f} ms)."
+        f"(median {gaps_ms[len(gaps_ms) // 2]:.1f} ms). A busy machine lengthens it."
     )
 
     long_states = {job_id: client.show(job_id).state for job_id in long_jobs.values()}

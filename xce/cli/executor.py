@@ -32,7 +32,9 @@ SHORTEST_LEASE_MS = 1000
 @click.option(
     "--pool", metavar="NAME", default="remote", show_default=True, help="The pool of its nodes."
 )
-@click.option("--site-queue", metavar="NAME", help="The queue to use there.  [default: its own]")
+@click.option(
+    "--site-queue", metavar="NAME", help="The queue to use there.  [default: the site's default]"
+)
 @click.option(
     "--site-pool",
     metavar="NAME",

@@ -65,6 +65,7 @@ def _shared_options(command: Function) -> Function:
     "--limit",
     "-n",
     type=click.IntRange(min=0),
+    metavar="N",
     help="At most this many jobs, or 0 for all.  [default: 100 in a table, else all]",
 )
 @_shared_options

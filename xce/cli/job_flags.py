@@ -19,7 +19,11 @@ _HELP = {
     "project": ("NAME", "The project that the job belongs to.", ""),
     "priority": ("N", "Within a queue, higher goes first.", "0"),
     "cpus": ("N", "CPUs for each task, such as 4 or 0.5.", "1"),
-    "mem": ("SIZE", "Memory for each task, such as 512M or 2G. More is not allowed.", "none"),
+    "mem": (
+        "SIZE",
+        "Memory for each task, such as 512M or 2G. A job that uses more is killed.",
+        "none",
+    ),
     "gpus": ("N", "GPUs for each task.", "0"),
     "resources": ("K=N", "Claim some of a site's resource, such as a licence.", ""),
     "require": ("TEXT", "Which hosts, as in 'select[mem>4000] span[hosts=1]'.", ""),

@@ -38,7 +38,7 @@ def _one_set(command: Function) -> Function:
         click.option(
             "--since",
             type=Checked("time", partial(parse_local_moment, future=False)),
-            help="Leave out jobs that finished earlier, such as before 2h or today.",
+            help="Leave out jobs that finished before this: 2h, today.",
         ),
         json_option,
     ]

@@ -3,14 +3,15 @@
 import os
 import shlex
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from xce.cli.daemons import CPUS, DIRECTORY
-from xce.cli.options import SIZE
-from xce.cli.render import print_notice
+from xce.cli.options import SIZE, json_option
+from xce.cli.render import print_json_line, print_notice
 from xce.model import limits
 from xce.model.errors import InvalidInput, XceError
 from xce.model.text import counted
@@ -52,6 +53,7 @@ WATCH_SECONDS = 0.25
     help="GPUs of each worker.  [default: as last time, or those that it finds]",
 )
 @click.option("--detach", "-d", is_flag=True, help="Return once it is ready, and leave it running.")
+@json_option
 def up(
     directory: Path | None,
     workers: int | None,
@@ -59,6 +61,7 @@ def up(
     mem: int | None,
     gpus: int | None,
     detach: bool,
+    as_json: bool,
 ) -> None:
     """Run three controllers, workers and the dashboard on this machine.
 
@@ -75,7 +78,12 @@ def up(
     interrupt_on_stop_signals()
     started = cluster.start(workers, cpus, mem, gpus, with_api=True)
     try:
-        _announce(cluster, started, was_up)
+        link = _announce(cluster, started, was_up)
+        if as_json:
+            api, _, token = link.partition("/#token=")
+            found = {"directory": cluster.directory, "config": cluster.client_file}
+            login = {"api": api or None, "token": token or None, "dashboard": link or None}
+            print_json_line({name: str(path) for name, path in found.items()} | login)
         if detach or was_up:
             print_notice(f"Stop it with: {_command('down', cluster)}")
             return
@@ -108,7 +116,21 @@ def down(directory: Path | None, kill_jobs: bool) -> None:
         raise InvalidInput(f"{directory} holds no cluster of `xce up`. Check the path after --dir.")
 
 
-def _announce(cluster: "LocalCluster", started: list[str], was_up: bool) -> None:
+def advice_if_stopped(config: str | None) -> str:
+    """A line to add when no primary has answered, if the cluster is a stopped one of `xce up`."""
+    from xce.cli.local_cluster import LocalCluster
+
+    with suppress(OSError, XceError):
+        if path := find_client_file(config):
+            cluster = LocalCluster(Path(path).parent)
+            if cluster.exists() and not cluster.running():
+                start = _command("up --detach", cluster)
+                return f"\nThe cluster in {cluster.directory} is stopped. Start it with: {start}"
+    return ""
+
+
+def _announce(cluster: "LocalCluster", started: list[str], was_up: bool) -> str:
+    """Return the link to the dashboard, which is empty if there is none."""
     from xce.cli.local_cluster import LOGIN_TTL
 
     controllers = counted(len(cluster.members), "controller")
@@ -136,9 +158,12 @@ def _announce(cluster: "LocalCluster", started: list[str], was_up: bool) -> None
     elif not was_up and cluster.worker_names():
         print_notice("Try it with: xce run -- hostname")
     try:
-        print_notice(f"The dashboard, logged in for {LOGIN_TTL}: {cluster.login_link()}")
+        link = cluster.login_link()
     except XceError as error:  # The cluster runs all the same.
         print_notice(f"Warning: there is no link to the dashboard: {error}")
+        return ""
+    print_notice(f"The dashboard, logged in for {LOGIN_TTL}: {link}")
+    return link
 
 
 def _watch(cluster: "LocalCluster") -> None:

@@ -117,6 +117,12 @@ OTHER_NAMES = {
     "crontab": "cron",
     **dict.fromkeys(("framework", "frameworks", "offers"), "session"),
 }
+NOT_COMMANDS = {
+    "help": "Use `xce --help`, or `xce COMMAND --help`.",
+    "version": "Use `xce --version`.",
+    "dashboard": "`xce up` prints a link to it, and `xce api` serves it for any cluster.",
+    **dict.fromkeys(("bsub", "sbatch"), "`xce compat install DIR` writes LSF's and Slurm's."),
+}
 
 
 def _load(entry: Entry) -> click.Command:
@@ -133,6 +139,8 @@ def _load(entry: Entry) -> click.Command:
 def _no_such_command(name: str) -> str:
     from difflib import get_close_matches
 
+    if answer := NOT_COMMANDS.get(name.lower()):
+        return f"No such command {name!r}. {answer}"
     wanted = OTHER_NAMES.get(name.lower(), name.lower())
     near = [wanted] if wanted in COMMANDS else get_close_matches(wanted, COMMANDS, n=3)
     hint = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
@@ -178,13 +186,18 @@ class LazyGroup(click.Group):
         except BrokenPipeError:
             _discard_output()
             ctx.exit(EXIT_BROKEN_PIPE)
+        except NoPrimary as error:
+            from xce.cli.local import advice_if_stopped
+
+            advice = advice_if_stopped(ctx.meta.get("xce.config"))
+            raise NoPrimary(f"{error}{advice}", error.may_have_taken_effect) from None
 
 
 @click.group(
     cls=LazyGroup,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit codes: 0 done; 1 refused, or what was waited for failed; 2 wrong usage; "
-    "3 no primary answered in time.",
+    "3 no primary answered in time. `xce status` has codes of its own.",
 )
 @connection_options
 @click.version_option(RELEASE, "--version", message="xce %(version)s")

@@ -25,7 +25,11 @@ def maintenance() -> None:
 @host_argument
 @click.option("--start", metavar="TIME", help="Such as 18:00, +2h or a date.  [default: now]")
 @click.option("--end", metavar="TIME", help="When they come back. It is read from the start on.")
-@click.option("--duration", metavar="DURATION", help="Or for how long.  [default: until `end`]")
+@click.option(
+    "--duration",
+    metavar="DURATION",
+    help="How long, in place of --end.  [default: until `xce maintenance end`]",
+)
 @reason_option
 @click.option("--requeue", is_flag=True, help="At the start, run their batch jobs again elsewhere.")
 @json_option

@@ -57,7 +57,13 @@ def supply_options(function: Function) -> Function:
     flags = [
         click.option("--max", "most", type=HOSTS, metavar="N", required=True, help="Most hosts."),
         click.option(
-            "--min", "fewest", type=HOSTS, metavar="N", default=0, help="Hosts to keep when idle."
+            "--min",
+            "fewest",
+            type=HOSTS,
+            metavar="N",
+            default=0,
+            show_default=True,
+            help="Hosts to keep when idle.",
         ),
         _duration_option("--idle", "10m", "Return a host that has had no job for this long."),
         _duration_option("--join-timeout", "10m", "Return one whose worker is away this long."),

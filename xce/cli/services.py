@@ -56,7 +56,14 @@ def service() -> None:
 @update_flags
 @changing(waits=True)
 def apply(client: Client, file: str, message: str | None, **update: Any) -> Outcome:
-    """Make a service from a file, or start a rolling update of it."""
+    """Make a service from a file, or start a rolling update of it.
+
+    \b
+      name = "web"
+      command = ["python3", "-m", "http.server", "{port.http}"]
+      ports = ["http"]
+      instances = 3
+    """
     change = client.apply_service(**given(file), update=update, message=message)
     return _rolling(change, "Applied {}")
 
@@ -110,7 +117,10 @@ def show(client: Client, name: str, as_json: bool) -> None:
 @_name_argument
 @click.argument("number", type=click.IntRange(1, 2**31 - 1), required=False)
 @click.option(
-    "--instance", type=click.IntRange(0, limits.INSTANCES - 1), help="Only this instance's part."
+    "--instance",
+    type=click.IntRange(0, limits.INSTANCES - 1),
+    metavar="N",
+    help="Only this instance's part.",
 )
 @json_option
 @with_client

@@ -24,7 +24,7 @@ def ctrlstatus(client: "Client", as_json: bool) -> None:
     """Show the controllers, and which one is the primary.
 
     Exits 0 when all vote and follow one primary, 1 when there is a primary but a controller is
-    missing, fenced or learning, and 2 when there is none.
+    missing, fenced (cut off or damaged) or still catching up, and 2 when there is none.
     """
     status = client.status()
     if as_json:

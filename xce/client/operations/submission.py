@@ -19,6 +19,7 @@ from xce.model.validation import check_spec
 
 CALLER = 4  # Frames up from `submit`, through the client, to whoever called it.
 
+_OF_CONTAINER = ("launcher", "volumes", "launcher_options")
 _NAMED = {
     "labels": "label",
     "annotations": "annotation",
@@ -109,6 +110,9 @@ def spec_for(given: dict[str, Any]) -> JobSpec:
         given = given | {"resources": given["resource"]}
     script, env, input = given.get("script"), given.get("env"), given.get("input")
     command, shell = given.get("command"), given.get("shell")
+    # An empty one undoes a script's. Anywhere else it is a variable that was not set.
+    if given.get("image") in ("", b"") and (script is None or any(map(given.get, _OF_CONTAINER))):
+        raise InvalidInput("The image is empty. Name one, or leave out the container's options.")
     is_opaque = given.get("executor_spec") and not command and shell is None
     arguments = () if is_opaque else arguments_of(command, shell, script is not None)
     text, options = (b"", {}) if script is None else _read_script(script, "dialect" in given)
