@@ -38,6 +38,7 @@ def test_three_hosts(box):
             home = shlex.quote(str(box.root / host[1]))
             block = f"(cd {home}; export HOME={home}; exec > /dev/null 2>&1\n{block})\n"
         blocks.append(block)
+    box.environment["XCE_TIMEOUT"] = "60s"  # Six daemons start at once, on CPUs that are shared.
     box.follow(blocks, preamble='scp() { cp "${@:1:$#-1}" "$(tr -d : <<< "${!#}")"; }\n')
 
     wait_for(lambda: box.attempt("status").returncode == 0)
