@@ -68,6 +68,18 @@ def test_arrays_with_other_indexes_are_not_paired(site):
     assert "same indexes" in done.stderr
 
 
+def test_the_waiting_elements_of_a_large_array_share_rows(site):
+    job_id = site.client.submit(["sleep", "600"], array="1-100000", hold=True)
+    site.client.kill(f"{job_id}.5", f"{job_id}.70000")
+    site.client.release(f"{job_id}.900")
+    site.until(f"{job_id}.900", "running")
+    assert site.run(f"squeue -h -t all -j {job_id} -o '%K %t'").stdout.splitlines() == [
+        "5,70000 CA",
+        "1-4,6-899,901-69999,70001-100000 PD",
+        "900 R",
+    ]
+
+
 def test_names_add_no_column_and_steer_no_terminal(site):
     job_id = site.client.submit(["true"], name="a|b\x1b[2J\nc", hold=True)
     for line in ("squeue -h -o %j|%T", "sacct -nP -o jobname,state"):

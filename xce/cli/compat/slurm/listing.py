@@ -2,13 +2,13 @@
 
 import pwd
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import groupby
 
 from xce.cli.compat import lookup
 from xce.cli.compat.options import Options
 from xce.cli.compat.slurm import site, values
+from xce.cli.compat.slurm.folding import folded
 from xce.cli.compat.slurm.records import LIMIT_STATES, STATE_CODES, STATES, Record
 from xce.client.blocking import Client
 from xce.client.job_filters import Filters
@@ -95,31 +95,16 @@ class Choice:
             and not (self._hosts and self._hosts.isdisjoint(record.job.workers))
         ]
 
-    def _elements(self, array: Job, folds: bool) -> Iterator[Record]:
-        counts, cap = array.counts or {}, f"%{array.array_cap}" if array.array_cap else ""
-        if folds and sum(counts.values()) in (counts["pending"], counts["held"]):
-            yield Record(array, f"{array.array}{cap}")  # There may be a million.
-            return
+    def _elements(self, array: Job, folds: bool) -> Iterable[Record]:
         may_fail = not self.states.isdisjoint(LIMIT_STATES.values())
         states = [
             own
             for own, state in STATES.items()
             if state in self.states or (own == "failed" and may_fail)
         ]
-        waiting: dict[str, list[Job]] = {}
-        for element in lookup.elements_of(self._client, array, states) if states else ():
-            if folds and not element.attempts:
-                waiting.setdefault(element.state, []).append(element)
-            else:
-                yield Record(element)
-        for elements in waiting.values():
-            yield Record(elements[0], _ranges([each.array_index or 0 for each in elements]) + cap)
-
-
-def _ranges(indexes: list[int]) -> str:
-    runs = groupby(enumerate(sorted(indexes)), lambda pair: pair[1] - pair[0])
-    ends = ([index for _, index in run] for _, run in runs)
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in ends)
+        if folds:
+            return folded(self._client, array, states)
+        return map(Record, lookup.elements_of(self._client, array, states) if states else ())
 
 
 def named_jobs(client: Client, job_ids: Iterable[str]) -> list[Job]:

@@ -87,7 +87,8 @@ def _show_config(call: Call, options: Options, name: str) -> list[str]:
 
 
 def _hosts(text: str) -> list[str]:
-    if not (text := text or os.environ.get("SLURM_JOB_NODELIST", "")):
+    text = text or os.environ.get("SLURM_JOB_NODELIST") or os.environ.get("SLURM_NODELIST", "")
+    if not text:
         raise InvalidInput("The host list is empty. Give one, or run this inside a job.")
     return list(map(columns.cell, site.hosts_in(text)))
 

@@ -158,7 +158,7 @@ class Wishes:
             cpus = self._whole_host_cpus(nodes[0], cpus)
             require.append(f"select[ncpus=={cpus}]")
         shape = Shape(self._slots(nodes, cpus, gpus), require, resources=self.node_resources)
-        if self.tasks > nodes[0]:
+        if self.tasks > nodes[0] or (self.tasks and cpus != self.task_cpus):
             shape.labels[slurm_layout.TASKS] = str(self.tasks)
         elif self.node_tasks and not self.tasks:
             shape.labels[slurm_layout.TASKS_PER_NODE] = str(tasks)

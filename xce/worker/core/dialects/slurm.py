@@ -21,7 +21,11 @@ _SYNONYMS = {
 def variables(order: StartAttempt, hosts: tuple[HostSlice, ...], here: HostSlice) -> dict[str, str]:
     spec, names, slots = order.spec, [each.worker for each in hosts], [each.tasks for each in hosts]
     labels = {label.name: label.value for label in spec.labels}
-    tasks = slurm_layout.tasks_by_host(labels, slots)
+    cpus = slurm_layout.cpus_by_host(spec.millicpus, slots)
+    tasks = room = slurm_layout.tasks_by_host(labels, slots)
+    is_counted = slurm_layout.TASKS in labels or slurm_layout.TASKS_PER_NODE in labels
+    if not is_counted and (task_cpus := slurm_layout.number_in(labels, slurm_layout.CPUS_PER_TASK)):
+        room = [max(1, each // task_cpus) for each in cpus]  # So mpirun fills an exclusive node.
     found: dict[str, object] = {
         "SLURM_JOB_ID": order.job_id,
         "SLURM_JOB_NAME": spec.name,
@@ -30,10 +34,8 @@ def variables(order: StartAttempt, hosts: tuple[HostSlice, ...], here: HostSlice
         "SLURM_JOB_PARTITION": spec.queue,
         "SLURM_JOB_NODELIST": hostlists.compress(names),
         "SLURM_JOB_NUM_NODES": len(hosts),
-        "SLURM_JOB_CPUS_PER_NODE": slurm_layout.format_counts(
-            slurm_layout.cpus_by_host(spec.millicpus, slots)
-        ),
-        "SLURM_TASKS_PER_NODE": slurm_layout.format_counts(tasks),
+        "SLURM_JOB_CPUS_PER_NODE": slurm_layout.format_counts(cpus),
+        "SLURM_TASKS_PER_NODE": slurm_layout.format_counts(room),
         "SLURM_CPUS_ON_NODE": slurm_layout.cpus_by_host(spec.millicpus, [here.tasks])[0],
         "SLURM_GPUS_ON_NODE": len(here.gpus) or "",
         "SLURM_JOB_GPUS": ",".join(map(str, here.gpus)),
