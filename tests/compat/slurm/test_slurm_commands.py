@@ -1,16 +1,29 @@
 """What the comparison with Slurm can't show: refusals, warnings, users' text and outages."""
 
 import re
+import shlex
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from tests.compat.slurm import in_process
 from tests.processes.cluster import wait_for
 from xce.model.dialect_names import DIALECT_VARIABLES
 
 PAGE = (Path(__file__).parents[3] / "docs" / "slurm.md").read_text()
+
+
+def run(site, line, code=0, env=None, input=""):
+    variables = site.environment | (env or {})
+    done = in_process.run(shlex.split(line), site.directory, variables, input.encode())
+    assert done.returncode == code, done
+    return done
+
+
+def submit(site, line):
+    return run(site, line).stdout.split()[-1]
 
 
 def test_the_pages_examples_print_what_they_say(site):
@@ -30,7 +43,7 @@ def test_options_become_the_jobs_own(site):
         "#SBATCH -C 'fast&(a|b=c)' --gres=gpu:a100:2 -x n[1-2] --signal=B:USR2@30\r\n"
         "#SBATCH --mail-type=END -p short\r\ntrue\r\n"
     )
-    done = site.run("sbatch --parsable -H", input=script)
+    done = run(site, "sbatch --parsable -H", input=script)
     assert "--mail-type (line 4) is ignored" in done.stderr
     job = site.client.show(done.stdout.strip())
     assert (job.project, job.description, job.labels) == ("physics", "two words", {"wckey": "k"})
@@ -40,10 +53,10 @@ def test_options_become_the_jobs_own(site):
 
 
 def test_a_warning_that_is_not_shorter_than_the_limit(site):
-    early = site.run("sbatch --parsable -H -t 1 --signal USR2@90 --wrap true")
+    early = run(site, "sbatch --parsable -H -t 1 --signal USR2@90 --wrap true")
     job = site.client.show(early.stdout.strip())
     assert (job.warn_aim, job.warn_ms) == ("tasks", 30_000) and "halfway" in early.stderr
-    endless = site.submit("sbatch -H --signal USR2@90 --wrap true")
+    endless = submit(site, "sbatch -H --signal USR2@90 --wrap true")
     assert site.client.show(endless).warn_signal is None
 
 
@@ -58,13 +71,13 @@ def test_a_warning_that_is_not_shorter_than_the_limit(site):
     ],
 )
 def test_refusals_name_their_option_and_leave_no_job(site, line, problem):
-    done = site.run(line, code=1)
+    done = run(site, line, code=1)
     assert problem in done.stderr and not done.stdout and not site.client.jobs()
 
 
 def test_arrays_with_other_indexes_are_not_paired(site):
-    first = site.submit("sbatch -H -a 0-1 --wrap true")
-    done = site.run(f"sbatch -a 1-2 -d aftercorr:{first} --wrap true", code=1)
+    first = submit(site, "sbatch -H -a 0-1 --wrap true")
+    done = run(site, f"sbatch -a 1-2 -d aftercorr:{first} --wrap true", code=1)
     assert "same indexes" in done.stderr
 
 
@@ -73,7 +86,7 @@ def test_the_waiting_elements_of_a_large_array_share_rows(site):
     site.client.kill(f"{job_id}.5", f"{job_id}.70000")
     site.client.release(f"{job_id}.900")
     site.until(f"{job_id}.900", "running")
-    assert site.run(f"squeue -h -t all -j {job_id} -o '%K %t'").stdout.splitlines() == [
+    assert run(site, f"squeue -h -t all -j {job_id} -o '%K %t'").stdout.splitlines() == [
         "5,70000 CA",
         "1-4,6-899,901-69999,70001-100000 PD",
         "900 R",
@@ -83,20 +96,20 @@ def test_the_waiting_elements_of_a_large_array_share_rows(site):
 def test_names_add_no_column_and_steer_no_terminal(site):
     job_id = site.client.submit(["true"], name="a|b\x1b[2J\nc", hold=True)
     for line in ("squeue -h -o %j|%T", "sacct -nP -o jobname,state"):
-        assert site.run(f"{line} -j {job_id}").stdout == "a\\x7cb\\x1b[2J\\nc|PENDING\n"
+        assert run(site, f"{line} -j {job_id}").stdout == "a\\x7cb\\x1b[2J\\nc|PENDING\n"
 
 
 def test_limits_have_their_states_and_reasons_that_psij_knows(site):
     job_id = site.client.wait(site.client.submit(["sleep", "600"], time="1ms")).id
-    assert site.run(f"squeue -h -t all -j {job_id} -o '%t %r'").stdout == "TO TimeLimit\n"
+    assert run(site, f"squeue -h -t all -j {job_id} -o '%t %r'").stdout == "TO TimeLimit\n"
 
 
 def test_snakemake_can_follow_an_array_by_its_raw_id(site):
-    job_id = site.submit("sbatch -W -J run -a 1-2 --wrap true")
-    rows = site.run("sacct -XnP --format=JobIdRaw,State --name run").stdout.split()
+    job_id = submit(site, "sbatch -W -J run -a 1-2 --wrap true")
+    rows = run(site, "sacct -XnP --format=JobIdRaw,State --name run").stdout.split()
     assert len(rows) == 3 and rows[-1] == f"{job_id}|COMPLETED"
     for line in ("sacctmgr -n -s list user root format=account%256", "sshare -U --noheader"):
-        assert site.run(line).stdout == ""
+        assert run(site, line).stdout == ""
 
 
 def test_a_jobs_child_gets_none_of_its_variables(site):
@@ -108,7 +121,7 @@ def test_a_jobs_child_gets_none_of_its_variables(site):
 def test_a_host_that_takes_no_jobs(site):
     site.client.close_host("w2", "new disk")
     try:
-        rows = site.run("sinfo -h -p normal -o '%N %t %E'").stdout.splitlines()
+        rows = run(site, "sinfo -h -p normal -o '%N %t %E'").stdout.splitlines()
     finally:
         site.client.open_host("w2")
     assert re.fullmatch("w2 drain closed by .*: new disk", rows[0]) and rows[1:] == ["w1 idle none"]
@@ -135,7 +148,7 @@ def test_in_an_outage_no_list_is_printed(site, cluster):
         cluster.signal(name, signal.SIGSTOP)
     try:
         for line in ("squeue -l", "sacct", "sinfo", "scontrol show job"):
-            done = site.run(line, code=1, env={"XCE_TIMEOUT": "50ms"})
+            done = run(site, line, code=1, env={"XCE_TIMEOUT": "50ms"})
             assert done.stdout == "" and "primary" in done.stderr
     finally:
         for name in cluster.addresses:

@@ -1,10 +1,12 @@
 """XCE prints what Slurm printed when `scripts/compare-slurm --record` ran."""
 
 import contextlib
+from functools import partial
 
 import pytest
 
 from tests.compat.site import Site
+from tests.compat.slurm import in_process
 from tests.compat.slurm_comparison import transcript
 from tests.processes.cluster import Cluster
 
@@ -23,8 +25,11 @@ def cluster(tmp_path_factory):
 
 @pytest.mark.parametrize("title", [title for title in SECTIONS if "(long)" not in title])
 def test_section(cluster, tmp_path, title):
-    environment, lines = Site(cluster, tmp_path).environment, SECTIONS[title]
-    results, errors = transcript.run(lines, transcript.FOR_XCE, tmp_path / "work", environment)
+    site, lines = Site(cluster, tmp_path), SECTIONS[title]
+    shell = partial(
+        transcript.run, lines, directory=tmp_path / "work", environment=site.environment
+    )
+    results, errors = in_process.serve(site.client, tmp_path, shell)
     assert "Traceback" not in errors
     for line, result in zip(lines, results, strict=True):
         assert line.why or result == line.expected, (line.command, errors)

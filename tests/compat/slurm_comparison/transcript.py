@@ -2,7 +2,8 @@
 
 In it, `## ` starts a section, which is one shell in a directory of its own. `$ ` starts a command
 line, and `> ` goes on with it. `~ ` says why XCE differs. The rest is what Slurm printed, with `|`
-before each line, and `? ` before an exit code other than 0.
+before each line, and `? ` before an exit code other than 0. The tests leave out sections whose
+titles end in `(long)`.
 """
 
 import re
