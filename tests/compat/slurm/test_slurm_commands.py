@@ -108,6 +108,7 @@ def test_snakemake_can_follow_an_array_by_its_raw_id(site):
     job_id = submit(site, "sbatch -W -J run -a 1-2 --wrap true")
     rows = run(site, "sacct -XnP --format=JobIdRaw,State --name run").stdout.split()
     assert len(rows) == 3 and rows[-1] == f"{job_id}|COMPLETED"
+    assert run(site, f"sacct -n -j {rows[0].partition('|')[0]}.0").stdout == ""
     for line in ("sacctmgr -n -s list user root format=account%256", "sshare -U --noheader"):
         assert run(site, line).stdout == ""
 

@@ -66,6 +66,7 @@ TABLE = [
         "--file -f FILE",
     ),
 ]
+_LISTED = re.compile(r"(?:[^,\[]|\[[^\]]*\]?)+")  # A comma within brackets parts indexes.
 
 
 class _Column(NamedTuple):
@@ -112,9 +113,10 @@ def _records(client: Client, options: Options, chosen: list[_Column]) -> list[Re
     moment: Callable[[str], datetime] = partial(values.moment, now=now, future=False)
     since, until = options.read("--starttime", moment), options.read("--endtime", moment)
     choice = listing.Choice(client, options, listing.EVERY_STATE)
-    # A step's id stands for its job.
-    words = [re.sub(r"\.\w+", "", given.value) for given in options.all("--jobs")]
-    if words:
+    if "--jobs" in options:
+        # No numbered step has a row. `7.batch` stands for its job.
+        named = (each for given in options.all("--jobs") for each in _LISTED.findall(given.value))
+        words = [each.partition(".")[0] for each in named if not re.search(r"\.[0-9]+$", each)]
         jobs = listing.named_jobs(client, (each for word in words for each in values.job_ids(word)))
     else:
         if not choice.users and "--allusers" not in options:
