@@ -11,6 +11,7 @@ import enum
 import inspect
 import json
 import re
+from importlib import import_module
 from pathlib import Path
 from typing import get_args, get_type_hints, is_typeddict
 from unittest import mock
@@ -21,6 +22,8 @@ import wal
 import xce
 from xce.api import app, schema
 from xce.cli import main
+from xce.cli.compat.catalogue import COMMANDS
+from xce.cli.compat.options import Fate, by_spelling
 
 PINNED = Path(__file__).with_name("surface.txt")
 PROTOCOLS = ("__init__", "__enter__", "__aenter__")
@@ -94,6 +97,14 @@ def describe_command(owner, command):
                 yield from describe_command(f"{owner} {name}", inner)
 
 
+def describe_compat():
+    """An option that is refused today promises nothing."""
+    for name, module in COMMANDS.items():
+        table = getattr(import_module(f"xce.cli.compat.{module}"), name.upper()).table
+        taken = (each for each in table if each.fate is not Fate.REFUSED)
+        yield f"$ {name}", set(by_spelling(taken))
+
+
 def describe_http():
     gate = mock.Mock(middleware=lambda app: app)
     with mock.patch.object(app, "_with_headers", lambda inner: inner):
@@ -112,7 +123,7 @@ def describe_http():
 def current():
     # Loading a command freezes the garbage collector, which suits only a short-lived process.
     with mock.patch.object(main, "gc"):
-        commands = dict(describe_command("$ xce", main.xce))
+        commands = dict([*describe_command("$ xce", main.xce), *describe_compat()])
     return dict([*describe_package(xce), *describe_package(wal), *describe_http()]) | commands
 
 
