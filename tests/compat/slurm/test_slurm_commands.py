@@ -119,6 +119,87 @@ def test_a_jobs_child_gets_none_of_its_variables(site):
     assert (site.directory / "inner").read_text() == "--wrap\n"
 
 
+def held(site, name="job", **more):
+    return site.client.submit(["true"], name=name, hold=True, **more)
+
+
+def unfinished(site):
+    return {job.id for job in site.client.jobs()}
+
+
+@pytest.mark.parametrize(
+    ("line", "problem"),
+    [
+        ("scancel -w ./empty", "names no host"),
+        ("scancel --me -u other", "does not go with --me"),
+        ("sbatch -F empty --wrap true", "names no host"),
+        ("sacct -j ''", "job id is empty"),
+        ("squeue -o ''", "is empty"),
+        ("scontrol show job ''", "is empty"),
+        ("scontrol update JobId={} Comment", "has no value"),
+        ("scontrol update JobId={} Partition=", "can't be empty"),
+        ("scontrol update JobId={} JobName=", "can't be empty"),
+        ("sbatch -d aftercorr:{} --wrap true", "same indexes"),
+        ("srun --jobid= true", "job id is empty"),
+        ("srun --jobid=1,2 true", "one job"),
+        ("srun --kill-on-bad-exit=no true", "Give 0 or 1"),
+    ],
+)
+def test_it_is_refused_and_changes_nothing(site, line, problem):
+    (site.directory / "empty").write_text("# None today.\n")
+    job_id = held(site, queue="short", description="kept")
+    done = run(site, line.format(job_id), code=1)
+    assert problem in done.stderr and not done.stdout
+    jobs = [(job.id, job.name, job.queue, job.description) for job in site.client.jobs()]
+    assert jobs == [(job_id, "job", "short", "kept")]
+
+
+def test_scancel_takes_a_name_with_a_comma_as_one(site):
+    other, _ = held(site, "a"), held(site, "a,b")
+    run(site, "scancel -n a,b")
+    assert unfinished(site) == {other}
+
+
+def test_scancels_variables_narrow_what_it_cancels(site):
+    other, _ = held(site), held(site, queue="short")
+    run(site, "scancel", code=1, env={"SCANCEL_PARTITION": "short"})
+    run(site, "scancel --me", code=1, env={"SCANCEL_INTERACTIVE": "1"})
+    run(site, "scancel --me", env={"SCANCEL_PARTITION": "short", "SCANCEL_USER": "other"})
+    assert unfinished(site) == {other}
+
+
+def test_an_update_pairs_no_arrays_with_other_indexes(site):
+    first, second, third = (held(site, array=array) for array in ("0-1", "1-2", "0,1"))
+    done = run(site, f"scontrol update JobId={second} Dependency=aftercorr:{first}", code=1)
+    assert "same indexes" in done.stderr
+    run(site, f"scontrol update JobId={third} Dependency=aftercorr:{first}")
+    assert site.client.show(third).after == f"done({first}[*])"
+
+
+def test_options_that_give_way_are_named(site):
+    script = "#!/bin/sh\n#SBATCH --mem=1G\n#SBATCH --mem-per-cpu=2G\n#SBATCH -N2 -n1\n"
+    warnings = run(site, "sbatch -H", input=script).stderr
+    assert "--mem (line 2) is ignored" in warnings and "--nodes is lowered to 1" in warnings
+    assert run(site, "sbatch -H --mem=5 -N1", input=script).stderr == ""
+
+
+def test_sacct_leaves_out_the_elements_that_ended_before_its_start(site):
+    job_id = held(site, array="1-2")
+    site.client.kill(f"{job_id}.1")
+    assert run(site, f"sacct -XnP -o jobid -j {job_id} -S tomorrow").stdout == f"{job_id}_[2]\n"
+
+
+def test_an_empty_list_of_states_hides_no_host(site):
+    assert run(site, "sinfo -h -p normal -t '' -o %N").stdout == "w[1-2]\n"
+
+
+def test_sruns_options_reach_its_step(site):
+    (site.directory / "5").write_text("from a file\n")
+    done = site.run(["srun", "-r1", "-l", "-K=0", "-i5", "-o", "", "-e", "e%t", "cat"])
+    assert done.stdout == "0: from a file\n"
+    assert "-r is ignored" in done.stderr and "--label is ignored in 'e%t'" in done.stderr
+
+
 def test_a_host_that_takes_no_jobs(site):
     site.client.close_host("w2", "new disk")
     try:

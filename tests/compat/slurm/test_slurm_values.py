@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from xce.cli.compat.options import Options
-from xce.cli.compat.slurm import conventions, dependencies, placement, sbatch, values
+from xce.cli.compat.slurm import conventions, dependencies, placement, sbatch, srun, values
 from xce.cli.compat.slurm.shape import Wishes
 from xce.model import hostlists, slurm_file_names, slurm_layout
 from xce.model.errors import InvalidInput
@@ -42,6 +42,14 @@ def test_options_are_read_as_getopt_long_reads_them():
 def test_wrong_options(line, problem):
     with pytest.raises(InvalidInput, match=problem):
         parsed(line)
+
+
+def test_kill_on_bad_exit_can_be_turned_off():
+    def kills(word):
+        given, _ = conventions.parse([word], srun.TABLE, ends_at_operand=True)
+        return srun._switch(given[0].value)
+
+    assert list(map(kills, ("-K", "-K1", "-K=1", "-K0", "-K=0"))) == [True] * 3 + [False] * 2
 
 
 def test_durations_sizes_and_ids():

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from xce.cli.compat.options import Given
 from xce.cli.compat.slurm import values
 from xce.model.errors import InvalidInput
 from xce.model.text import printable, quoted
@@ -89,7 +90,7 @@ def short_format(fields: Sequence[Field[Row]], text: str) -> Format[Row]:
     return Format(prefix, columns)
 
 
-def long_format(fields: Sequence[Field[Row]], text: str) -> Format[Row]:
+def _long_format(fields: Sequence[Field[Row]], text: str) -> Format[Row]:
     columns = []
     for item in filter(str.strip, text.split(",")):
         name, colon, rest = item.partition(":")
@@ -97,6 +98,15 @@ def long_format(fields: Sequence[Field[Row]], text: str) -> Format[Row]:
         field = _find(fields, name.strip(), by_letter=False)
         columns.append(Column(field, _width(width) if colon else _LONG_WIDTH, bool(dot), suffix))
     return Format("", columns)
+
+
+def given_format(fields: Sequence[Field[Row]], given: Given) -> Format[Row]:
+    """That of --format or --Format."""
+    read = short_format if given.option.name == "--format" else _long_format
+    with given.blamed():
+        if not values.items(given.value):  # Blank rows would pass for an empty list.
+            raise InvalidInput("It is empty. Name some fields, or leave it out.")
+        return read(fields, given.value)
 
 
 def sort(fields: Sequence[Field[Row]], rows: list[Row], order: str) -> None:

@@ -2,10 +2,10 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 
-from xce.cli.compat.options import Given, Option, by_spelling
+from xce.cli.compat.options import Given, Option, Options, by_spelling
 from xce.cli.compat.running import Conventions
 from xce.model.errors import InvalidInput
 from xce.model.text import quoted
@@ -70,6 +70,22 @@ def from_environment(table: Sequence[Option], variables: Mapping[str, str]) -> l
         if value and (option.needs_value or value.lower() not in ("0", "no")):
             found.append(Given(option, spelling, value if option.needs_value else "", f"${name}"))
     return found
+
+
+def with_environment(
+    typed: Options,
+    table: Sequence[Option],
+    variables: Mapping[str, str],
+    warn: Callable[[str], None],
+) -> Options:
+    """A typed option replaces its variable, also where several of it would add up."""
+    replaced = {each.option.name for each in typed.given}
+    if "--me" in replaced:
+        replaced.add("--user")
+    found = from_environment(table, variables)
+    defaults = Options(each for each in found if each.option.name not in replaced)
+    defaults.judge(warn)
+    return Options([*defaults.given, *typed.given])
 
 
 def expect_no_operands(operands: Sequence[str]) -> None:

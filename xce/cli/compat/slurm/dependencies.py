@@ -43,6 +43,11 @@ def _tests(item: str, joint: str, namesakes: Callable[[], list[str]]) -> str:
     return joint.join(_TESTS[kind].format(each) for job in jobs for each in values.job_ids(job))
 
 
+def partners(after: str) -> list[str]:
+    """The jobs whose elements a `condition` pairs with its own job's."""
+    return re.findall(r"([0-9.]+)\[\*\]", after)
+
+
 def spelled(after: str) -> str:
     """What `condition` did not write stays in XCE's words."""
     for kind, test in reversed(_TESTS.items()):

@@ -20,12 +20,6 @@ def _duration(length_ms: int | None, otherwise: str) -> str:
     return values.format_duration(length_ms // 1000) if length_ms else otherwise
 
 
-def _tres(amounts: dict[str, object]) -> str:
-    return ",".join(
-        f"{name}={amount}" for name, amount in amounts.items() if amount not in (0, "0")
-    )
-
-
 def of_job(row: Record) -> Lines:
     job, moment = row.job, values.format_moment
     uid, gid, group = unix_ids(job.user)
@@ -71,7 +65,7 @@ def of_job(row: Record) -> Lines:
             "NumTasks": sum(row.tasks_by_host),
             "CPUs/Task": row.task_cpus,
         },
-        {"TRES": _tres(row.resources)},
+        {"TRES": values.format_resources(row.resources)},
         {"MinCPUsNode": row.task_cpus, "MinMemoryNode": values.format_size(row.node_memory)},
         {"Features": row.features},
         {"Licenses": row.licences},
@@ -108,9 +102,9 @@ def of_node(node: Node, partitions: Sequence[Partition]) -> Lines:
         },
         {"State": _NODE_STATES.get(node.state, node.state.upper()), "ThreadsPerCore": 1},
         {"Partitions": ",".join(queues)},
-        {"CfgTRES": _tres(total | {"gres/gpu": worker.gpus})},
+        {"CfgTRES": values.format_resources(total | {"gres/gpu": worker.gpus})},
         {
-            "AllocTRES": _tres(
+            "AllocTRES": values.format_resources(
                 {"cpu": used, "mem": size(worker.mem_used), "gres/gpu": worker.gpus_used}
             )
         },
@@ -143,7 +137,7 @@ def of_partition(partition: Partition) -> Lines:
         {"PriorityTier": queue.priority, "OverSubscribe": "NO"},
         {"State": state, "TotalCPUs": cpus, "TotalNodes": len(workers)},
         {"DefMemPerNode": "UNLIMITED", "MaxMemPerNode": "UNLIMITED"},
-        {"TRES": _tres(total)},
+        {"TRES": values.format_resources(total)},
     ]
 
 

@@ -18,7 +18,7 @@ _AS_WRITTEN = {
     "--ntasks-per-gpu": "SLURM_NTASKS_PER_GPU",
     "--dependency": "SLURM_JOB_DEPENDENCY",
 }
-_MEMORY = {
+MEMORY = {
     "--mem": "SLURM_MEM_PER_NODE",
     "--mem-per-cpu": "SLURM_MEM_PER_CPU",
     "--mem-per-gpu": "SLURM_MEM_PER_GPU",
@@ -28,8 +28,8 @@ _EXPORTED = re.compile(r"""(?:"[^"]*"|'[^']*'|[^,])+""")
 
 def of_options(options: Options) -> dict[str, str]:
     found = {name: (options.text(option) or "").strip() for option, name in _AS_WRITTEN.items()}
-    if memory := options.last(*_MEMORY):
-        found[_MEMORY[memory.option.name]] = str(options.read(memory.option.name, values.mebibytes))
+    if memory := options.last(*MEMORY):
+        found[MEMORY[memory.option.name]] = str(options.read(memory.option.name, values.mebibytes))
     if "--open-mode" in options:
         found["SLURM_OPEN_MODE"] = "a" if appends(options) else "t"
     if "--overcommit" in options:

@@ -41,7 +41,9 @@ def _user_name(word: str) -> str:
 class Choice:
     """The three commands give their filters the same names. An empty one lets all through."""
 
-    def __init__(self, client: Client, options: Options, states: frozenset[str]) -> None:
+    def __init__(
+        self, client: Client, options: Options, states: frozenset[str], *, splits_names: bool = True
+    ) -> None:
         def listed(name: str) -> set[str]:
             return {item for given in options.all(name) for item in values.items(given.value)}
 
@@ -51,10 +53,12 @@ class Choice:
         self.users = set(map(_user_name, listed("--user")))
         if "--me" in options:
             self.keep_to_caller()
-        self._names, self._queues = listed("--name"), listed("--partition")
+        whole_names = {given.value for given in options.all("--name")}
+        self._names = listed("--name") if splits_names else whole_names
+        self._queues = listed("--partition")
         self._projects, self._reservations = listed("--account"), listed("--reservation")
         self._keys = listed("--wckey")
-        self._hosts = set(options.read("--nodelist", site.hosts_in) or ())
+        self._hosts = set(site.named_hosts(options))
 
     def keep_to_caller(self) -> None:
         self.users = {self._client.whoami().user}

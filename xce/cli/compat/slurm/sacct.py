@@ -66,7 +66,6 @@ TABLE = [
         "--file -f FILE",
     ),
 ]
-_LISTED = re.compile(r"(?:[^,\[]|\[[^\]]*\]?)+")  # A comma within brackets parts indexes.
 
 
 class _Column(NamedTuple):
@@ -115,7 +114,8 @@ def _records(client: Client, options: Options, chosen: list[_Column]) -> list[Re
     choice = listing.Choice(client, options, listing.EVERY_STATE)
     if "--jobs" in options:
         # No numbered step has a row. `7.batch` stands for its job.
-        named = (each for given in options.all("--jobs") for each in _LISTED.findall(given.value))
+        lists = (values.items(given.value) or [""] for given in options.all("--jobs"))
+        named = (each for items in lists for each in items)
         words = [each.partition(".")[0] for each in named if not re.search(r"\.[0-9]+$", each)]
         jobs = listing.named_jobs(client, (each for word in words for each in values.job_ids(word)))
     else:
@@ -138,6 +138,7 @@ def _records(client: Client, options: Options, chosen: list[_Column]) -> list[Re
     jobs = [job for job in jobs if is_in_time(job.finished_at, job.submitted_at)]
     jobs.sort(key=lambda job: (int(job.array_id or job.id), job.array_index or 0))
     records = choice.records(jobs, folds="--array" not in options)
+    records = [each for each in records if is_in_time(each.job.finished_at, each.job.submitted_at)]
     if "--name" in options and [each.field.name for each in chosen] == ["JobIDRaw", "State"]:
         # Snakemake polls so, and follows an array by the row that has the array's own id.
         listed = {each.array_id for each in records}

@@ -78,7 +78,7 @@ def _limit(row: Record, form: Callable[[int], object]) -> object:
 
 
 def _tres(row: Record) -> str:
-    return ",".join(f"{name}={amount}" for name, amount in sorted(row.resources.items()))
+    return values.format_resources(dict(sorted(row.resources.items())))
 
 
 def _waited(row: Record) -> str:

@@ -1,7 +1,6 @@
 """`sbatch`: submits a script."""
 
 import os
-import re
 import sys
 from functools import partial
 from typing import Any
@@ -10,7 +9,7 @@ from xce.cli.compat import lookup
 from xce.cli.compat.call import Call, Command
 from xce.cli.compat.directives import has_directives, read_directives
 from xce.cli.compat.options import Option, Options, ignored, refused
-from xce.cli.compat.slurm import conventions, job_variables, site, values
+from xce.cli.compat.slurm import conventions, job_variables, site
 from xce.cli.compat.slurm.job_table import JOB_OPTIONS
 from xce.cli.compat.slurm.records import COMMAND_LABEL
 from xce.cli.compat.slurm.submission import job_keywords
@@ -18,7 +17,6 @@ from xce.client.blocking import Client
 from xce.client.scripts import as_plain_text, read_source
 from xce.model import limits
 from xce.model.errors import InvalidInput, NoPrimary
-from xce.model.text import quoted
 
 TABLE = [
     Option("--wrap", "COMMAND", "Run this line of shell in place of a script."),
@@ -108,18 +106,6 @@ def _streams(options: Options) -> dict[str, Any]:
     }
 
 
-def _check_pairing(client: Client, array: str, dependency: str) -> None:
-    """XCE pairs elements by their position, and Slurm by their index."""
-    partners = re.findall(r"(?i)aftercorr:([0-9:]+)", dependency)
-    job_ids = values.job_ids(",".join(partners).replace(":", ",")) if partners else []
-    for job in lookup.find_jobs(client, job_ids).values():
-        if job.array and list(values.indexes(job.array)) != list(values.indexes(array)):
-            raise InvalidInput(
-                f"aftercorr pairs arrays with the same indexes, and job {job.id} has "
-                f"{quoted(job.array)}. Use those, or afterok."
-            )
-
-
 def _wait(client: Client, job_id: str) -> int:
     """An array's is its elements' highest. As in Slurm, an end by a signal is 1."""
     try:
@@ -140,7 +126,6 @@ def _run(call: Call, typed: Options, operands: list[str]) -> int:
     job = _streams(options) | job_keywords(call, options, name)
     if array := options.text("--array"):
         job["env"] |= options.read("--array", job_variables.of_array)
-        _check_pairing(call.client, array, options.text("--dependency") or "")
     # Scripts ask `scontrol show job` where they came from, since they run as a copy.
     path = os.path.abspath(operands[0]) if operands else ""
     if 0 < len(path) <= limits.LABEL_CHARACTERS and path.isprintable():

@@ -5,7 +5,7 @@ import signal
 from xce.cli.compat import lookup
 from xce.cli.compat.call import Call, Command
 from xce.cli.compat.options import Option, Options, ignored, refused
-from xce.cli.compat.slurm import listing, values
+from xce.cli.compat.slurm import conventions, listing, values
 from xce.cli.compat.slurm.job_table import CLUSTERS
 from xce.cli.compat.slurm.records import LAUNCHER_LABEL
 from xce.client.blocking import Client
@@ -36,6 +36,13 @@ TABLE = [
     *refused("look with squeue first", "--interactive -i"),
     *refused("XCE can't choose jobs by it", "--qos -q NAME", "--sibling NAME"),
 ]
+_VARIABLES = {
+    f"SCANCEL_{name.upper()}": f"--{name}"
+    for name in (
+        *("account", "name", "partition", "state", "user", "wckey"),
+        *("batch", "full", "interactive", "qos"),
+    )
+}
 
 
 def _filtered(client: Client, options: Options, named: list[Job] | None) -> list[Job]:
@@ -43,7 +50,10 @@ def _filtered(client: Client, options: Options, named: list[Job] | None) -> list
         # A shell variable that is not set must not widen what is cancelled.
         if not values.items(given.value):
             raise InvalidInput(f"{given.label} is empty. Give it a value, or leave it out.")
-    choice = listing.Choice(client, options, listing.UNFINISHED)
+    if "--me" in options and (user := options.last("--user")):
+        raise InvalidInput(f"{user.label} does not go with --me. Leave one out.")
+    # Its --name is one name, commas and all, unlike that of squeue.
+    choice = listing.Choice(client, options, listing.UNFINISHED, splits_names=False)
     if named is None and not choice.users:
         choice.keep_to_caller()
     jobs = choice.live_jobs() if named is None else named
@@ -62,12 +72,13 @@ def _aimed(options: Options, number: int | None, job: Job) -> str | None:
     return f"{'first' if '--batch' in options else 'tasks'}:{number}"
 
 
-def _run(call: Call, options: Options, operands: list[str]) -> int:
+def _run(call: Call, typed: Options, operands: list[str]) -> int:
     if any("." in word for word in operands):
         raise InvalidInput("A step can't be named. Give its job, or signal its srun.")
     job_ids = [each for word in operands for each in values.job_ids(word)]
-    if not job_ids and not options.last(*(each.name for each in _FILTERS)):
+    if not job_ids and not typed.last(*(each.name for each in _FILTERS)):
         raise InvalidInput("No job identification provided. Give ids, or a filter such as --me.")
+    options = conventions.with_environment(typed, TABLE, _VARIABLES, call.warn)
     client, number = call.client, options.read("--signal", parse_signal)
     found = lookup.find_jobs(client, job_ids)
     by_signal: dict[str | None, list[str]] = {}

@@ -109,6 +109,8 @@ _SUBJECTS: dict[str, Callable[[Call, Options, str], list[str]]] = {
 def _show(call: Call, options: Options, words: list[str]) -> None:
     subject, *names = [*words[0].split("=", 1), *words[1:]] if words else [""]
     show = _choose(subject, _SUBJECTS, "something to show")
+    if names and not values.items(",".join(names)):
+        raise InvalidInput(f"The name after {quoted(subject)} is empty. Give one, or leave it out.")
     columns.print_lines(show(call, options, ",".join(names)))
 
 
@@ -138,6 +140,12 @@ def _act(method: str, call: Call, options: Options, words: list[str], **more: bo
     getattr(call.client, method)(*_job_ids(words), **more)
 
 
+def _required(text: str) -> str:
+    if not text.strip():
+        raise InvalidInput("A job's name or partition can't be empty. Give it a value.")
+    return text
+
+
 def _time_limit(client: Client, job_id: str, text: str) -> int:
     change_s = 60 * values.minutes(text.lstrip("+-"))
     if text[:1] not in ("+", "-"):
@@ -148,23 +156,29 @@ def _time_limit(client: Client, job_id: str, text: str) -> int:
     return limit_s + (change_s if text[0] == "+" else -change_s)
 
 
-def _update(call: Call, options: Options, words: list[str]) -> None:
+def _dependency(client: Client, job_id: str, text: str) -> str:
     from xce.cli.compat.slurm.submission import after
 
+    return after(client, None, client.show(job_id).array, text)
+
+
+def _update(call: Call, options: Options, words: list[str]) -> None:
     if words[:1] and words[0].lower() in ("job", "jobid"):
         words = [f"jobid={''.join(words[1:2])}", *words[2:]]
     pairs = {key.lower(): value for key, _, value in (word.partition("=") for word in words)}
     if (named := pairs.pop("jobid", None) or pairs.pop("job", None)) is None:
         raise InvalidInput("Only jobs can be updated: give JobId=ID. For nodes, see `xce host`.")
+    if bare := [word for word in words if "=" not in word]:
+        raise InvalidInput(f"{quoted(bare[0])} has no value. Write KEY=VALUE, with no spaces.")
     client = call.client
     for job_id in values.job_ids(named):
         keys: dict[str, tuple[str, Callable[[str], Any]]] = {
             "timelimit": ("time", partial(_time_limit, client, job_id)),
-            **dict.fromkeys(("jobname", "name"), ("name", str)),
+            **dict.fromkeys(("jobname", "name"), ("name", _required)),
             "comment": ("description", str),
-            "partition": ("queue", str),
+            "partition": ("queue", _required),
             "account": ("project", str),
-            "dependency": ("after", partial(after, client, None)),
+            "dependency": ("after", partial(_dependency, client, job_id)),
             "starttime": ("begin", partial(values.moment, now=datetime.now(), future=True)),
             "nice": ("priority", lambda text: -values.count(text, -limits.PRIORITY)),
             "arraytaskthrottle": ("array_cap", partial(values.count, least=0)),

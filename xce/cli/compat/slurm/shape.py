@@ -8,12 +8,11 @@ from typing import Any
 from xce.cli.compat import lookup
 from xce.cli.compat.options import Options
 from xce.cli.compat.slurm import values
+from xce.cli.compat.slurm.job_variables import MEMORY
 from xce.client.blocking import Client
 from xce.model import slurm_layout
 from xce.model.errors import InvalidInput
 from xce.model.text import quoted
-
-_MEMORY = ("--mem", "--mem-per-cpu", "--mem-per-gpu")
 
 
 def _typed_count(text: str) -> tuple[str, int]:
@@ -72,8 +71,8 @@ class Wishes:
         self.task_cpus, self.gpu_cpus = number("--cpus-per-task") or 1, number("--cpus-per-gpu")
         self.least_cpus = number("--mincpus")
         # The three kinds exclude each other, so the command line's replaces the script's.
-        last = options.last(*_MEMORY)
-        self.memory = dict.fromkeys(_MEMORY, 0)
+        last = options.last(*MEMORY)
+        self.memory = dict.fromkeys(MEMORY, 0)
         if last:
             self.memory[last.option.name] = options.read(last.option.name, values.mebibytes) or 0
         self.is_exclusive, self.is_overcommitted = (

@@ -191,11 +191,9 @@ def _single_rows(options: Options, partitions: list[Partition]) -> list[_Row]:
         values.items(options.text("--partition")),
         options.read("--nodes", site.hosts_in),
     )
-    states = (
-        set(nodes.STATES)
-        if "--states" not in options
-        else options.read("--states", _states) or set()
-    )
+    states = set(nodes.STATES)
+    if values.items(options.text("--states")):
+        states = options.read("--states", _states) or set()
     if "--list-reasons" in options:
         states &= {"down*", "draining", "drained"}
     if "--dead" in options:
@@ -238,9 +236,7 @@ def _format(options: Options, rows: list[_Row]) -> Format[_Row]:
     given = options.last("--format", "--Format")
     view = options.last("--summarize", "--Node", "--list-reasons")
     if given and not (given.where and (view or "--long" in options)):
-        read = columns.short_format if given.option.name == "--format" else columns.long_format
-        with given.blamed():
-            return read(_FIELDS, given.value)
+        return columns.given_format(_FIELDS, given)
     widths = {
         "P": max([9, *(len(str(_FIELDS[0].read(row))) for row in rows)]),
         "N": max([9, *(len(_names(row)) for row in rows)]),
@@ -251,7 +247,7 @@ def _format(options: Options, rows: list[_Row]) -> Format[_Row]:
 
 def _run(call: Call, typed: Options, operands: list[str]) -> int:
     conventions.expect_no_operands(operands)
-    options = Options([*conventions.from_environment(TABLE, _VARIABLES), *typed.given])
+    options = conventions.with_environment(typed, TABLE, _VARIABLES, call.warn)
     site.check_cluster(call.client, options)
     rows = _single_rows(options, nodes.survey(call.client)[1])
     form = _format(options, rows)

@@ -1,5 +1,6 @@
 """The cluster's name, and lists of its hosts."""
 
+from functools import partial
 from pathlib import Path
 
 from xce.cli.compat.options import Options
@@ -44,5 +45,15 @@ def hosts_in(text: str) -> list[str]:
 
 
 def named_hosts(options: Options) -> list[str]:
-    names = options.read("--nodefile", hosts_in_file) or options.read("--nodelist", hosts_in)
+    """No hosts stands for any, which a file that came out empty must not come to mean."""
+
+    def read(text: str, *, is_file: bool) -> list[str]:
+        is_file = is_file or "/" in text
+        names = hosts_in_file(text) if is_file else hostlists.expand(text)
+        if is_file and not names:
+            raise InvalidInput(f"{quoted(text)} names no host. Fill it, or leave the option out.")
+        return names
+
+    names = options.read("--nodefile", partial(read, is_file=True))
+    names = names or options.read("--nodelist", partial(read, is_file=False))
     return list(dict.fromkeys(names or ()))

@@ -77,7 +77,7 @@ def _fields(converts: bool) -> list[Field[Record]]:
     size = partial(values.format_size, converts=converts)
 
     def tres(row: Record) -> str:
-        return ",".join(f"{name}={amount}" for name, amount in row.resources.items())
+        return values.format_resources(row.resources)
 
     def place(row: Record) -> str:
         return f"({row.reason})" if row.state in _SHOW_THEIR_REASON else row.node_list
@@ -165,9 +165,7 @@ def _format(options: Options, fields: list[Field[Record]]) -> Format[Record]:
     if given is None or given.option.name == "--long":
         usual = _STARTS if "--start" in options else _LONG if given else _USUAL
         return columns.short_format(fields, usual)
-    read = columns.short_format if given.option.name == "--format" else columns.long_format
-    with given.blamed():
-        return read(fields, given.value)
+    return columns.given_format(fields, given)
 
 
 def _rows(call: Call, options: Options, job_ids: list[str]) -> list[Record]:
@@ -184,8 +182,7 @@ def _rows(call: Call, options: Options, job_ids: list[str]) -> list[Record]:
 
 
 def _run(call: Call, typed: Options, operands: list[str]) -> int:
-    defaults = conventions.from_environment(TABLE, _VARIABLES)
-    options = Options([*(each for each in defaults if each.option.name not in typed), *typed.given])
+    options = conventions.with_environment(typed, TABLE, _VARIABLES, call.warn)
     words = [given.value for given in options.all("--jobs")] + operands
     job_ids = [each for word in words for each in values.job_ids(word)]
     fields = _fields(converts="--noconvert" not in options)

@@ -19,6 +19,7 @@ from xce.model import hostlists, slurm_layout
 from xce.model.dialect_names import DIALECT_VARIABLES
 from xce.model.errors import InvalidInput, NoPrimary
 from xce.model.task_messages import TaskGroup
+from xce.model.text import quoted
 
 TABLE = [
     Option("--pty", "", "Outside a job: run the program once, with a terminal."),
@@ -88,6 +89,20 @@ def _layout_variables(counts: dict[str, int]) -> dict[str, str]:
     }
 
 
+def _switch(text: str) -> bool:
+    """`-K=0` arrives with its sign."""
+    if (plain := text.strip().removeprefix("=")) not in ("", "0", "1"):
+        raise InvalidInput(f"{quoted(text)} will not do. Give 0 or 1.")
+    return plain != "0"
+
+
+def _one_job(text: str) -> str:
+    job_id, *others = values.job_ids(text)
+    if others:
+        raise InvalidInput("A step runs in one job. Give only one id.")
+    return job_id
+
+
 def _run_step(call: Call, options: Options, job_id: str, command: list[str]) -> int:
     if "--pty" in options:
         raise InvalidInput("--pty is not supported inside a job. Run the program without srun.")
@@ -122,7 +137,7 @@ def _run_step(call: Call, options: Options, job_id: str, command: list[str]) -> 
             groups=[TaskGroup(*each) for each in counts.items()],
             clean_env=is_clean,
         )
-        kills = options.text("--kill-on-bad-exit") not in (None, "0")
+        kills = bool(options.read("--kill-on-bad-exit", _switch))
         launcher = StepLauncher(client, client._run(start), label="--label" in options, kills=kills)
         return launcher.run(limit_s)
 
@@ -140,7 +155,10 @@ def _job(call: Call, options: Options, command: list[str]) -> dict[str, Any]:
             call.warn("with --pty the program runs once. An srun in it starts the job's tasks.")
         job["env"] |= {"TERM": os.environ["TERM"]} if "TERM" in os.environ else {}
     elif passed_on or not is_single:
-        words = [f"{each.option.name}={each.value}".removesuffix("=") for each in passed_on]
+        words = [
+            f"{each.option.name}={each.value}" if each.option.value else each.option.name
+            for each in passed_on
+        ]
         job["labels"][LAUNCHER_LABEL] = ""
         launcher = [sys.executable, "-EP", "-m", "xce", "compat", "run", "srun"]
         return job | {"command": [*launcher, *words, "--", *command]}
@@ -152,6 +170,8 @@ def _job(call: Call, options: Options, command: list[str]) -> dict[str, Any]:
 
 
 def _run_job(call: Call, options: Options, command: list[str]) -> int:
+    if relative := options.last("--relative"):
+        call.warn(f"{relative.label} is ignored: it is for a step inside a job.")
     job = _job(call, options, command)
     is_fed = has_input() and not (LAUNCHER_LABEL in job["labels"] and os.isatty(0))
     source = "terminal" if "--pty" in options else "pipe" if is_fed else None
@@ -171,15 +191,17 @@ def _run(call: Call, typed: Options, command: list[str]) -> int:
         raise InvalidInput("There is nothing to run. Give a program, as in `srun hostname`.")
     if ":" in command:
         raise InvalidInput("':' makes a heterogeneous step, which is not supported. Use two sruns.")
-    named = typed.text("--jobid") or os.environ.get("SLURM_JOB_ID", "").strip()
-    defaults = conventions.from_environment(TABLE, _STEP_VARIABLES if named else _JOB_VARIABLES)
-    options = Options([*defaults, *typed.given])
+    own = conventions.with_environment(typed, TABLE, {"SLURM_JOB_ID": "--jobid"}, call.warn)
+    job_id = own.read("--jobid", _one_job)
+    variables = _STEP_VARIABLES if job_id else _JOB_VARIABLES
+    options = conventions.with_environment(typed, TABLE, variables, call.warn)
+    options.read("--kill-on-bad-exit", _switch)  # A mistake is told before anything starts.
     if (mpi := options.last("--mpi")) and mpi.value.lower() != "none":
         raise InvalidInput(f"{mpi.label} is not supported: there is no PMI. Use mpirun in a job.")
     warn_unless(call, options, "--cpu-bind", {"none", "no", "q", "quiet"}, "XCE binds nothing")
     warn_unless(call, options, "--wait", {"0"}, "srun waits for all tasks")
-    if named:
-        return _run_step(call, options, values.job_ids(named)[0], command)
+    if job_id:
+        return _run_step(call, options, job_id, command)
     return _run_job(call, options, command)
 
 

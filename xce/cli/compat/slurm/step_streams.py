@@ -14,6 +14,7 @@ from xce.cli.logs import STDERR, STDOUT
 from xce.cli.terminal import STDIN
 from xce.model import slurm_file_names
 from xce.model.slurm_file_names import Code
+from xce.model.text import quoted
 
 # The codes that only a task knows, and the variables that have them.
 _OF_TASKS = {"t": "SLURM_PROCID", "n": "SLURM_NODEID", "N": "SLURMD_NODENAME", "s": "SLURM_STEP_ID"}
@@ -24,7 +25,7 @@ def redirected(
     call: Call, options: Options, job: Record, counts: dict[str, int], command: list[str]
 ) -> list[str]:
     """The command for each task. A file that all tasks share becomes this process's own stream."""
-    steps = [*_outputs(options, job, counts), *_input(call, options, job, counts)]
+    steps = [*_outputs(call, options, job, counts), *_input(call, options, job, counts)]
     if not steps:
         return command
     # dash would drop exported functions, such as `module`.
@@ -50,7 +51,7 @@ def _shell_word(pattern: str, job: Record) -> str:
     return "".join(map(spell, slurm_file_names.pieces(pattern)))
 
 
-def _outputs(options: Options, job: Record, counts: dict[str, int]) -> list[str]:
+def _outputs(call: Call, options: Options, job: Record, counts: dict[str, int]) -> list[str]:
     def pattern_of(name: str) -> str:
         text = options.text(name) or ""
         return {"none": os.devnull, "all": ""}.get(text.lower(), text)
@@ -61,6 +62,8 @@ def _outputs(options: Options, job: Record, counts: dict[str, int]) -> list[str]
     for descriptor, pattern in ((STDOUT, output), (STDERR, error)):
         letters, is_repeat = _letters(pattern), descriptor == STDERR and error == output
         if letters & {*_OF_TASKS, "J"}:
+            if "--label" in options and not is_repeat:
+                call.warn(f"--label is ignored in {quoted(pattern)}, which the tasks write to.")
             # Tasks that share a file would empty it of each other's lines.
             sharers = max(counts.values()) if letters & {"n", "N"} else sum(counts.values())
             arrow = ">" if not appends and ("t" in letters or sharers == 1) else ">>"
@@ -81,7 +84,8 @@ def _input(call: Call, options: Options, job: Record, counts: dict[str, int]) ->
     wish = options.text("--input") or "all"
     if wish.lower() in ("none", os.devnull):
         return []
-    if wish.lower() != "all" and not wish.isdecimal():
+    # As in Slurm, a number that is no task's rank names a file.
+    if wish.lower() != "all" and wish not in map(str, range(sum(counts.values()))):
         return [f"exec < {_shell_word(wish, job)}"]
     if not has_input() or os.isatty(STDIN) or _is_spent():
         return []

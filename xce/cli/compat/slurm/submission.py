@@ -34,9 +34,10 @@ def job_keywords(call: Call, options: Options, default_name: str) -> dict[str, A
     if "," in (options.text("--partition") or ""):
         raise InvalidInput("--partition: a job waits in one queue. Name only one.")
     name = options.text("--job-name") or default_name
-    hosts = site.named_hosts(options)
+    array, hosts = options.text("--array"), site.named_hosts(options)
     wishes = Wishes(client, options, hosts)
     shape = wishes.shape()
+    _warn_of_conflicts(call, options, wishes)
     limit_s = 60 * (options.read("--time", values.minutes) or 0)
     licences = {each: number for each, _, number in options.read("--licenses", amounts) or ()}
     wckey = options.text("--wckey")
@@ -55,13 +56,23 @@ def job_keywords(call: Call, options: Options, default_name: str) -> dict[str, A
         "time": limit_s or None,
         "warn": _warning(call, options, limit_s),
         "begin": options.read("--begin", partial(values.moment, now=datetime.now(), future=True)),
-        "after": options.read("--dependency", partial(after, client, name)) or None,
+        "after": options.read("--dependency", partial(after, client, name, array)) or None,
         "hold": "--hold" in options or None,
         "priority": _priority(options),
         "cwd": options.text("--chdir") or None,
         "env": variables | _variables(client, options, wishes),
         "clean_env": is_clean or None,
     }
+
+
+def _warn_of_conflicts(call: Call, options: Options, wishes: Wishes) -> None:
+    if wishes.nodes and 0 < wishes.tasks < wishes.nodes[0]:
+        call.warn(f"--nodes is lowered to {wishes.tasks}, since each node needs a task.")
+    if last := options.last(*job_variables.MEMORY):
+        for given in options.all(*job_variables.MEMORY):
+            # The command line is meant to replace what a script says.
+            if given.option != last.option and bool(given.where) == bool(last.where):
+                call.warn(f"{given.label} is ignored: {last.label} takes its place.")
 
 
 def _variables(client: Client, options: Options, wishes: Wishes) -> dict[str, str]:
@@ -79,15 +90,24 @@ def _variables(client: Client, options: Options, wishes: Wishes) -> dict[str, st
     return found
 
 
-def after(client: Client, name: str | None, text: str) -> str:
-    """`name` is that of a job that is about to be submitted."""
+def after(client: Client, name: str | None, array: str | None, text: str) -> str:
+    """`name` is that of a job that is about to be submitted. `array` has the job's indexes."""
 
     def namesakes() -> list[str]:
         if name is None:
             raise InvalidInput("Only a new job can be a singleton. Name the jobs, with afterany.")
         return [job.id for job in client.jobs(user=client.whoami().user) if job.name == name]
 
-    return dependencies.condition(text, namesakes)
+    condition = dependencies.condition(text, namesakes)
+    # XCE pairs elements by their position, and Slurm by their index.
+    for job in lookup.find_jobs(client, dependencies.partners(condition)).values():
+        if not (array and job.array and [*values.indexes(job.array)] == [*values.indexes(array)]):
+            its, own = (quoted(each) if each else "none" for each in (job.array, array))
+            raise InvalidInput(
+                f"aftercorr pairs arrays with the same indexes, but job {job.id} has {its} and "
+                f"this one {own}. Make them the same, or use afterok."
+            )
+    return condition
 
 
 def _priority(options: Options) -> int | None:

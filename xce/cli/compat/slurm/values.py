@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from datetime import datetime, time, timedelta
 from fractions import Fraction
 
@@ -92,6 +93,13 @@ def format_size(size: int, unit: str = "", *, converts: bool = True) -> str:
     while converts and number % 1024 == 0 and place + 1 < len(_UNITS):
         number, place = number // 1024, place + 1
     return f"{number}{_UNITS[place]}"
+
+
+def format_resources(amounts: Mapping[str, object]) -> str:
+    """As in `cpu=2,mem=1G`, without those of which there is none."""
+    return ",".join(
+        f"{name}={amount}" for name, amount in amounts.items() if amount not in (0, "0")
+    )
 
 
 def minutes(text: str) -> int:
