@@ -126,6 +126,7 @@ def test_all_that_is_left_out_is_named_with_its_line(site):
     [
         ("runlimit=90/Fast", "max_time", "1h30m"),
         ("REQUEUE_EXIT_VALUES = all ~1 ~2", "requeue_exit_codes", list(range(3, 256))),
+        ("HOSTS = ~n1", "hosts", ["all", "!n1"]),
         ("HOSTS = none", "hosts", ["!all"]),
         ("HOSTS = all@other", "hosts", ["!all"]),
         ("HOSTS = all ~n[9-1]", "hosts", ["!all"]),
@@ -136,7 +137,7 @@ def test_all_that_is_left_out_is_named_with_its_line(site):
         ("USERS = a \\\n# b \\\n c", "users", ["a", "c"]),
         ("USERS = " + "x" * 300, "open", False),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_queues_setting(tmp_path, line, key, value):
     files = {"lsb.queues": queue("q", line), "lsf.conf": "LSF_UNIT_FOR_LIMITS=gb"}

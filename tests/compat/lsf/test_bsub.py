@@ -70,6 +70,25 @@ def test_a_program_with_no_options_runs_where_it_is(site):
     assert site.output(site.submit("bsub ./tool")) == "./tool\n"
 
 
+def test_a_script_that_needs_its_place_keeps_it_and_its_options(site):
+    (program := site.directory / "tool").write_text("#!/bin/sh\n#BSUB -J own\necho $0 $@\n")
+    program.chmod(0o755)
+    job = site.client.wait(site.submit("bsub ./tool word '>' file"))
+    assert (job.name, (site.directory / "file").read_text()) == ("own", "./tool word\n")
+
+
+def test_defaults_give_way_to_the_scripts_own_lines_and_paths_start_at_its_directory(site):
+    (site.directory / "sub" / "logs").mkdir(parents=True)
+    script = "#XCE --name own --error errors\ntrue\n"
+    job = site.client.show(site.submit("bsub -H -cwd sub -o logs /dev/stdin", input=script))
+    assert (job.name, job.output, job.error) == ("own", "logs/%J.out", "errors")
+
+
+def test_a_guess_is_told(site):
+    done = site.run("bsub -H -n 2,8 -M 100 -W 10/hostA -R rusage[tmp=1/host] true")
+    assert [line.split()[2] for line in done.stderr.splitlines()] == ["the", "memory", "/host"]
+
+
 def test_the_variables_describe_the_element_and_its_hosts(site):
     line = "bsub -J 'sweep[2-6:2]%1' -n 3 -R 'span[ptile=2]' 'env; cat $LSB_DJOB_HOSTFILE'"
     job_id = site.submit(line)
@@ -229,6 +248,8 @@ def test_what_is_ignored_is_named(site):
         ("-m w9 true", "", "-m: 'w9' is no host"),
         ("-gpu gmodel=A100 true", "", "'gmodel' is not supported"),
         ("-w 'done(999999)' true", "", "999999"),
+        ("-n 8 -nnodes 2 -R span[ptile=2] true", "", "fewer than -n"),
+        ("-R 'rusage[ngpus_physical=2||ngpus_physical=1]' true", "", "can't differ"),
         ("-wa URG true", "", "go together"),
         ("-x -n 5 -R span[hosts=1] true", "", "No host of the queue has 5 CPUs"),
         ("", "", "nothing to run"),

@@ -95,6 +95,7 @@ def test_stop_resume_requeue_and_kill(site):
     wait_for(lambda: site.until(f"{job_id}.1", "running") and site.client.logs(f"{job_id}.1"))
     assert site.run(f"bstop {job_id}").stdout == f"Job <{job_id}> is being stopped\n"
     assert stat(site, job_id) == ["USUSP", "PSUSP"]
+    assert words(site.run("bjobs -A"))[1][-3:] == ["0", "1", "1"]
     assert sorted(row[6:8] for row in words(site.run("bhosts -noheader"))) == [
         ["0", "0"],
         ["0", "1"],
@@ -134,6 +135,26 @@ def test_filters_choose_what_is_killed(site):
     assert site.client.jobs() == []
 
 
+def test_no_filter_is_wider_than_it_reads(site):
+    kept = site.submit("bsub -H -J 'kept[1-2]' -P chip true")
+    running = site.until(site.submit("bsub -q short -m w2 sleep 600"), "running").id
+    for options in (
+        f"-J other {kept}",
+        f"-m w1 {running}",
+        "-J '[2]'",
+        "-J a -J kept",
+        "-s USR1 -P chip 0",
+    ):
+        site.run(f"bkill {options}", code=255)
+    for options in ("-q Short", "-m w9", f"{kept} -l -o stat"):
+        assert site.run(f"bjobs {options}", code=255).stdout == ""
+    listed = site.run("bjobs -noheader -o jobid -q 'normal short' -m second -u all")
+    assert listed.stdout.split() == [running]
+    assert "999999" in site.run(f"bhist {kept} 999999", code=255).stderr
+    assert site.run("bkill -P default 0").stdout == f"Job <{running}> is being terminated\n"
+    assert site.client.show(kept).counts["held"] == 2
+
+
 def test_bmod_shares_the_jobs_amounts_out_again(site):
     first = site.submit("bsub -H true")
     job_id = site.submit(f"bsub -H -n 2 -M 400 -R rusage[mem=800] -w {first} true")
@@ -143,6 +164,9 @@ def test_bmod_shares_the_jobs_amounts_out_again(site):
     assert (job.min_tasks, job.mem, job.require) == (4, 100 * MIB, "rusage[mem=200M]")
     assert (job.queue, job.time_limit_ms, job.name, job.after) == ("short", 300_000, "new", None)
     assert "-o is not supported" in site.run(f"bmod -o file {job_id}", code=255).stderr
+    site.run(f"bmod -R 'span[ptile=2] rusage[mem=400/host]' {job_id}")
+    assert site.client.show(job_id).require == "span[ptile=2] rusage[mem=200M]"
+    assert "GPUs" in site.run(f"bmod -R rusage[ngpus_physical=2] {job_id}", code=255).stderr
     array = site.submit("bsub -H -J 'a[1-9]%2' true")
     site.run(f"bmod -J %5 {array}")
     assert site.client.show(array).array_cap == 5
@@ -190,7 +214,7 @@ def test_hosts_and_badmin(site):
     assert " ".join(header) == "HOST_NAME status r15s r1m r15m ut pg ls it tmp swp mem"
     assert row[1] == "ok" and row[5].endswith("%")
     assert 0 < parse_size(row[-1]) <= psutil.virtual_memory().total
-    assert "Bad host name" in site.run("lsload w9", code=255).stderr
+    assert "is no host" in site.run("lsload w9", code=255).stderr
 
 
 def test_the_cluster_is_named_as_its_files_are(site):

@@ -23,21 +23,21 @@ _SUMMARY = "Summary of time in seconds spent in various states"
 
 
 def _bhist(call: Call, options: Options, words: list[str]) -> int:
-    if words:
-        states = [*UNFINISHED, *FINISHED]
-        jobs = [job for job in selection.named_jobs(call, words).values() if job]
-    else:
-        states = states_of(options, () if "-e" in options else UNFINISHED)
-        states += [state for state in EXITED if "-e" in options and state not in states]
-        jobs = _matching(call, options, states)
-    if not (jobs := selection.rows_of(call, options, jobs, states)):
+    choice, named = selection.Choice(call, options), selection.named_jobs(call, words)
+    usual = (*UNFINISHED, *FINISHED) if words else UNFINISHED
+    states = states_of(options, () if "-e" in options else usual)
+    states += [state for state in EXITED if "-e" in options and state not in states]
+    found = filter(None, named.values()) if words else _matching(call, options, choice, states)
+    jobs = choice.rows(found, states)
+    code = FAILED if selection.report_missing(named) else 0
+    if not jobs:
         print_notice("No matching job found")
         return FAILED
     if options.last("-l", "-UF"):
         for place, job in enumerate(jobs):
             print(f"\n{long_form.SEPARATOR}\n" if place else "")
             _print_long(job, wraps="-UF" not in options)
-        return 0
+        return code
     print(f"{_SUMMARY}:")
     columns = [
         Column("JOBID", 7),
@@ -52,15 +52,17 @@ def _bhist(call: Call, options: Options, words: list[str]) -> int:
     )
     fields = {column.field: itemgetter(column.field) for column in columns}
     Table(options, fields, columns).print_all("bhist", "JOBS", rows)
-    return 0
+    return code
 
 
-def _matching(call: Call, options: Options, states: list[str]) -> list[Job]:
-    jobs = {job.id: job for job in selection.matching_jobs(call, options, states)}
+def _matching(
+    call: Call, options: Options, choice: selection.Choice, states: list[str]
+) -> list[Job]:
+    jobs = {job.id: job for job in choice.matching(states)}
     if not set(states) <= set(UNFINISHED):
         files = options.read("-n", lambda text: parse_whole(text, "It", 0, 10**6))
         limit = _JOBS_PER_FILE * (1 if files is None else files)
-        past = call.client.history(limit=limit, **selection.filters_of(call, options))
+        past = call.client.history(limit=limit, **choice.filters())
         if past.more:
             call.warn(f"only the latest {limit} finished jobs are shown. -n 0 shows all.")
         if past.warning:

@@ -1,10 +1,12 @@
 """`bjobs`."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
 from xce.cli.compat.call import Call, Command
+from xce.cli.compat.lookup import elements_of
 from xce.cli.compat.lsf import job_fields, long_form, selection
 from xce.cli.compat.lsf.conventions import FAILED
 from xce.cli.compat.lsf.selection import FINISHED, UNFINISHED, WAITING, lsf_id
@@ -30,7 +32,7 @@ _ARRAY_COUNTS = {
     "RUN": ("running", "unknown"),
     "EXIT": selection.EXITED,
     "SSUSP": ("suspended",),
-    "USUSP": (),  # An array's counts don't tell who suspended its elements.
+    "USUSP": ("suspended",),
     "PSUSP": ("held",),
 }
 # By option: the states that it shows, and what is said if there is no such job.
@@ -56,43 +58,44 @@ def states_of(options: Options, usual: Sequence[str]) -> list[str]:
 
 
 def _bjobs(call: Call, options: Options, words: list[str]) -> int:
-    if (text := os.environ.get("LSB_BJOBS_FORMAT")) and not options.last("-o", "-w"):
+    if (text := os.environ.get("LSB_BJOBS_FORMAT")) and not options.last("-o", "-w", "-l", "-UF"):
         options.given.append(Given(FORMAT_OPTIONS[1], "$LSB_BJOBS_FORMAT", text))
     table = Table(options, job_fields.FIELDS, _USUAL, job_fields.ALIASES)
-    missing: list[str] = []
+    choice = selection.Choice(call, options)
+    named: dict[str, Job | None] = {}
     if words and words != ["0"]:
         states = states_of(options, (*UNFINISHED, *FINISHED))
         named = selection.named_jobs(call, words)
         jobs = [job for job in named.values() if job]
-        missing = [lsf_id(job_id) for job_id, job in named.items() if job is None]
     else:
         states = states_of(options, UNFINISHED)
-        jobs = selection.matching_jobs(call, options, states)
+        jobs = choice.matching(states)
     # All is read before anything is printed, so that an outage never leaves half a list.
     if "-A" in options:
-        jobs = [job for job in jobs if job.array]
+        jobs = [job for job in choice.admitted(jobs) if job.array]
     else:
-        jobs = selection.rows_of(call, options, jobs, states)
+        jobs = choice.rows(jobs, states)
     if table.is_json:
+        missing = [lsf_id(job_id) for job_id, job in named.items() if job is None]
         errors = [{"JOBID": each, "ERROR": f"Job <{each}> is not found"} for each in missing]
         print_records("bjobs", "JOBS", [*(_record(table, job) for job in jobs), *errors])
         return 0
     if jobs and "-A" in options:
-        _print_arrays(options, jobs)
+        _print_arrays(call, options, jobs)
     elif options.last("-l", "-UF"):
         _print_long(call, jobs, wraps="-UF" not in options)
     elif jobs:
         _print_rows(
             table, jobs, with_reasons=bool(options.last("-p", "-s")) and "-o" not in options
         )
-    for job_id in missing:
-        print_notice(f"Job <{job_id}> is not found")
-    if not jobs and not missing:
+    if selection.report_missing(named):
+        return FAILED
+    if not jobs:
         given = options.last(*STATE_OPTIONS)
         print_notice(
             f"No {STATE_OPTIONS[given.option.name][1] if given else 'unfinished job'} found"
         )
-    return FAILED if missing else 0
+    return 0
 
 
 def _record(table: Table[Job], job: Job) -> dict[str, str]:
@@ -111,13 +114,20 @@ def _print_rows(table: Table[Job], jobs: Sequence[Job], *, with_reasons: bool) -
             print_line(f" {job.reason};")
 
 
-def _print_arrays(options: Options, jobs: Sequence[Job]) -> None:
-    def count(states: Sequence[str], job: Job) -> int:
-        return sum((job.counts or {})[state] for state in states)
+def _print_arrays(call: Call, options: Options, jobs: Sequence[Job]) -> None:
+    # An array's counts don't tell who has suspended its elements.
+    suspended = Counter(
+        (job.id, job_fields.stat(each))
+        for job in jobs
+        for each in elements_of(call.client, job, ("suspended",))
+    )
 
-    fields = job_fields.FIELDS | {
-        name: partial(count, each) for name, each in _ARRAY_COUNTS.items()
-    }
+    def count(name: str, job: Job) -> int:
+        if _ARRAY_COUNTS[name] == ("suspended",):
+            return suspended[job.id, name]
+        return sum((job.counts or {})[state] for state in _ARRAY_COUNTS[name])
+
+    fields = job_fields.FIELDS | {name: partial(count, name) for name in _ARRAY_COUNTS}
     columns = (
         Column("JOBID", 8),
         Column("JOB_NAME", 11, "ARRAY_SPEC"),

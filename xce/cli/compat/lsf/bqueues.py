@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from xce.cli.compat.call import Call, Command
 from xce.cli.compat.lookup import hosts_of_queue, queue_named, settings_of
+from xce.cli.compat.lsf.selection import hosts_named
 from xce.cli.compat.lsf.tables import FORMAT_OPTIONS, Column, Table
 from xce.cli.compat.options import Option, Options
 from xce.cli.render import print_line
@@ -63,8 +64,7 @@ def _bqueues(call: Call, options: Options, words: list[str]) -> int:
     if (user := options.text("-u") or EVERYONE) != EVERYONE:
         rules = [each for each in rules if Groups(settings.user_groups).admits(each.users, user)]
     if (host := options.text("-m") or EVERYONE) != EVERYONE:
-        groups = Groups(settings.host_groups)
-        workers = [each for each in call.client.workers() if groups.matches(host, each.name)]
+        workers = hosts_named(call, host.split())
         rules = [each for each in rules if hosts_of_queue(settings, each, workers)]
     by_name = {each.name: each for each in rules}
     queues = [queue for queue in call.client.queues() if queue.name in by_name]

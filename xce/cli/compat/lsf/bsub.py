@@ -1,6 +1,7 @@
 """`bsub`."""
 
 import os
+import re
 import signal
 import time
 from contextlib import suppress
@@ -23,6 +24,7 @@ from xce.cli.render import print_line, print_notice
 from xce.cli.threads import ENDING_SIGNALS
 from xce.client.job_options import check_option
 from xce.client.operations.steps import growing_pauses
+from xce.client.scripts import read_script
 from xce.model.errors import InvalidInput, Refused
 from xce.model.index_ranges import parse_array
 from xce.model.text import printable, quoted
@@ -34,7 +36,7 @@ PLAIN = {"-Jd": "description", "-g": "set", "-sp": "priority", "-w": "after"}
 _PLAIN_AT_SUBMIT = PLAIN | {"-E": "pre_exec", "-Ep": "post_exec", "-U": "reservation"}
 
 
-def plain_keywords(options: Options, keywords: dict[str, str]) -> dict[str, Any]:
+def plain_keywords(call: Call, options: Options, keywords: dict[str, str]) -> dict[str, Any]:
     job: dict[str, Any] = {}
     for name, keyword in keywords.items():
         if given := options.last(name):
@@ -43,6 +45,8 @@ def plain_keywords(options: Options, keywords: dict[str, str]) -> dict[str, Any]
             job[keyword] = given.value
     job["project"] = options.read("-P", values.project)
     job["time"] = options.read("-W", values.minutes)
+    if "/" in (options.text("-W") or ""):
+        call.warn("the host in -W is ignored: a limit is the same on every host.")
     job["begin"] = options.read("-b", values.moment)
     return job
 
@@ -51,7 +55,7 @@ def _bsub(call: Call, options: Options, words: list[str]) -> int:
     program = read_program(words, spools="-Zs" in options)
     scripted = Options(
         read_directives(
-            program.script,
+            program.script or program.header,
             MARKER,
             lambda line: parse(line, TABLE, False),
             call.warn,
@@ -61,11 +65,20 @@ def _bsub(call: Call, options: Options, words: list[str]) -> int:
     scripted.judge(call.warn)
     options = Options((*scripted.given, *options.given))
     queue = _queue(call, options)
-    job = plain_keywords(options, _PLAIN_AT_SUBMIT) | _outputs(options)
+    job = plain_keywords(call, options, _PLAIN_AT_SUBMIT) | _outputs(options)
+    # What stands in for a missing option must not win over the script's #XCE lines.
+    own = read_script(program.script).options if program.script else {}
+    if "output" in job and "error" not in own:
+        job.setdefault("error", "/dev/stdout")
     if job["project"] is None:
         job["project"] = values.project(os.environ.get("LSB_DEFAULTPROJECT", "")) or None
     name, array = values.name_and_array(options.text("-J") or "")
-    job |= {"name": name or program.name, "array": array, "queue": queue, "dialect": "lsf"}
+    job |= {
+        "name": name or own.get("name") or program.name,
+        "array": array,
+        "queue": queue,
+        "dialect": "lsf",
+    }
     job |= {"hold": "-H" in options or None, "warn": _warning(options)}
     job |= demands(call, options, queue) | program_keywords(program, options)
     job |= environment_keywords(call, options)
@@ -84,7 +97,7 @@ def _queue(call: Call, options: Options) -> str | None:
 
 
 def _outputs(options: Options) -> dict[str, Any]:
-    folder = options.text("-outdir") or ""
+    folder = options.read("-outdir", lambda text: _directory(text, "UPGH")) or ""
     job: dict[str, Any] = {"cwd": options.read("-cwd", _directory)}
     overwritten = []
     for keyword, suffix, names in (
@@ -93,17 +106,15 @@ def _outputs(options: Options) -> dict[str, Any]:
     ):
         if given := options.last(*names):
             with given.blamed():
-                job[keyword] = values.output_path(given.value, suffix, folder)
+                job[keyword] = values.output_path(given.value, suffix, folder, job["cwd"] or "")
             overwritten += [keyword] if given.option.name == names[1] else []
-    if "output" in job:
-        job.setdefault("error", "/dev/stdout")
     job["overwrite"] = "both" if len(overwritten) == 2 else next(iter(overwritten), None)
     return job
 
 
-def _directory(text: str) -> str:
-    if any(code in text for code in ("%J", "%I", "%U", "%P", "%G", "%H")):
-        raise InvalidInput("Codes such as %J are not supported in it. Use mkdir and cd in the job.")
+def _directory(text: str, codes: str = "JIUPGH") -> str:
+    if found := re.search(f"%[{codes}]", text):
+        raise InvalidInput(f"{found[0]} is not supported in it. Make the directory in the job.")
     return os.path.expanduser(text)
 
 

@@ -31,18 +31,22 @@ class Step(NamedTuple):
 
 
 def _act(call: Call, options: Options, words: list[str], verb: str, *steps: Step) -> int:
-    if not words and not selection.has_filters(options):
+    choice = selection.Choice(call, options)
+    states = [state for step in steps for state in step.states]
+    if not words and not choice.has_filters:
         raise InvalidInput("Give a job's id, a filter, or 0 for all of your jobs.")
     if words and "0" not in words:
-        outcomes = [
-            _on_named(job_id, job, verb, steps)
-            for job_id, job in selection.named_jobs(call, words).items()
-        ]
+        outcomes = []
+        for job_id, job in selection.named_jobs(call, words).items():
+            left = choice.admitted([job] if job else [])
+            if choice.narrows_arrays:
+                left = choice.rows(left, states)
+            outcomes += [_on_named(each.id, each, verb, steps) for each in left]
+            outcomes += [] if left else [_on_named(job_id, None, verb, steps)]
         return 0 if all(outcomes) else FAILED
-    states = [state for step in steps for state in step.states]
-    jobs = selection.matching_jobs(call, options, states)
-    if selection.narrows_arrays(options):
-        jobs = selection.rows_of(call, options, jobs, states)
+    jobs = choice.matching(states)
+    if choice.narrows_arrays:
+        jobs = choice.rows(jobs, states)
     if not (words or options.last("-J", "-g")):
         jobs = jobs[-1:]
     if not jobs:
@@ -93,7 +97,9 @@ def _bkill(call: Call, options: Options, words: list[str]) -> int:
         is_admin = call.client.whoami().role == "admin"
         kill = partial(kill, force=True) if is_admin else partial(kill, signal=signal.SIGKILL)
     verb = "terminated" if number in (None, signal.SIGKILL) else "signaled"
-    return _act(call, options, words, verb, Step(kill, UNFINISHED))
+    # Only these end a job that has no process yet.
+    ends = number in (None, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
+    return _act(call, options, words, verb, Step(kill, UNFINISHED if ends else PLACED))
 
 
 def _bstop(call: Call, options: Options, words: list[str]) -> int:

@@ -10,14 +10,14 @@ from math import ceil
 from typing import Any, NamedTuple
 
 from xce.cli.compat.call import Call
-from xce.cli.compat.lookup import settings_of, whole_host_cpus
+from xce.cli.compat.lookup import whole_host_cpus
 from xce.cli.compat.lsf import values
+from xce.cli.compat.lsf.selection import hosts_named
 from xce.cli.compat.options import Options
 from xce.client.values import parse_whole
 from xce.model import limits
 from xce.model.dialect_names import EXCLUSIVE_LABEL
 from xce.model.errors import InvalidInput
-from xce.model.groups import Groups
 from xce.model.requirement_text import parse_requirement
 from xce.model.requirements import Span
 from xce.model.text import quoted
@@ -48,9 +48,8 @@ def demands(call: Call, options: Options, queue: str | None) -> dict[str, Any]:
     """The keywords of `Client.submit` for -n, -nnodes, -x, -gpu, -M, -R and -m."""
     unit = values.site_unit(call)
     text = requirement_text(options, call.warn)
-    # The first reading is only for its span and its GPUs.
-    span = parse_requirement(translated(text, Layout(), unit)).span
-    layout = _layout(call, options, queue, span, text)
+    layout = _layout(call, options, queue, span_in(text), text)
+    warn_of_guesses(layout, text, "-M" in options, call.warn)
     scale = layout.least_tasks if _reserves_per_slot(options) else 1
     job: dict[str, Any] = {
         "tasks": (layout.least_tasks, layout.most_tasks),
@@ -65,6 +64,31 @@ def demands(call: Call, options: Options, queue: str | None) -> dict[str, Any]:
     if layout == Layout():  # Which leaves these to the script's #XCE lines.
         del job["tasks"], job["cpus"]
     return job
+
+
+def span_in(text: str) -> Span:
+    return parse_requirement(translated(text, Layout(), "M")).span or Span()
+
+
+def gpus_in(text: str) -> int:
+    """On each host."""
+    counts = set(map(int, _RESERVED_GPUS.findall(" ".join(_RUSAGE.findall(text)))))
+    if len(counts) > 1:
+        raise InvalidInput("-R: Alternatives can't differ in their GPUs. Give one number.")
+    return counts.pop() if counts else 0
+
+
+def warn_of_guesses(
+    layout: Layout, text: str, has_limit: bool, warn: Callable[[str], None]
+) -> None:
+    scopes = {
+        found[2].lower() for each in _RUSAGE.findall(text) for found in _RESERVED_SIZE.findall(each)
+    }
+    if layout.least_tasks < layout.most_tasks and (has_limit or scopes & {"", "job"}):
+        warn("memory is shared among the fewest slots of -n, so with more the job gets more.")
+    is_spread = layout.most_tasks > 1 and not (layout.tasks_per_host or span_in(text).one_host)
+    if "host" in scopes and is_spread:
+        warn("/host in -R is taken for the whole job. Give span[ptile=N] to say what a host gets.")
 
 
 def _reserves_per_slot(options: Options) -> bool:
@@ -104,29 +128,32 @@ def translated(text: str, layout: Layout, unit: str | None, scale: int = 1) -> s
     return text if unit in (None, "M") else _COMPARED_SIZE.sub(rf"\1\g<2>{unit}", text)
 
 
-def _layout(
-    call: Call, options: Options, queue: str | None, span: Span | None, text: str
-) -> Layout:
+def _layout(call: Call, options: Options, queue: str | None, span: Span, text: str) -> Layout:
     least, most = options.read("-n", values.slot_range) or (1, 1)
-    in_rusage = _RESERVED_GPUS.search(" ".join(_RUSAGE.findall(text)))
     gpus, are_per_task = options.read("-gpu", lambda spec: _gpus(spec, call.warn)) or (
-        int(in_rusage[1]) if in_rusage else 0,
+        gpus_in(text),
         False,
     )
-    per_host = min(least, span.tasks_per_host) if span else 0
+    per_host = min(most, span.tasks_per_host)
     hosts = options.read("-nnodes", lambda count: parse_whole(count, "It", 1, limits.TASKS))
     if not (hosts or "-x" in options or (gpus and not are_per_task and most > 1)):
         return Layout(least, most, 1, gpus, per_host)
     # From here on, what each host gets must be known before the job is placed.
+    if least < most:
+        call.warn(f"with -x, -nnodes or GPUs on each host, -n gives {least} slots and no more.")
+    per_host = min(least, per_host) if "-n" in options or not hosts else span.tasks_per_host
     if hosts:
         per_host = per_host or ceil(least / hosts)
-    elif span and span.one_host:
+        if hosts * per_host < least:
+            raise InvalidInput(f"{hosts} hosts of {per_host} slots are fewer than -n. Raise ptile.")
+    elif span.one_host:
         per_host = least
     cpus = 0
     # PSI/J gives every job both -nnodes and -n, and means only that many slots.
     if "-x" in options or (hosts and "-n" not in options):
         cpus = whole_host_cpus(call.client, queue, hosts or 1, per_host)
-        per_host = cpus if hosts and "-n" not in options else per_host or min(least, cpus)
+        is_all = hosts and "-n" not in options and not span.tasks_per_host
+        per_host = cpus if is_all else per_host or min(least, cpus)
     per_host = per_host or least
     hosts = hosts or ceil(least / per_host)
     host_gpus = gpus * per_host if are_per_task else gpus
@@ -168,11 +195,4 @@ def _hosts(call: Call, text: str) -> str | None:
         call.warn("the preferences in -m are ignored: use order[...] in -R.")
     if "others" in names or "all" in names:
         return None
-    settings = settings_of(call.client)
-    groups, known = Groups(settings.host_groups), [each.name for each in call.client.workers()]
-    chosen: dict[str, None] = {}
-    for name in names or [""]:
-        if not (members := [each for each in known if groups.matches(name, each)]):
-            raise InvalidInput(f"{quoted(name)} is no host and has none. `bhosts` lists them.")
-        chosen.update(dict.fromkeys(members))
-    return "host=" + ",".join(chosen)
+    return "host=" + ",".join(each.name for each in hosts_named(call, names or [""]))

@@ -27,15 +27,16 @@ TIMED_OUT = 2
 
 
 def _bpeek(call: Call, options: Options, words: list[str]) -> int:
-    if words:
-        jobs = [job for job in selection.named_jobs(call, words).values() if job]
-    else:
-        jobs = selection.matching_jobs(call, options, selection.PLACED)
-        jobs = selection.rows_of(call, options, jobs[-1:], selection.PLACED)[-1:]
+    choice, named = selection.Choice(call, options), selection.named_jobs(call, words)
+    jobs = choice.admitted(filter(None, named.values()))
+    if not words:
+        jobs = choice.rows(choice.matching(selection.PLACED), selection.PLACED)[-1:]
+    elif choice.narrows_arrays:
+        jobs = choice.rows(jobs, (*selection.UNFINISHED, *selection.FINISHED))
     if not jobs:
         raise InvalidInput("No matching job found")
     job, shown = jobs[0], selection.lsf_id(jobs[0].id)
-    if job.array or len(jobs) > 1:
+    if job.array or len(jobs) > 1 or len(named) > 1:
         raise InvalidInput(f"Name one job, or one element as in '{job.array_id or job.id}[1]'.")
     if not job.attempts:
         raise InvalidInput(f"Job <{shown}> : Not yet started.")

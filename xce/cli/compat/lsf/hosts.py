@@ -6,15 +6,15 @@ from functools import partial
 from math import ceil
 
 from xce.cli.compat.call import Call, Command
-from xce.cli.compat.lookup import elements_of, settings_of
+from xce.cli.compat.lookup import elements_of
 from xce.cli.compat.lsf import job_fields
+from xce.cli.compat.lsf.selection import hosts_named
 from xce.cli.compat.lsf.tables import FORMAT_OPTIONS, Column, Table
 from xce.cli.compat.options import Option, Options, refused
 from xce.cli.render import print_line
 from xce.client.site_results import Worker
 from xce.model import limits
 from xce.model.errors import InvalidInput
-from xce.model.groups import Groups
 from xce.model.text import quoted
 
 Fields = dict[str, Callable[[Worker], object]]
@@ -31,14 +31,7 @@ _SIZES = ("tmp", "swp", "mem")
 
 
 def _workers(call: Call, words: list[str]) -> list[Worker]:
-    workers = call.client.workers()
-    if not words:
-        return workers
-    groups = Groups(settings_of(call.client).host_groups)
-    for word in words:
-        if not any(groups.matches(word, each.name) for each in workers):
-            raise InvalidInput(f"{quoted(word)}: Bad host name or host group name.")
-    return [each for each in workers if groups.admits(tuple(words), each.name)]
+    return hosts_named(call, words) if words else call.client.workers()
 
 
 def _size(size: float) -> str:
@@ -174,7 +167,9 @@ def _lsload(call: Call, options: Options, words: list[str]) -> int:
         **_index_fields(call),
     }
     columns = [Column("HOST_NAME", 14), Column("STATUS", -7, "status"), *_index_columns(names)]
-    table = Table(options, fields, columns, {"HNAME": "HOST_NAME"})
+    # Here -l only adds columns.
+    plain = Options(each for each in options.given if each.option.name != "-l")
+    table = Table(plain, fields, columns, {"HNAME": "HOST_NAME"})
     table.print_all("lsload", "HOSTS", _workers(call, words))
     return 0
 

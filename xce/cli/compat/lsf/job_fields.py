@@ -59,6 +59,10 @@ def hosts(job: Job) -> list[str]:
     return [host if count == 1 else f"{count}*{host}" for host, count in slots]
 
 
+def _tasks(job: Job) -> int:
+    return sum(host.tasks for host in job.attempts[-1].hosts) if job.workers else job.min_tasks
+
+
 def termination(job: Job) -> str:
     """Empty for a job that has ended by itself, or not at all."""
     if job.state == "cancelled":
@@ -161,7 +165,7 @@ FIELDS: dict[str, Callable[[Job], object]] = {
     "RUNTIMELIMIT": lambda job: job.time_limit_ms and f"{job.time_limit_ms / 60_000:.1f}",
     "MEM": lambda job: job.usage and memory(job.usage.mem),
     "MAX_MEM": lambda job: job.usage and memory(job.usage.peak_mem),
-    "MEMLIMIT": lambda job: memory(job.mem * job.min_tasks).replace("bytes", ""),
+    "MEMLIMIT": lambda job: memory(job.mem * _tasks(job)).replace("bytes", ""),
     "COMBINED_RESREQ": lambda job: job.require,
     "EFFECTIVE_RESREQ": lambda job: job.require,
     "OUTPUT_FILE": lambda job: job.output,

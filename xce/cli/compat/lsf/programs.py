@@ -21,6 +21,7 @@ _NAME = re.compile(r"~?[A-Za-z_][A-Za-z0-9_]*")
 # A comma within quotes belongs to a value.
 _LISTED = re.compile(r"""(?:[^,'"]|'[^']*'|"[^"]*"|['"])+""")
 _SHELLS = re.compile(rb"#!.*\b(ba|da|k|z)?sh\b.*\n")
+_OWN_PATH = re.compile(rb"\$\{?(0|BASH_SOURCE)\b|__file__")
 _NAME_CHARACTERS = 200
 
 
@@ -29,6 +30,7 @@ class Program(NamedTuple):
     script: bytes = b""
     arguments: Sequence[str] = ()
     name: str = ""  # For a job that has no other.
+    header: bytes = b""  # Of a script that runs where it is, for its options.
 
 
 def shell_line(words: Sequence[str]) -> str:
@@ -50,6 +52,9 @@ def read_program(words: Sequence[str], *, spools: bool) -> Program:
     line = shell_line(words)
     if (copy := _script_in(words[0], spools)) is None:
         return Program(line, name=_name(line))
+    # LSF itself never copies one, so these count on a shell to read their words, or on their path.
+    if not spools and shutil.which(words[0]) and (words[1:] or _OWN_PATH.search(copy)):
+        return Program(line, name=_name(line), header=copy)
     return Program(script=copy, arguments=words[1:], name=_name(line))
 
 
@@ -59,12 +64,11 @@ def _name(text: str | bytes) -> str:
 
 def _script_in(path: str, spools: bool) -> bytes | None:
     """A file is copied if it has options, or could not be run as a command. Tools delete theirs."""
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+    if os.path.isdir(path) or not os.access(path, os.R_OK):
         return None
     with open(path, "rb") as file:
-        if file.read(4) == b"\x7fELF":
+        if file.peek(4).startswith(b"\x7fELF"):
             return None
-        file.seek(0)
         source = read_source(file)
     is_command = shutil.which(path) is not None
     try:

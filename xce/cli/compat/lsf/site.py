@@ -54,6 +54,8 @@ def _lsclusters(call: Call, options: Options, words: list[str]) -> int:
 def _badmin(call: Call, options: Options, words: list[str]) -> int:
     verb, *names = words or [""]
     if verb == "showconf":
+        if names != ["mbd"]:
+            raise InvalidInput("showconf is supported only for mbd. See `xce config show`.")
         _show_configuration(call)
     elif verb in ("hopen", "hclose"):
         for name in names or [os.uname().nodename]:

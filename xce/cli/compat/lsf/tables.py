@@ -43,6 +43,8 @@ class Table(Generic[Item]):
         self.is_json = "-json" in options
         if self.is_json and "-o" not in options:
             raise InvalidInput("-json needs fields. Give them with -o.")
+        if (long := options.last("-l", "-UF")) and (self.is_json or "-o" in options):
+            raise InvalidInput(f"{long.written} has a form of its own. Leave out -o and -json.")
         if "-w" in options:
             usual = [column._replace(cuts="") for column in usual]
         self._columns = options.read("-o", self._chosen) or usual

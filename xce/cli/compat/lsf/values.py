@@ -83,12 +83,12 @@ def name_pattern(text: str) -> str:
     return re.sub(r"[\[?]", r"[\g<0>]", text)
 
 
-def output_path(text: str, suffix: str, folder: str = "") -> str:
+def output_path(text: str, suffix: str, folder: str, directory: str) -> str:
     """`%J` and `%I` are the only codes. A directory gets a file that is named by the job."""
     if not text.strip():
         raise InvalidInput("The path is empty. Name a file.")
     path = os.path.join(folder, os.path.expanduser(text))
-    if path.endswith("/") or os.path.isdir(path):
+    if path.endswith("/") or os.path.isdir(os.path.join(directory, path)):
         path = os.path.join(path, f"%J.{suffix}")
     return re.sub(r"%(?![JI])", "%%", path)
 

@@ -60,7 +60,8 @@ def users(setting: Setting, draft: Draft) -> list[str]:
 
 def hosts(setting: Setting, draft: Draft, text: str | None = None) -> list[str]:
     found: dict[str, list[str]] = {"": [], "!": []}
-    for sign, written in words(setting.value if text is None else text):
+    listed = list(words(setting.value if text is None else text))
+    for sign, written in listed:
         word = re.sub(r"!?(\+[0-9]*)?$", "", written, count=1)
         if word != written:
             why = "The hosts are carried over, but not the preferences among them."
@@ -80,6 +81,8 @@ def hosts(setting: Setting, draft: Draft, text: str | None = None) -> list[str]:
                 return [*NOBODY]
         elif word and word.lower() != "none":
             found[sign].append(word)
+    if not found[""] and all(sign for sign, _ in listed) and found["!"]:
+        found[""].append(EVERYONE)
     if not found[""]:
         return [*NOBODY]
     return [*globs(found[""]), *(f"!{each}" for each in globs(found["!"]))]
