@@ -1,4 +1,4 @@
-"""XCE prints what Slurm printed when `scripts/compare-slurm --record` ran."""
+"""XCE prints what Slurm printed when `scripts/compare-slurm --record` ran, or differs as then."""
 
 import contextlib
 from functools import partial
@@ -32,4 +32,4 @@ def test_section(cluster, tmp_path, title):
     results, errors = in_process.serve(site.client, tmp_path, shell)
     assert "Traceback" not in errors
     for line, result in zip(lines, results, strict=True):
-        assert line.why or result == line.expected, (line.command, errors)
+        assert result == (line.instead if line.why else line.expected), (line.command, errors)

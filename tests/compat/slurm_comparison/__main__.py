@@ -65,7 +65,7 @@ def compare(sections, directory):
             assert "Traceback" not in errors, errors
             for line, expected, got in zip(lines, theirs, ours, strict=True):
                 verdicts[judge(line, expected, got)] += 1
-                line.expected = expected
+                line.expected, line.instead = expected, got if line.why else []
     return verdicts
 
 

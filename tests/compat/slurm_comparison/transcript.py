@@ -1,9 +1,9 @@
 """Reads, runs and writes `transcript.txt`.
 
 In it, `## ` starts a section, which is one shell in a directory of its own. `$ ` starts a command
-line, and `> ` goes on with it. `~ ` says why XCE differs. The rest is what Slurm printed, with `|`
-before each line, and `? ` before an exit code other than 0. The tests leave out sections whose
-titles end in `(long)`.
+line, and `> ` goes on with it. The rest is what Slurm printed, with `|` before each line, and `? `
+before an exit code other than 0. `~ ` says why XCE differs, and then `! ` comes before what XCE
+printed. The tests leave out sections whose titles end in `(long)`.
 """
 
 import re
@@ -57,6 +57,7 @@ class Line:
     command: str
     why: str = ""
     expected: list[str] = field(default_factory=list)
+    instead: list[str] = field(default_factory=list)
 
 
 def read():
@@ -71,6 +72,8 @@ def read():
             lines[-1].command += f"\n{text[2:]}"
         elif text.startswith("~ "):
             lines[-1].why = text[2:]
+        elif text.startswith("! "):
+            lines[-1].instead.append(text[2:])
         elif text:
             lines[-1].expected.append(text)
     return sections
@@ -83,6 +86,7 @@ def write(sections):
         for line in lines:
             texts.append("$ " + line.command.replace("\n", "\n> "))
             texts += [f"~ {line.why}"] * bool(line.why) + line.expected
+            texts += (f"! {text}" for text in line.instead)
     PATH.write_text("\n".join(texts).lstrip() + "\n")
 
 
