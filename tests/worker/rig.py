@@ -44,9 +44,12 @@ import json, logging, pathlib, sys
 from xce.model.errors import XceError
 from xce.net.settings import ConnectionSettings
 from xce.worker.agent import run_worker
+from xce.worker.core.finder import Finder
 from xce.worker.host import Offer
 logging.basicConfig(level=logging.INFO)
-controllers, ca, cluster, name, data_dir, gpus = json.loads(sys.argv[1])
+controllers, ca, cluster, name, data_dir, gpus, is_patient = json.loads(sys.argv[1])
+if is_patient:
+    Finder.patience_ms = 30_000
 settings = ConnectionSettings(tuple(controllers), ca, "token", cluster)
 try:
     run_worker(settings, name=name, data_dir=pathlib.Path(data_dir), offer=Offer(3, gpus=gpus))
@@ -151,6 +154,9 @@ class Rig:
         self.root, self.data_dir = root, root / "data"
         self.primary = FakePrimary()
         self.agent = None
+        # The primary is a thread of the tests' process, which may stall, as for a collection.
+        # An agent would then leave it, and unlike a real one it repeats no order.
+        self.is_agent_patient = True
         self._agents = []
         self._job_ids = itertools.count(1)
 
@@ -175,6 +181,7 @@ class Rig:
             name,
             str(self.data_dir),
             gpus,
+            self.is_agent_patient,
         ]
         with open(self.root / f"agent{len(self._agents)}.log", "wb") as log:
             agent = subprocess.Popen(

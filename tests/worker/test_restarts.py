@@ -13,9 +13,15 @@ from xce.model.attempts import Ending
 from xce.model.errors import Refusal, Status, XceError
 from xce.model.jobs import OnPartition
 from xce.model.worker_messages import Heartbeat
+from xce.worker import layout
 from xce.worker.agent import end_jobs, running_jobs
 
 GATED = "echo ran >> {0}.runs; echo $$ > {0}; until test -e {0}.go; do sleep 0.01; done; exit 7"
+SLOW_TO_EXIT = """
+import atexit, sys, time
+if "xce.worker.keeper" in sys.orig_argv:
+    atexit.register(time.sleep, 0.5)
+"""
 
 
 def gated_job(rig, name, **fields):
@@ -77,6 +83,15 @@ def test_a_dead_keepers_jobs_are_killed_and_lost(rig, tmp_path):
     assert rig.result(rig.start("true")).exit_code == 0
 
 
+def test_a_stopping_agent_waits_for_a_keeper_that_no_longer_listens(rig, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SLOW_TO_EXIT)
+    rig.start_agent(env={**os.environ, "PYTHONPATH": str(tmp_path)})
+    keeper = rig.keeper_pid()
+    (rig.data_dir / layout.SOCKET).unlink()
+    rig.stop_agent()
+    assert not is_alive(keeper)
+
+
 def test_the_keeper_ends_a_job_that_needs_its_lease_even_without_an_agent(rig):
     rig.start_agent()
     _, waiting_pid = gated_job(rig, "waits")
@@ -99,6 +114,7 @@ def test_results_reach_the_next_primary_which_was_learned_from_the_last(rig, tmp
     first, second = rig.primary, FakePrimary()
     first.members = (first.address, second.address)
     second.refusal = Refusal(Status.NOT_PRIMARY, "a standby", first.address)
+    rig.is_agent_patient = False
     rig.start_agent()
     attempt, _ = gated_job(rig, "job")
     until((rig.data_dir / "controllers").exists)

@@ -26,13 +26,12 @@ from xce.worker.core.variables import Devices
 from xce.worker.data_directory import DataDirectory
 from xce.worker.host import Offer, host_facts, offered_devices
 from xce.worker.journal import Owner
-from xce.worker.keeper_control import ensure_keeper, find_keeper, wait_for_exit
+from xce.worker.keeper_control import Keepers, ensure_keeper, find_keeper, wait_for_exit
 from xce.worker.login_service import serving_logins
 from xce.worker.network import describe_ports, ephemeral_ports, overlap
 
 logger = logging.getLogger("xce.worker")
 
-IDLE_EXIT_SECONDS = 3.0
 END_JOBS_SECONDS = 30.0
 _ENDINGS = (signal.SIGTERM, signal.SIGINT)
 
@@ -44,16 +43,17 @@ def run_worker(
     manager = ServiceManager.from_environment()
     devices = offered_devices(offer.gpus)
     directory = DataDirectory(data_dir)
+    keepers = Keepers(directory.path, Owner(settings.cluster_id, name), unit)
     with directory.claimed():
         facts = host_facts(offer, devices, directory.path, settings.controllers)
         try:
-            uvloop.run(_serve(settings, name, directory, facts, devices, unit, manager))
+            uvloop.run(_serve(settings, name, directory, facts, devices, keepers, manager))
         except WrongSettings as error:
-            _see_keeper_off(directory.path)
+            keepers.see_off()
             if directory.is_new:
                 directory.restore()
             raise XceError(f"{error}".rstrip(".") + ". Check this worker's worker.toml.") from None
-        if running := _see_keeper_off(directory.path):
+        if running := keepers.see_off():
             logger.info(
                 "stopped, with %s still running; the next start picks them up",
                 counted(running, "job"),
@@ -95,14 +95,13 @@ async def _serve(
     directory: DataDirectory,
     facts: HostFacts,
     devices: Devices,
-    unit: str,
+    keepers: Keepers,
     manager: ServiceManager,
 ) -> None:
-    owner = Owner(settings.cluster_id, name)
     stopping = asyncio.Event()
     for number in _ENDINGS:
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    keeper = await asyncio.to_thread(ensure_keeper, directory.path, owner, unit)
+    keeper = await asyncio.to_thread(keepers.ensure)
     if stopping.is_set():
         keeper.connection.close()
         return
@@ -114,7 +113,7 @@ async def _serve(
         Random(),
         devices,
     )
-    agent = AgentLoop(core, client_context(settings.ca), directory, owner, unit)
+    agent = AgentLoop(core, client_context(settings.ca), directory, keepers)
     for number in _ENDINGS:
         asyncio.get_running_loop().add_signal_handler(number, agent.stop)
     logger.info(
@@ -148,16 +147,3 @@ def _log_ports(facts: HostFacts) -> None:
             "offer others with --ports, or list these in net.ipv4.ip_local_reserved_ports",
             describe_ports(ephemeral),
         )
-
-
-def _see_keeper_off(data_dir: Path) -> int:
-    """Return how many jobs still run. With none, nothing outlives the worker."""
-    keeper = find_keeper(data_dir)
-    if keeper is None:
-        return 0
-    with closing(keeper.connection), suppress(ConnectionError):
-        # A keeper that no agent has reached yet would wait for one.
-        keeper.connection.sendall(channel.encode(channel.Attach()))
-    if not keeper.welcome.running:
-        wait_for_exit(keeper.welcome.pid, IDLE_EXIT_SECONDS)
-    return keeper.welcome.running

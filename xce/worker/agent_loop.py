@@ -41,8 +41,7 @@ from xce.worker.core.keeper_messages import KeeperMessage, Message, OutputGrew, 
 from xce.worker.data_directory import DataDirectory
 from xce.worker.file_service import FileService
 from xce.worker.health_checks import HealthChecks
-from xce.worker.journal import Owner
-from xce.worker.keeper_control import Keeper, KeeperUnavailable, ensure_keeper
+from xce.worker.keeper_control import Keeper, Keepers, KeeperUnavailable
 from xce.worker.keeper_link import KeeperLink
 from xce.worker.load import LoadIndices
 from xce.worker.output_service import OutputService
@@ -67,17 +66,16 @@ class AgentLoop:
         core: AgentCore,
         context: ssl.SSLContext,
         directory: DataDirectory,
-        owner: Owner,
-        unit: str,
+        keepers: Keepers,
     ) -> None:
-        self._core, self._context, self._directory, self._owner = core, context, directory, owner
-        self._unit = unit
+        self._core, self._context, self._directory = core, context, directory
+        self._keepers = keepers
         self._loop = asyncio.get_running_loop()
         self._finished: asyncio.Future[None] = self._loop.create_future()
         self._output = OutputService(directory.path, core.holds, core.runs)
         self._files = FileService()
         self._load = LoadIndices(directory.path, now_ms())
-        self._sensors = Sensors(owner.worker, self._report_load)
+        self._sensors = Sensors(keepers.owner.worker, self._report_load)
         self._checks = HealthChecks(core.facts.address, self._tell_keeper)
         self._volumes = VolumeDeletion(directory.path)
         self._tasks: set[asyncio.Task[None]] = set()  # Those that outlast a link.
@@ -127,9 +125,7 @@ class AgentLoop:
         problem = ""
         while True:
             try:
-                return await asyncio.to_thread(
-                    ensure_keeper, self._directory.path, self._owner, self._unit
-                )
+                return await asyncio.to_thread(self._keepers.ensure)
             except KeeperUnavailable as error:
                 if str(error) != problem:
                     logger.warning("%s (still trying)", problem := str(error))

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,7 @@ ANSWER_SECONDS = 15.0  # A new keeper first kills the survivors of the last.
 RETRY_SECONDS = 0.05
 STARTS = 5
 SCOPE_STOP_SECONDS = 30.0
+IDLE_EXIT_SECONDS = 3.0
 
 
 class KeeperUnavailable(XceError):
@@ -35,6 +36,32 @@ class Keeper:
 
     connection: socket.socket
     welcome: channel.Welcome
+
+
+class Keepers:
+    """The keepers that one agent has, one after another."""
+
+    def __init__(self, data_dir: Path, owner: Owner, unit: str) -> None:
+        self._data_dir, self.owner, self._unit = data_dir, owner, unit
+        self._last_pid = 0
+
+    def ensure(self) -> Keeper:
+        keeper = ensure_keeper(self._data_dir, self.owner, self._unit)
+        self._last_pid = keeper.welcome.pid
+        return keeper
+
+    def see_off(self) -> int:
+        """Return how many jobs still run. With none, nothing outlives the worker."""
+        if keeper := find_keeper(self._data_dir):
+            with closing(keeper.connection), suppress(ConnectionError):
+                # A keeper that no agent has reached yet would wait for one.
+                keeper.connection.sendall(channel.encode(channel.Attach()))
+            if keeper.welcome.running:
+                return keeper.welcome.running
+            self._last_pid = keeper.welcome.pid
+        if self._last_pid:  # Even if none was found, since it stops listening before it exits.
+            wait_for_exit(self._last_pid, IDLE_EXIT_SECONDS)
+        return 0
 
 
 def find_keeper(data_dir: Path) -> Keeper | None:
