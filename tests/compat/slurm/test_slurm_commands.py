@@ -66,6 +66,7 @@ def test_a_warning_that_is_not_shorter_than_the_limit(site):
         ("sbatch --deadline=now --wrap true", "sbatch: error: --deadline is not supported"),
         ("sbatch -t soon --wrap true", "sbatch: error: -t: 'soon' is not a time limit"),
         ("sbatch -M other --wrap true", "this cluster is lab"),
+        ("sbatch --exclusive=no --wrap true", "--exclusive: 'no' will not do"),
         ("srun --mpi=pmix true", "srun: error: --mpi is not supported"),
         ("scancel --name=", "--name is empty"),
     ],
@@ -73,6 +74,16 @@ def test_a_warning_that_is_not_shorter_than_the_limit(site):
 def test_refusals_name_their_option_and_leave_no_job(site, line, problem):
     done = run(site, line, code=1)
     assert problem in done.stderr and not done.stdout and not site.client.jobs()
+
+
+@pytest.mark.parametrize("option", ["--exclusive=user", "--signal=BR:USR1@5"])
+def test_a_part_of_a_value_that_is_ignored_is_named(site, option):
+    done = run(site, f"sbatch -H -t 1 {option} --wrap true")
+    assert option.partition("=")[0] in done.stderr and "is ignored" in done.stderr
+
+
+def test_srun_outside_a_job_takes_its_size_from_variables(site):
+    assert site.shell("SLURM_NTASKS=2 srun printenv SLURM_NTASKS").stdout == "2\n2\n"
 
 
 def test_arrays_with_other_indexes_are_not_paired(site):

@@ -2,7 +2,8 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto
 from typing import NamedTuple, TypeVar
@@ -70,6 +71,32 @@ class Given(NamedTuple):
             yield
         except InvalidInput as error:
             raise InvalidInput(f"{self.label}: {error}") from None
+
+
+def parse_words(
+    split: Callable[[str, Mapping[str, Option]], Iterable[tuple[str, str | None]]],
+    words: Sequence[str],
+    table: Sequence[Option],
+    ends_at_operand: bool,
+) -> tuple[list[Given], list[str]]:
+    """The options and the operands. `split` finds a word's options, each with any value in it."""
+    known, rest = by_spelling(table), deque(words)
+    given: list[Given] = []
+    operands: list[str] = []
+    while rest and not (ends_at_operand and operands):
+        word = rest.popleft()
+        if word == "--":
+            break
+        if not word.startswith("-") or word == "-":
+            operands.append(word)
+            continue
+        for written, value in split(word, known):
+            option = known[written]
+            takes_next = value is None and option.needs_value
+            if takes_next and not rest:
+                raise InvalidInput(f"{written} needs a value. Write {written} {option.value}.")
+            given.append(Given(option, written, rest.popleft() if takes_next else value or ""))
+    return given, [*operands, *rest]
 
 
 class Options:

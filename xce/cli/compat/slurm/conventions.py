@@ -1,11 +1,11 @@
 """How Slurm's commands read their options, and how they fail."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from functools import partial
 
-from xce.cli.compat.options import Given, Option, Options, by_spelling
+from xce.cli.compat.options import Given, Option, Options, by_spelling, parse_words
 from xce.cli.compat.running import Conventions
 from xce.model.errors import InvalidInput
 from xce.model.text import quoted
@@ -13,27 +13,12 @@ from xce.model.text import quoted
 VERSION = "22.05.8"  # Of the Slurm that these commands are compared with.
 
 
-def parse(
-    words: Sequence[str], table: Sequence[Option], ends_at_operand: bool
-) -> tuple[list[Given], list[str]]:
+def _split(word: str, known: Mapping[str, Option]) -> Iterator[tuple[str, str | None]]:
     """As `getopt_long` does, which Python's `getopt` can't for values that may be left out."""
-    known, rest = by_spelling(table), deque(words)
-    given: list[Given] = []
-    operands: list[str] = []
-    while rest and not (ends_at_operand and operands):
-        word = rest.popleft()
-        if word == "--":
-            break
-        if not word.startswith("-") or word == "-":
-            operands.append(word)
-            continue
-        for written, value in _long(word, known) if word[1] == "-" else _short(word, known):
-            option = known[written]
-            takes_next = value is None and option.needs_value
-            if takes_next and not rest:
-                raise InvalidInput(f"{written} needs a value. Write {written} {option.value}.")
-            given.append(Given(option, written, rest.popleft() if takes_next else value or ""))
-    return given, [*operands, *rest]
+    return _long(word, known) if word[1] == "-" else _short(word, known)
+
+
+parse = partial(parse_words, _split)
 
 
 def _long(word: str, known: Mapping[str, Option]) -> Iterator[tuple[str, str | None]]:

@@ -17,7 +17,7 @@ JOB_OPTIONS = [
     Option("--ntasks-per-node --tasks-per-node", "N", "With this many tasks on each."),
     Option("--cpus-per-task -c", "N", "CPUs for each task."),
     Option("--mincpus", "N", "At least this many CPUs on each host."),
-    Option("--exclusive", "[=user]", "Claim all CPUs of its hosts."),
+    Option("--exclusive", "[=user]", "Claim all CPUs of its hosts, whatever the value."),
     Option("--overcommit -O", "", "Let the tasks on a host share one task's CPUs."),
     Option("--mem", "SIZE", "Memory on each host. 0 sets no limit."),
     Option("--mem-per-cpu", "SIZE", "Memory for each CPU."),

@@ -61,9 +61,8 @@ _ALSO_OF_A_STEP = {
     *("--nodelist", "--nodefile", "--exclude", "--time", "--chdir", "--export", "--distribution"),
     *("--clusters", "--quiet", *_OF_A_STEP),
 }
-_STEP_VARIABLES = {
-    "SLURM_NTASKS": "--ntasks",
-    "SRUN_CPUS_PER_TASK": "--cpus-per-task",
+_SIZE_VARIABLES = {"SLURM_NTASKS": "--ntasks", "SRUN_CPUS_PER_TASK": "--cpus-per-task"}
+_STEP_VARIABLES = _SIZE_VARIABLES | {
     "SLURM_OPEN_MODE": "--open-mode",
     "SLURM_OVERCOMMIT": "--overcommit",
     "SLURM_OVERLAP": "--overlap",
@@ -71,7 +70,7 @@ _STEP_VARIABLES = {
     "SLURM_KILL_BAD_EXIT": "--kill-on-bad-exit",
     "SLURM_MPI_TYPE": "--mpi",
 }
-_JOB_VARIABLES = {
+_JOB_VARIABLES = _SIZE_VARIABLES | {
     "SLURM_PARTITION": "--partition",
     "SLURM_ACCOUNT": "--account",
     "SLURM_TIMELIMIT": "--time",

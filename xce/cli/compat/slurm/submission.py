@@ -33,6 +33,8 @@ def job_keywords(call: Call, options: Options, default_name: str) -> dict[str, A
     warn_unless(call, options, "--distribution", {"block", "*"}, "ranks go to hosts in blocks")
     if "," in (options.text("--partition") or ""):
         raise InvalidInput("--partition: a job waits in one queue. Name only one.")
+    if options.read("--exclusive", _sharing):
+        call.warn("--exclusive: its value is ignored, and the job shares its hosts with nobody.")
     name = options.text("--job-name") or default_name
     array, hosts = options.text("--array"), site.named_hosts(options)
     wishes = Wishes(client, options, hosts)
@@ -63,6 +65,13 @@ def job_keywords(call: Call, options: Options, default_name: str) -> dict[str, A
         "env": variables | _variables(client, options, wishes),
         "clean_env": is_clean or None,
     }
+
+
+def _sharing(text: str) -> str:
+    """With whom Slurm would still share the hosts."""
+    if text.lower() not in ("", "user", "mcs", "topo"):
+        raise InvalidInput(f"{quoted(text)} will not do. Write it without a value.")
+    return text
 
 
 def _warn_of_conflicts(call: Call, options: Options, wishes: Wishes) -> None:
@@ -145,18 +154,20 @@ def _host_constraints(named: list[str], excluded: list[str]) -> list[str] | None
     return found or None
 
 
-def _signal(text: str) -> tuple[bool, int, int]:
-    """Whether it is for the script, its number, and how many seconds early it comes."""
+def _signal(text: str) -> tuple[str, int, int]:
+    """The letters before it, its number, and how many seconds early it comes."""
     match = re.fullmatch(r"(?i)(?:([BR]{1,2}):)?(\w+)(?:@([0-9]{1,9}))?", text.strip())
     if not match:
         raise InvalidInput(f"{quoted(text)} will not do. Write it as in USR1@60 or B:USR1@60.")
-    return "B" in (match[1] or "").upper(), parse_signal(match[2]), int(match[3] or _DEFAULT_LEAD_S)
+    return (match[1] or "").upper(), parse_signal(match[2]), int(match[3] or _DEFAULT_LEAD_S)
 
 
 def _warning(call: Call, options: Options, limit_s: float) -> str | None:
     if (wish := options.read("--signal", _signal)) is None:
         return None
-    is_for_script, number, lead_s = wish
+    letters, number, lead_s = wish
+    if "R" in letters:
+        call.warn("--signal: R: is ignored, since no job may run into a reservation.")
     if not limit_s:
         queue = lookup.queue_named(lookup.settings_of(call.client), options.text("--partition"))
         limit_s = (queue.default_time_ms or queue.max_time_ms) / 1000
@@ -167,4 +178,4 @@ def _warning(call: Call, options: Options, limit_s: float) -> str | None:
             f"--signal: {lead_s} s is not less than the time limit, so the signal comes halfway."
         )
     lead_ms = int(limit_s * 500) if lead_s >= limit_s else max(1, lead_s * 1000)
-    return f"{'first' if is_for_script else 'tasks'}:{number}@{lead_ms}ms"
+    return f"{'first' if 'B' in letters else 'tasks'}:{number}@{lead_ms}ms"
