@@ -147,6 +147,6 @@ def test_submit_loads_nothing_that_only_daemons_need():
     program = "import sys, xce.cli.main, xce.cli.submit; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     heavy = ("cryptography", "psutil", "uvloop", "xce.net.connection", "xce.state", "xce.worker")
-    heavy += ("zoneinfo", "xce.model.requirement_text", "xce.model.condition_text")
+    heavy += ("urllib", "zoneinfo", "xce.model.requirement_text", "xce.model.condition_text")
     assert "xce.client.blocking_base" in loaded
     assert [name for name in loaded if name.startswith(heavy)] == []

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from urllib.parse import unquote
 
 from xce.model import limits
 from xce.model.bounds import check_size
@@ -46,6 +45,8 @@ def destination_of(fetch: Fetch) -> str:
 
 
 def _last_part(url: str) -> str:
+    from urllib.parse import unquote  # Not at the top, where every `xce submit` would pay for it.
+
     path = re.sub(r"^[A-Za-z]+:(//[^/?#]*)?|[?#].*", "", url)
     return unquote(path, errors="surrogateescape").rpartition("/")[2]
 
