@@ -52,6 +52,7 @@ def test_every_command_has_help(xce, name):
     [
         ("sumbit", "Did you mean 'submit'?"),
         ("cancel 1", "Did you mean 'kill'?"),
+        ("jobs 1", "`xce show ID`"),
         ("submit", "nothing to run"),
         ("submit --shell a b", "Put it in quotes"),
         ("submit --shell a --script b", "not both"),

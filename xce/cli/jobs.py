@@ -26,7 +26,7 @@ from xce.model import limits
 _ELEMENT_ROWS = 1000  # An array may have a million.
 
 
-@click.command()
+@click.command(context_settings={"allow_extra_args": True})  # To say where an id goes.
 @click.option("--all", "-a", is_flag=True, help="Finished jobs too.")
 @click.option("--array", type=JOB_ID, help="List this array's elements, finished or not.")
 @job_filters
@@ -44,6 +44,10 @@ _ELEMENT_ROWS = 1000  # An array may have a million.
 @with_client
 def jobs(client: Client, /, as_json: bool, limit: int | None, **filters: Any) -> None:
     """List every user's unfinished jobs, oldest first. An array is one row."""
+    if click.get_current_context().args:
+        raise click.UsageError(
+            "It takes only options. Use `xce show ID` for one job, or a filter such as --name."
+        )
     if limit is None:
         limit = _ELEMENT_ROWS if filters["array"] and not as_json else 0
     with as_usage_error():
