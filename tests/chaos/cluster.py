@@ -9,12 +9,14 @@ from tests.chaos.network import Network
 from tests.processes.cluster import Cluster
 from xce.storage.identity import SET_ASIDE_PREFIX
 
-DISK_SIZE = "32m"
+DISK_MEBIBYTES = 32
+# The history grows by about 1 MiB a minute, and a repair keeps the old one beside the new.
+DISK_MEBIBYTES_PER_MINUTE = 4
 WORKERS = 2
 
 
 class ChaosCluster(Cluster):
-    def __init__(self, directory, controllers):
+    def __init__(self, directory, controllers, seconds):
         # The base class would found the cluster on loopback.
         names = [f"c{number}" for number in range(1, controllers + 1)]
         workers = [f"w{number}" for number in range(1, WORKERS + 1)]
@@ -30,8 +32,9 @@ class ChaosCluster(Cluster):
         self._mount(self._mounts, "256m")
         self.network = Network(self._mounts / "hosts", names + workers)
         self.addresses = {name: f"{self.network.hosts[name]}:7301" for name in names}
+        mebibytes = DISK_MEBIBYTES + round(DISK_MEBIBYTES_PER_MINUTE * seconds / 60)
         for name in names:
-            self._mount(self._mounts / name, DISK_SIZE)
+            self._mount(self._mounts / name, f"{mebibytes}m")
         founders = [f"--controller={name}={address}" for name, address in self.addresses.items()]
         self.xce("init", self.config.parent, "--name", "chaos", *founders)
 

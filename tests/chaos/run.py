@@ -175,7 +175,7 @@ def save_history(run, path):
 def main(directory, keep, seed, controllers, seconds):
     directory, run, code = Path(directory), None, 0
     try:
-        run = Run(ChaosCluster(directory, controllers), seed)
+        run = Run(ChaosCluster(directory, controllers, seconds or 0), seed)
         run.note(f"seed {seed}, with {controllers} controllers, in {directory}")
         run.perform(seconds)
         verdict = f"Every promise held for {run.clock():.0f} s, with seed {seed}."
